@@ -1,0 +1,138 @@
+"""The rows of a plan. Fields beyond the format's core are optional, so that any tool's plan opens."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, populate_by_name=True)
+
+
+class Cost(Record):
+    total_usd_per_year: float
+    bound_usd_per_year: float | None = None
+    committed_usd_per_year: float | None = None
+    items: Mapping[str, float] = Field(default_factory=dict)
+    network_usd_per_year: float | None = None
+    network_bound_usd_per_year: float | None = None
+
+
+class CampusUse(Record):
+    id: str
+    power_mw: float
+    offered_mw: float | None = None
+    it_mw: float | None = None
+    lon: float | None = None
+    lat: float | None = None
+    tags: tuple[str, ...] = ()
+
+
+class Placement(Record):
+    workload: str
+    stage: Literal["train", "prefill", "decode", "load"]
+    campus: str
+    gpus: int = 0
+    it_mw: float
+
+
+class TrainingRun(Record):
+    id: str
+    strategy: str
+    schedule: str | None = None
+    tensor_parallel: int
+    pipeline_parallel: int
+    campuses: tuple[str, ...]
+    efficiency: float
+    worst_efficiency: float
+    step_s: float
+    tail_step_s: float | None = None
+    transport: str | None = None
+    jitter_us: float | None = None
+    goodput_gbps: float | None = None
+    least_goodput_gbps: float | None = None
+    least_goodput_no_overlap_gbps: float | None = None
+
+
+class Serving(Record):
+    demand: str
+    prefill_campus: str
+    decode_campus: str
+    requests_per_s: float
+    user_rtt_ms: float
+    ttft_ms: float
+    tail_ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    circuit: str | None = None
+
+
+class BandUse(Record):
+    lit_ghz: float
+    reserved_ghz: float
+
+
+class Channel(Record):
+    pair: int
+    band: str
+    centre_thz: float
+    width_ghz: float
+
+
+class Hop(Record):
+    id: str
+    from_: str = Field(alias="from")
+    to: str
+    routes: tuple[str, ...]
+    length_km: float
+    gbps: float
+    lease: str | None = None
+    optic: str | None = None
+    line_system: str | None = None
+    fiber_pairs: int | None = None
+    wavelengths: int
+    protection_routes: tuple[str, ...] = ()
+    held_gbps: float | None = None
+    rtt_ms: float | None = None
+    reach_class: Literal["campus", "metro", "regional"] | None = None
+    amplifier_sites: int | None = None
+    racks_per_site: int | None = None
+    gsnr_db: float | None = None
+    margin_db: float | None = None
+    bdp_mb: float | None = None
+    buffer_mb: float | None = None
+    spectrum: Mapping[str, BandUse] = Field(default_factory=dict)
+    channels: tuple[Channel, ...] = ()
+    geometry: tuple[tuple[float, float], ...] = ()
+
+
+class Path(Record):
+    hops: tuple[str, ...]
+    gbps: float
+    rtt_ms: float
+    role: Literal["working", "spare"]
+
+
+CircuitKind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards"]
+
+
+class Circuit(Record):
+    id: str
+    workload: str | None = None
+    kind: CircuitKind | None = None
+    traffic_class: Literal["backend", "frontend"] | None = None
+    from_: str = Field(alias="from")
+    to: str
+    gbps: float
+    survive_fraction: float
+    paths: tuple[Path, ...]
+
+
+class Finding(Record):
+    """A limit that stands in the way of a plan."""
+
+    limit: str
+    subject: str
+    shortfall: float | None = None
+    unit: str | None = None
+    message: str

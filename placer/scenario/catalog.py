@@ -1,0 +1,132 @@
+"""Equipment and models. The built-in rows are in `models/`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from placer.scenario.base import Amount, Count, Positive, PositiveCount, Row, Share
+
+Band = Literal["C", "L"]
+
+
+class CatalogRow(Row):
+    source: str | None = None
+    """Where the figures come from."""
+    assumed: tuple[str, ...] = ()
+    """The fields whose values are assumptions."""
+
+
+class Equipment(CatalogRow):
+    life_years: Positive | None = None
+    """Replaces `economics.equipment_life_years`."""
+
+
+class Optic(Equipment):
+    gbps: Positive
+    reach_km: Positive | None = None
+    """Binds wherever it is given."""
+    spacing_ghz: Positive | None = None
+    """Left out for an unamplified optic, which needs no line system."""
+    fiber_pairs: PositiveCount = 1
+    """Pairs that one unamplified link takes."""
+    bands: Annotated[tuple[Band, ...], Field(min_length=1)] = ("C", "L")
+    required_osnr_db: float | None = None
+    """In 0.1 nm. If left out, `reach_km` alone decides."""
+    baud_gbd: Positive | None = None
+    """Symbol rate, for the GSNR; 80% of the spacing if left out."""
+    max_dispersion_ps_per_nm: Positive | None = None
+    capex_usd: Amount
+    """Per end."""
+    port_capex_usd: Amount = 0
+    """Per end."""
+    watts: Amount = 0
+    """Per end."""
+    latency_us: Amount = 0
+    """Per end, each way."""
+    on_sale: bool = True
+    """If false, the optic is used only where `policy.opt_in` names it."""
+
+
+class LineSystem(Equipment):
+    bands_ghz: Annotated[Mapping[Band, Positive], Field(min_length=1)]
+    max_span_km: Positive
+    max_spans: PositiveCount | None = None
+    terminal_capex_usd: Amount
+    """Per pair, per end."""
+    amplifier_capex_usd: Amount
+    """Per pair, per in-line site."""
+    noise_figure_db: float = 5.5
+    """Of each amplifier, in the C band."""
+    connectors_db: Amount = 1
+    """Loss for each span."""
+    pairs_per_rack: PositiveCount = 6
+    """Pairs that one rack amplifies at an in-line site."""
+
+
+class Switch(Equipment):
+    loss_db: Amount
+    """Of the splitter and the switch together."""
+    capex_usd: Amount
+    """Per protected pair, per end."""
+
+
+class Fiber(CatalogRow):
+    delay_us_per_km: Positive
+    loss_db_per_km: Positive
+    dispersion_ps_per_nm_km: Positive
+    gamma_per_w_km: Amount
+    """The nonlinear coefficient."""
+    pair_usd_per_km_year: Amount
+    """For routes that give no price."""
+
+
+class Transport(Equipment):
+    capex_usd_per_gbps: Amount
+    """Per end, on a circuit's rate."""
+    goodput_fraction: Share
+    """Goodput over the circuit's rate, at no distance."""
+    half_goodput_rtt_ms: Positive | None = None
+    """The RTT at which goodput has halved; it does not fall if left out."""
+    jitter_us: Amount = 0
+    """At no distance."""
+    jitter_us_per_rtt_ms: Amount = 0
+    buffer_bdp_fraction: Amount = 1
+    """The buffer that it needs, as a share of the bandwidth-delay product."""
+
+
+class Accelerator(Equipment):
+    system_watts: Positive
+    """Per GPU, host and fabric included."""
+    capex_usd: Amount
+    bf16_tflops: Positive | None = None
+    """Dense peak."""
+    fp8_tflops: Positive | None = None
+    """Dense peak."""
+    bf16_flops_fraction: Share = 0.5
+    """The share of the peak that training reaches."""
+    fp8_flops_fraction: Share = 0.35
+    """The share of the peak that training reaches."""
+    hbm_gb: Positive | None = None
+    hbm_tb_per_s: Positive | None = None
+    domain_gpus: PositiveCount = 8
+    """GPUs on one scale-up fabric, which bounds tensor parallelism."""
+
+
+class Llm(CatalogRow):
+    parameters: Positive
+    active_parameters: Positive | None = None
+    """For each token, in a mixture of experts."""
+    layers: PositiveCount
+    hidden_size: PositiveCount
+    heads: PositiveCount
+    kv_heads: PositiveCount | None = None
+    """The same as `heads` if left out."""
+    head_size: PositiveCount | None = None
+    """`hidden_size` / `heads` if left out."""
+    kv_latent_size: PositiveCount | None = None
+    """Latent plus rope size, for multi-head latent attention."""
+    experts: Count = 0
+    """Routed experts in a layer."""
+    expert_parameters: Amount = 0
+    """Parameters in all routed experts together."""

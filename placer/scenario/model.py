@@ -1,0 +1,75 @@
+"""The scenario: every table, read, completed and cross-checked."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from placer.scenario.base import Frozen, Row
+from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
+from placer.scenario.settings import Economics, Policy, SolverSettings
+from placer.scenario.sites import Campus, Junction, Lease, Route
+from placer.scenario.workloads import Demand, Flow, Inference, Load, Training
+
+R = TypeVar("R", bound=Row)
+
+
+def _by_id(rows: tuple[R, ...]) -> Mapping[str, R]:
+    return {row.id: row for row in rows}
+
+
+class Index:
+    """A scenario's rows by id."""
+
+    def __init__(self, scenario: "Scenario") -> None:
+        self.campuses = _by_id(scenario.campuses)
+        self.nodes: Mapping[str, Campus | Junction] = {**self.campuses, **_by_id(scenario.junctions)}
+        self.routes = _by_id(scenario.routes)
+        self.leases = _by_id(scenario.leases)
+        self.optics = _by_id(scenario.optics)
+        self.line_systems = _by_id(scenario.line_systems)
+        self.switches = _by_id(scenario.switches)
+        self.fibers = _by_id(scenario.fibers)
+        self.transports = _by_id(scenario.transports)
+        self.accelerators = _by_id(scenario.accelerators)
+        self.llms = _by_id(scenario.llms)
+        self.training = _by_id(scenario.training)
+        self.inference = _by_id(scenario.inference)
+        self.loads = _by_id(scenario.loads)
+        self.workloads: Mapping[str, Training | Inference | Load] = {
+            **self.training,
+            **self.inference,
+            **self.loads,
+        }
+        self.demand = _by_id(scenario.demand)
+        self.flows = _by_id(scenario.flows)
+        self.offered_optics = tuple(
+            optic for optic in scenario.optics if optic.on_sale or optic.id in scenario.policy.opt_in
+        )
+
+
+class Scenario(Frozen):
+    version: Literal[1]
+    name: str
+    economics: Economics = Economics()
+    policy: Policy = Policy()
+    solver: SolverSettings = SolverSettings()
+    campuses: tuple[Campus, ...] = ()
+    junctions: tuple[Junction, ...] = ()
+    routes: tuple[Route, ...] = ()
+    leases: tuple[Lease, ...] = ()
+    optics: tuple[Optic, ...] = ()
+    line_systems: tuple[LineSystem, ...] = ()
+    switches: tuple[Switch, ...] = ()
+    fibers: tuple[Fiber, ...] = ()
+    transports: tuple[Transport, ...] = ()
+    accelerators: tuple[Accelerator, ...] = ()
+    llms: tuple[Llm, ...] = ()
+    training: tuple[Training, ...] = ()
+    inference: tuple[Inference, ...] = ()
+    demand: tuple[Demand, ...] = ()
+    loads: tuple[Load, ...] = ()
+    flows: tuple[Flow, ...] = ()
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self)

@@ -1,0 +1,54 @@
+"""The scenario's single-valued sections."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from placer.scenario.base import Amount, AtLeastOne, Fraction, Frozen, Id, Positive, PositiveCount
+
+
+class Economics(Frozen):
+    discount_rate: Fraction = 0.08
+    """Turns capital into a yearly cost."""
+    equipment_life_years: Positive = 5
+    """For equipment with no `life_years` of its own."""
+    carbon_usd_per_tonne: Amount = 0
+    """Charged on each campus's `carbon_kg_per_mwh`."""
+
+
+class Policy(Frozen):
+    survive_fraction: Fraction = 1
+    """The share of a circuit's rate that must be left after any one failure."""
+    node_diverse: bool = False
+    """Count the loss of a node, other than a circuit's ends, as a failure."""
+    accepted_srlgs: tuple[Id, ...] = ()
+    """Shared risks that count as no failure."""
+    spectrum_reserve: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """The share of each hop's channels that stays dark."""
+    uplink_gbps: Amount = 0
+    """Each campus that hosts a workload has a circuit of this rate to a gateway."""
+    background_gbps_per_mw: Amount = 0
+    """Adds to a campus's uplink for each IT MW of workload there."""
+    backend_oversubscription: AtLeastOne = 1
+    """How many Gb/s of back-end circuits may share 1 Gb/s of a hop."""
+    frontend_oversubscription: AtLeastOne = 1
+    """How many Gb/s of front-end circuits may share 1 Gb/s of a hop."""
+    detour_factor: AtLeastOne = 1.3
+    """Route length over great-circle distance, where no length or geometry is given."""
+    margin_db: Amount = 2
+    """GSNR that a hop keeps above its optic's required OSNR."""
+    opt_in: tuple[Id, ...] = ()
+    """Built-in optics that are not yet on sale, and may be used."""
+    protection_switch: Id | None = None
+    """A row of `switches`. With it, a hop may have a second line in place of spare wavelengths."""
+
+
+class SolverSettings(Frozen):
+    time_limit_s: Positive = 60
+    """For the whole solve."""
+    gap: Fraction = 0.0001
+    """Stop once the plan is proven this close to the best."""
+    threads: PositiveCount | None = None
+    """The most cores to use."""
+    paths_per_circuit: PositiveCount = 8
+    """Candidate paths for a circuit, where the map is too large to try them all."""

@@ -1,0 +1,136 @@
+"""The traffic that a scenario states or implies, each stream with the rules that its circuits follow."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from placer.physics import serving
+from placer.scenario.model import Scenario
+from placer.scenario.workloads import Flow, GpuWorkload, Inference, TrafficClass, Training
+
+Kind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards"]
+
+CHECKPOINT_BYTES_PER_PARAMETER = 14
+
+
+@dataclass(frozen=True)
+class Rules:
+    kind: Kind
+    owner: str | None
+    """The workload or flow; uplinks have none."""
+    survive_fraction: float
+    max_rtt_ms: float | None
+    growth_factor: float
+    traffic_class: TrafficClass
+    weight: float
+    """What 1 Gb/s held counts against a hop: below 1 only where its class is oversubscribed."""
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Traffic between two ends, each a node or a workload, divided in proportion to IT MW."""
+
+    rules: Rules
+    source: str
+    target: str
+    gbps: float
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A circuit of the full rate from one node to every campus that hosts a workload."""
+
+    rules: Rules
+    source: str
+    workload: str
+    gbps: float
+
+
+def _rules(
+    scenario: Scenario,
+    kind: Kind,
+    owner: GpuWorkload | Flow | None,
+    traffic_class: TrafficClass,
+    *,
+    max_rtt_ms: float | None = None,
+    growth_factor: float = 1,
+    busy_fraction: float = 0,
+) -> Rules:
+    policy = scenario.policy
+    survive = owner.survive_fraction if owner else None
+    backend = traffic_class == "backend"
+    ratio = policy.backend_oversubscription if backend else policy.frontend_oversubscription
+    return Rules(
+        kind=kind,
+        owner=owner.id if owner else None,
+        survive_fraction=policy.survive_fraction if survive is None else survive,
+        max_rtt_ms=max_rtt_ms,
+        growth_factor=max(growth_factor, owner.growth_factor if owner else 1),
+        traffic_class=traffic_class,
+        # No sharing can squeeze a stream below its mean rate.
+        weight=max(1 / ratio, busy_fraction),
+    )
+
+
+def training_rules(scenario: Scenario, job: Training) -> Rules:
+    return _rules(scenario, "training", job, "backend", max_rtt_ms=job.max_rtt_ms)
+
+
+def kv_rules(scenario: Scenario, service: Inference) -> Rules:
+    return _rules(scenario, "kv", service, "backend", busy_fraction=service.utilisation or 1)
+
+
+def uplink_rules(scenario: Scenario) -> Rules:
+    return _rules(scenario, "uplink", None, "frontend")
+
+
+def transfers(scenario: Scenario) -> list[Transfer]:
+    found = [_flow(scenario, flow) for flow in scenario.flows]
+    found += [_checkpoint(scenario, job, job.checkpoint_to) for job in scenario.training if job.checkpoint_to]
+    for workload in (*scenario.training, *scenario.inference):
+        if workload.telemetry_to and workload.telemetry_gbps_per_1000_gpus:
+            gbps = workload.telemetry_gbps_per_1000_gpus * _least_gpus(scenario, workload) / 1000
+            rules = _rules(scenario, "telemetry", workload, "frontend")
+            found.append(Transfer(rules, workload.id, workload.telemetry_to, gbps))
+    return [transfer for transfer in found if transfer.gbps > 0]
+
+
+def feeds(scenario: Scenario) -> list[Feed]:
+    found = []
+    for service in scenario.inference:
+        if service.expert_shards_from and service.expert_shard_deadline_s:
+            weights = scenario.index.llms[service.llm].expert_parameters * service.expert_shard_fraction
+            gbit = weights * serving.profile(scenario, service).weight_bytes * 8 / 1e9
+            rules = _rules(scenario, "expert_shards", service, "backend")
+            gbps = gbit / service.expert_shard_deadline_s
+            found.append(Feed(rules, service.expert_shards_from, service.id, gbps))
+    return found
+
+
+def _flow(scenario: Scenario, flow: Flow) -> Transfer:
+    workloads = scenario.index.workloads
+    # A workload's growth is that of all its traffic, so it reaches the flows at its ends.
+    growth = max(
+        (workloads[end].growth_factor for end in (flow.from_, flow.to) if end in workloads), default=1
+    )
+    rules = _rules(
+        scenario, "flow", flow, flow.traffic_class, max_rtt_ms=flow.max_rtt_ms, growth_factor=growth
+    )
+    return Transfer(rules, flow.from_, flow.to, flow.gbps)
+
+
+def _checkpoint(scenario: Scenario, job: Training, replica: str) -> Transfer:
+    assert job.checkpoint_interval_s, "the loader requires it with checkpoint_to"
+    size_gb = (
+        job.checkpoint_gb or scenario.index.llms[job.llm].parameters * CHECKPOINT_BYTES_PER_PARAMETER / 1e9
+    )
+    deadline_s = job.checkpoint_deadline_s or job.checkpoint_interval_s
+    rules = _rules(
+        scenario, "checkpoint", job, "backend", busy_fraction=deadline_s / job.checkpoint_interval_s
+    )
+    return Transfer(rules, job.id, replica, size_gb * 8 / deadline_s)
+
+
+def _least_gpus(scenario: Scenario, workload: Training | Inference) -> int:
+    if isinstance(workload, Training):
+        return workload.gpus
+    return sum(serving.least_gpus(scenario, workload))

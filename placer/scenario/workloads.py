@@ -1,0 +1,152 @@
+"""What must run, and the traffic between its parts."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from placer.scenario.base import (
+    Amount,
+    AtLeastOne,
+    Fraction,
+    Id,
+    Latitude,
+    Longitude,
+    Positive,
+    PositiveCount,
+    Row,
+    Share,
+)
+
+Precision = Literal["bf16", "fp8"]
+Strategy = Literal["data", "pipeline", "local_sgd"]
+Schedule = Literal["1f1b", "latency_hiding"]
+TrafficClass = Literal["backend", "frontend"]
+
+
+class Workload(Row):
+    campuses: Annotated[tuple[Id, ...], Field(min_length=1)] | None = None
+    """Where it may run; anywhere if left out."""
+    growth_factor: AtLeastOne = 1
+    """The pairs and bands lit must have channels for this multiple of its traffic."""
+
+
+class GpuWorkload(Workload):
+    llm: Id
+    accelerator: Id
+    survive_fraction: Fraction | None = None
+    """Replaces the policy's."""
+    telemetry_to: Id | None = None
+    """The node or workload that collects its telemetry."""
+    telemetry_gbps_per_1000_gpus: Positive | None = None
+
+
+class Training(GpuWorkload):
+    gpus: PositiveCount
+    """If left out: the fewest that train on `tokens` within `deadline_days` at `min_efficiency`."""
+    tokens: Positive | None = None
+    deadline_days: Positive | None = None
+    batch_tokens: PositiveCount
+    sequence_tokens: PositiveCount
+    tensor_parallel: PositiveCount | None = None
+    """Chosen if left out."""
+    pipeline_parallel: PositiveCount | None = None
+    """Chosen if left out."""
+    context_parallel: PositiveCount = 1
+    expert_parallel: PositiveCount = 1
+    """Replicas that share one set of experts, and so stay on one campus."""
+    step_s: Positive | None = None
+    """Measured on one campus; replaces the estimate."""
+    strategies: tuple[Strategy, ...] = ("data", "pipeline")
+    """Which parallelism may cross between campuses."""
+    schedules: Annotated[tuple[Schedule, ...], Field(min_length=1)] = ("1f1b",)
+    """Pipeline schedules to choose from."""
+    all_reduce: Literal["hierarchical", "flat"] = "hierarchical"
+    optimizer_sharding: Literal["campus", "global"] = "campus"
+    """`global` saves memory, and sends the weights between campuses as well as the gradients."""
+    overlap: bool = True
+    """Send gradients in chunks while the backward pass runs."""
+    chunks: PositiveCount = 64
+    inner_steps: PositiveCount = 100
+    """Steps between synchronisations, for `local_sgd`."""
+    min_efficiency: Share = 0.95
+    min_efficiency_after_failure: Share | None = None
+    max_campuses: PositiveCount = 4
+    max_rtt_ms: Positive | None = None
+    """Of each path of its circuits."""
+    gpu_value_usd_per_year: Amount | None = None
+    """Prices lost efficiency; one GPU's annuity if left out."""
+    precision: Precision = "bf16"
+    interleave: PositiveCount = 1
+    micro_batch: PositiveCount = 1
+    gradient_bytes: Positive = 2
+    transports: tuple[Id, ...] = ()
+    """Transports to choose from. With none, goodput is the circuit's rate."""
+    max_jitter_us: Positive | None = None
+    """Of its transport, on each circuit's working paths."""
+    max_delay_spread_ms: Amount | None = None
+    """Between the RTTs of the fastest and the slowest path of each circuit."""
+    checkpoint_to: Id | None = None
+    """The node or workload that keeps a replica of each checkpoint."""
+    checkpoint_gb: Positive | None = None
+    """14 bytes a parameter if left out."""
+    checkpoint_interval_s: Positive | None = None
+    checkpoint_deadline_s: Positive | None = None
+    """The interval if left out."""
+
+
+class Inference(GpuWorkload):
+    prompt_tokens: Positive
+    output_tokens: Positive
+    ttft_ms: Positive
+    """The most mean time to the first token."""
+    tpot_ms: Positive
+    """The most time for each output token."""
+    max_user_rtt_ms: Amount | None = None
+    prefill_tokens_per_s_per_gpu: Positive | None = None
+    """Measured; replaces the estimate."""
+    decode_tokens_per_s_per_gpu: Positive | None = None
+    """Measured; replaces the estimate."""
+    precision: Precision | None = None
+    """Of the weights; `fp8` where the accelerator has it."""
+    kv_precision: Precision = "bf16"
+    gpus_per_instance: PositiveCount | None = None
+    """Chosen if left out."""
+    prefix_cache_hit: Annotated[float, Field(ge=0, lt=1)] = 0
+    """The share of prompt tokens that need no prefill."""
+    utilisation: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Sizes GPUs and KV circuits with headroom, and adds the wait in the queue to TTFT."""
+    expert_shards_from: Id | None = None
+    """The node from which every campus of the service fetches expert weights."""
+    expert_shard_fraction: Share = 1
+    """The share of the experts in one fetch."""
+    expert_shard_deadline_s: Positive | None = None
+
+
+class Demand(Row):
+    service: Id
+    node: Id | None = None
+    """Or give `lon` and `lat`, and users reach the nearest node first."""
+    lon: Longitude | None = None
+    lat: Latitude | None = None
+    requests_per_s: Amount
+
+
+class Load(Workload):
+    it_mw: Positive
+    splittable: bool = False
+    usd_per_year_at: Mapping[Id, Amount] = Field(default_factory=dict)
+    """The extra cost of hosting all of it at a campus; pro rata when split."""
+
+
+class Flow(Row):
+    from_: Id = Field(alias="from")
+    """A node or a workload."""
+    to: Id
+    """A node or a workload."""
+    gbps: Amount
+    max_rtt_ms: Positive | None = None
+    survive_fraction: Fraction | None = None
+    """Replaces the policy's."""
+    growth_factor: AtLeastOne = 1
+    traffic_class: TrafficClass = "frontend"
