@@ -1,0 +1,156 @@
+"""Build the tables in `us/` from those in `sources/`. README.md gives the credits and the reasons.
+
+Usage: python datasets/build.py [FOLDER]
+"""
+
+import csv
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from pyproj import Geod
+
+Row = Mapping[str, Any]
+
+HERE = Path(__file__).resolve().parent
+WGS84 = Geod(ellps="WGS84")
+
+# Every constant from here on is an assumption.
+OFFERED_SHARE_OF_PEAK = 0.1
+PUE = 1.2
+CAMPUS_FIXED_USD_PER_YEAR = 4_000_000
+GATEWAYS = {
+    "Atlanta", "Chicago", "Dallas", "Denver", "Los_Angeles", "Miami",
+    "New_York", "Phoenix", "San_Jose", "Seattle", "Washington_DC",
+}  # fmt: skip
+
+METRO_KM = 40
+METRO_DETOUR, SECOND_METRO_DETOUR, LONG_HAUL_DETOUR = 1.6, 2.0, 1.3
+BACKBONE_PAIRS, LATERAL_PAIRS, DIRECT_PAIRS = 24, 48, 144
+IRU_USD_PER_PAIR_KM, IRU_YEARS, IRU_DISCOUNT_RATE = 2000, 20, 0.08
+METRO_LEASE_USD_PER_PAIR_KM_YEAR, RURAL_LEASE_USD_PER_PAIR_KM_YEAR = 1500, 400
+UPKEEP_USD_PER_KM_YEAR = 250
+
+NATIONAL_REQUESTS_PER_S = {"chat": 360_000, "agents": 80_000}
+
+
+def source(name: str) -> list[Row]:
+    with (HERE / "sources" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def slug(name: str) -> str:
+    return "-".join(name.lower().replace("_", " ").replace(",", "").replace(".", "").split())
+
+
+def junction_id(city: str) -> str:
+    """The prefix keeps a city's point of presence apart from a campus of the same name."""
+    return f"pop-{slug(city)}"
+
+
+def distance_km(a: Row, b: Row) -> float:
+    return WGS84.inv(float(a["lon"]), float(a["lat"]), float(b["lon"]), float(b["lat"]))[2] / 1000
+
+
+def campuses() -> Iterator[Row]:
+    states = {row["state"]: row for row in source("us_state_power")}
+    for site in source("ai_campuses"):
+        yield {
+            "id": site["id"],
+            "lon": site["lon"],
+            "lat": site["lat"],
+            "power_mw": round(float(site["peak_planned_facility_mw"]) * OFFERED_SHARE_OF_PEAK, 1),
+            "energy_usd_per_mwh": states[site["state"]]["industrial_usd_per_mwh"],
+            "carbon_kg_per_mwh": states[site["state"]]["co2e_kg_per_mwh"],
+            "pue": PUE,
+            "fixed_usd_per_year": CAMPUS_FIXED_USD_PER_YEAR,
+            "tags": site["state"],
+        }
+
+
+def junctions() -> Iterator[Row]:
+    for node in source("coronet_nodes"):
+        yield {
+            "id": junction_id(node["id"]),
+            "lon": round(float(node["lon"]), 4),
+            "lat": round(float(node["lat"]), 4),
+            "gateway": str(node["id"] in GATEWAYS).lower(),
+        }
+
+
+def route(id_: str, start: str, end: str, km: float, pairs: int, usd_per_pair_km_year: float) -> Row:
+    return {
+        "id": id_,
+        "from": start,
+        "to": end,
+        "length_km": round(km, 1),
+        "fiber_pairs": pairs,
+        "pair_usd_per_km_year": round(usd_per_pair_km_year),
+        "fixed_usd_per_year": round(round(km, 1) * UPKEEP_USD_PER_KM_YEAR),
+    }
+
+
+def leased_route(id_: str, start: str, end: str, km: float, pairs: int) -> Row:
+    metro_km = min(km, METRO_KM)
+    usd = metro_km * METRO_LEASE_USD_PER_PAIR_KM_YEAR + (km - metro_km) * RURAL_LEASE_USD_PER_PAIR_KM_YEAR
+    return route(id_, start, end, km, pairs, usd / km)
+
+
+def backbone() -> Iterator[Row]:
+    price = IRU_USD_PER_PAIR_KM * IRU_DISCOUNT_RATE / (1 - (1 + IRU_DISCOUNT_RATE) ** -IRU_YEARS)
+    for link in source("coronet_links"):
+        a, b, km = link["from"], link["to"], float(link["length_km"])
+        yield route(f"{slug(a)}--{slug(b)}", junction_id(a), junction_id(b), km, BACKBONE_PAIRS, price)
+
+
+def laterals() -> Iterator[Row]:
+    nodes = list(junctions())
+    for campus in campuses():
+        nearest = sorted((distance_km(campus, node), node["id"]) for node in nodes)[:2]
+        for number, (km, node) in enumerate(nearest, start=1):
+            km *= METRO_DETOUR if km <= METRO_KM else LONG_HAUL_DETOUR
+            yield leased_route(f"{campus['id']}-lateral-{number}", campus["id"], node, km, LATERAL_PAIRS)
+
+
+def direct_routes() -> Iterator[Row]:
+    for a, b in combinations(campuses(), 2):
+        km = distance_km(a, b)
+        if km <= METRO_KM:
+            for side, detour in (("a", METRO_DETOUR), ("b", SECOND_METRO_DETOUR)):
+                id_ = f"{a['id']}--{b['id']}-{side}"
+                yield leased_route(id_, a["id"], b["id"], km * detour, DIRECT_PAIRS)
+
+
+def demand() -> Iterator[Row]:
+    metros = source("us_metros")
+    people = sum(int(metro["population"]) for metro in metros)
+    for service, requests_per_s in NATIONAL_REQUESTS_PER_S.items():
+        for metro in metros:
+            yield {
+                "id": f"{service}-{slug(metro['name'])}",
+                "service": service,
+                "lon": metro["lon"],
+                "lat": metro["lat"],
+                "requests_per_s": round(requests_per_s * int(metro["population"]) / people),
+            }
+
+
+def build(folder: Path) -> None:
+    tables = {
+        "campuses": list(campuses()),
+        "junctions": list(junctions()),
+        "routes": [*backbone(), *laterals(), *direct_routes()],
+        "demand": list(demand()),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in tables.items():
+        with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]) if len(sys.argv) > 1 else HERE / "us")
