@@ -1,8 +1,11 @@
 """What every input type shares."""
 
-from typing import Annotated
+from typing import Annotated, Any, NoReturn, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 Id = Annotated[str, Field(min_length=1)]
 Amount = Annotated[float, Field(ge=0)]
@@ -16,6 +19,21 @@ Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 
 
+class FrozenMap(dict[K, V]):
+    """A dict that cannot change. Unlike a `MappingProxyType`, it hashes, pickles and serialises."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a scenario cannot be changed in place: use with_changes")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenMap, (dict(self),)
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -24,6 +42,11 @@ class Frozen(BaseModel):
         populate_by_name=True,
         use_attribute_docstrings=True,
     )
+
+    @field_validator("*")
+    @classmethod
+    def _freeze(cls, value: object) -> object:
+        return FrozenMap(value) if isinstance(value, dict) else value
 
 
 class Row(Frozen):

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
-from placer.scenario.base import Frozen, Row
+from placer.scenario.base import Frozen, FrozenMap, Row
 from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
 from placer.scenario.settings import Economics, Policy, SolverSettings
 from placer.scenario.sites import Campus, Junction, Lease, Route
@@ -14,7 +14,7 @@ R = TypeVar("R", bound=Row)
 
 
 def _by_id(rows: tuple[R, ...]) -> Mapping[str, R]:
-    return {row.id: row for row in rows}
+    return FrozenMap({row.id: row for row in rows})
 
 
 class Index:
@@ -22,7 +22,7 @@ class Index:
 
     def __init__(self, scenario: "Scenario") -> None:
         self.campuses = _by_id(scenario.campuses)
-        self.nodes: Mapping[str, Campus | Junction] = {**self.campuses, **_by_id(scenario.junctions)}
+        self.nodes: Mapping[str, Campus | Junction] = _by_id((*scenario.campuses, *scenario.junctions))
         self.routes = _by_id(scenario.routes)
         self.leases = _by_id(scenario.leases)
         self.optics = _by_id(scenario.optics)
@@ -35,11 +35,9 @@ class Index:
         self.training = _by_id(scenario.training)
         self.inference = _by_id(scenario.inference)
         self.loads = _by_id(scenario.loads)
-        self.workloads: Mapping[str, Training | Inference | Load] = {
-            **self.training,
-            **self.inference,
-            **self.loads,
-        }
+        self.workloads: Mapping[str, Training | Inference | Load] = _by_id(
+            (*scenario.training, *scenario.inference, *scenario.loads)
+        )
         self.demand = _by_id(scenario.demand)
         self.flows = _by_id(scenario.flows)
         self.offered_optics = tuple(
@@ -69,7 +67,16 @@ class Scenario(Frozen):
     demand: tuple[Demand, ...] = ()
     loads: tuple[Load, ...] = ()
     flows: tuple[Flow, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What is allowed, but may not be what was meant."""
+    assumptions: tuple[str, ...] = ()
+    """What was filled in where the input gave nothing."""
 
     @cached_property
     def index(self) -> Index:
         return Index(self)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("index", None)
+        return copy

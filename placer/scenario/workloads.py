@@ -9,6 +9,7 @@ from placer.scenario.base import (
     Amount,
     AtLeastOne,
     Fraction,
+    FrozenMap,
     Id,
     Latitude,
     Longitude,
@@ -135,7 +136,7 @@ class Demand(Row):
 class Load(Workload):
     it_mw: Positive
     splittable: bool = False
-    usd_per_year_at: Mapping[Id, Amount] = Field(default_factory=dict)
+    usd_per_year_at: Mapping[Id, Amount] = Field(default_factory=FrozenMap)
     """The extra cost of hosting all of it at a campus; pro rata when split."""
 
 
