@@ -1,0 +1,123 @@
+"""Plan campuses, fiber and optics for AI jobs that span data centers, at least cost.
+
+Everything heavy is imported on first use, so `import placer` is instant.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from os import PathLike
+
+    from placer import estimate
+    from placer.check import CheckResult
+    from placer.plan.model import Plan
+    from placer.scenario.faults import ScenarioError
+    from placer.scenario.model import Scenario
+
+__version__ = "0.1.0"
+__all__ = [
+    "Plan",
+    "Scenario",
+    "ScenarioError",
+    "__version__",
+    "check",
+    "estimate",
+    "load",
+    "load_plan",
+    "solve",
+]
+
+_HOMES = {
+    "Plan": "placer.plan.model",
+    "Scenario": "placer.scenario.model",
+    "ScenarioError": "placer.scenario.faults",
+}
+
+
+def load(path: str | PathLike[str], changes: Mapping[str, object] | None = None) -> Scenario:
+    """Read a scenario, with `changes` such as `{"campuses.a.power_mw": 50}` applied.
+
+    Raises ScenarioError, which lists every fault found.
+    """
+    from placer.scenario import loading
+
+    return loading.load(path, changes)
+
+
+def solve(
+    scenario: Scenario,
+    *,
+    time_limit_s: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+) -> Plan:
+    """Find the least-cost plan. A setting left out comes from the scenario's `solver` section.
+
+    Read the plan's `status`: an infeasible scenario gives a `diagnosis`, not an exception.
+    Ctrl-C returns the best plan so far.
+    """
+    from placer.scenario.model import Scenario
+    from placer.scenario.settings import SolverSettings
+    from placer.solve import search
+
+    _require(scenario, Scenario, "placer.load")
+    given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
+    SolverSettings.model_validate(
+        {name: value for name, value in given.items() if value is not None}, strict=True
+    )
+    return search.solve(scenario, time_limit_s=time_limit_s, gap=gap, threads=threads)
+
+
+def check(scenario: Scenario, plan: Plan) -> CheckResult:
+    """Test a plan against every rule of the scenario and recompute its cost, with no solver."""
+    from placer.check import check as check_plan
+    from placer.plan.model import Plan
+    from placer.scenario.model import Scenario
+
+    _require(scenario, Scenario, "placer.load")
+    _require(plan, Plan, "placer.load_plan")
+    return check_plan(scenario, plan)
+
+
+def load_plan(path: str | PathLike[str]) -> Plan:
+    """Read a plan.json. Raises ScenarioError if it is malformed, and warns of unknown keys."""
+    from placer.plan import files
+
+    plan = files.load_plan(path)
+    for message in files.unknown_keys(plan):
+        warnings.warn(f"{path}: {message}", stacklevel=2)
+    return plan
+
+
+def _require(value: object, kind: type, reader: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(
+            f"expected a {kind.__name__}, such as {reader}(path) gives; got {type(value).__name__}"
+        )
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name == "estimate":
+            return import_module("placer.estimate")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        raise AttributeError(f"module 'placer' has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing a subpackage binds it here, which would replace the function of the same name.
+        if not (name in ("check", "solve") and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
+
+
+sys.modules[__name__].__class__ = _Package

@@ -1,0 +1,55 @@
+"""The command line. Whatever happens, a command ends in a message and one of the documented exit codes."""
+
+import io
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from placer.cli import interrupts
+from placer.cli.exits import Exit
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
+    with interrupts.watched():
+        code = run(sys.argv[1:])
+    sys.exit(code)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code."""
+    try:
+        code = _dispatch(arguments)
+    except KeyboardInterrupt:
+        code = Exit.INTERRUPTED
+    return Exit.INTERRUPTED if interrupts.seen() else code
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    from placer.cli.app import app
+    from placer.cli.terminal import complain
+    from placer.scenario.faults import ScenarioError
+
+    try:
+        app(list(arguments), prog_name="placer")
+    except SystemExit as stop:
+        return int(stop.code or Exit.OK)
+    except ScenarioError as error:
+        for fault in error.faults:
+            complain(f"error: {fault}")
+        return Exit.BAD_INPUT
+    except Exception as error:
+        # Ctrl-C inside a compiled library's import surfaces as some other error.
+        if not interrupts.seen():
+            complain(_internal_fault(error))
+        return Exit.FAULT
+    return Exit.OK
+
+
+def _internal_fault(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{Path(frame.filename).name}:{frame.lineno}"
+    return f"internal fault: {type(error).__name__}: {error} ({where}). Please report it with the scenario."

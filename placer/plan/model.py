@@ -1,13 +1,22 @@
 """The frozen result of a solve."""
 
-from typing import Literal
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from placer.plan.rows import CampusUse, Circuit, Cost, Finding, Hop, Placement, Record, Serving, TrainingRun
 
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
 Status = Literal["optimal", "feasible", "infeasible", "no_plan"]
+WITH_A_PLAN = ("optimal", "feasible")
 
 
 class Plan(Record):
+    """What runs where, what is lit and what it costs; or, where there is no plan, why not."""
+
     format_version: Literal[1] = 1
     scenario: str
     status: Status
@@ -28,3 +37,29 @@ class Plan(Record):
     diagnosis: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+
+    def table(self, name: str) -> "DataFrame":
+        """One of the plan's lists as a new DataFrame, or its `paths`, `channels` or `costs`."""
+        from placer.export import tables
+
+        return tables.frame(self, name)
+
+    def geotable(self, name: Literal["campuses", "hops"]) -> "GeoDataFrame":
+        """The same table with its points or lines, in EPSG:4326."""
+        from placer.export import layers
+
+        return layers.frame(self, name)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the plan as JSON, atomically. `placer.load_plan` reads it back without loss."""
+        from placer.export.atomic import write_together
+        from placer.plan.files import plan_json
+
+        file = Path(path)
+        write_together(file.parent, {file.name: plan_json(self).encode()})
+
+    def write(self, folder: str | PathLike[str]) -> None:
+        """Write all that `placer solve` writes: the plan, its GeoJSON layers and its summary."""
+        from placer.export.outputs import write_outputs
+
+        write_outputs(self, Path(folder))

@@ -1,20 +1,39 @@
 """The rows of a plan. Fields beyond the format's core are optional, so that any tool's plan opens."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from placer.scenario.base import FrozenMap
+
+
+def _frozen(value: object) -> object:
+    if isinstance(value, dict):
+        return FrozenMap({key: _frozen(item) for key, item in value.items()})
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, populate_by_name=True)
+
+    @field_validator("*")
+    @classmethod
+    def _freeze_field(cls, value: object) -> object:
+        return _frozen(value)
+
+    @model_validator(mode="after")
+    def _freeze_unknown_keys(self) -> Self:
+        if extra := self.model_extra:
+            extra.update({key: _frozen(value) for key, value in extra.items()})
+        return self
 
 
 class Cost(Record):
     total_usd_per_year: float
     bound_usd_per_year: float | None = None
     committed_usd_per_year: float | None = None
-    items: Mapping[str, float] = Field(default_factory=dict)
+    items: Mapping[str, float] = Field(default_factory=FrozenMap)
     network_usd_per_year: float | None = None
     network_bound_usd_per_year: float | None = None
 
@@ -33,7 +52,7 @@ class Placement(Record):
     workload: str
     stage: Literal["train", "prefill", "decode", "load"]
     campus: str
-    gpus: int = 0
+    gpus: Annotated[int, BeforeValidator(lambda gpus: 0 if gpus is None else gpus)] = 0
     it_mw: float
 
 
@@ -46,6 +65,7 @@ class TrainingRun(Record):
     campuses: tuple[str, ...]
     efficiency: float
     worst_efficiency: float
+    min_efficiency: float | None = None
     step_s: float
     tail_step_s: float | None = None
     transport: str | None = None
@@ -57,6 +77,7 @@ class TrainingRun(Record):
 
 class Serving(Record):
     demand: str
+    service: str | None = None
     prefill_campus: str
     decode_campus: str
     requests_per_s: float
@@ -101,7 +122,7 @@ class Hop(Record):
     margin_db: float | None = None
     bdp_mb: float | None = None
     buffer_mb: float | None = None
-    spectrum: Mapping[str, BandUse] = Field(default_factory=dict)
+    spectrum: Mapping[str, BandUse] = Field(default_factory=FrozenMap)
     channels: tuple[Channel, ...] = ()
     geometry: tuple[tuple[float, float], ...] = ()
 

@@ -1,0 +1,118 @@
+"""The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from placer import __version__
+from placer.cli import estimate
+
+app = typer.Typer(
+    help="Plan campuses, fiber and optics for AI jobs that span data centers, at least cost.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.add_typer(estimate.app, name="estimate")
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("must be above 0")
+    return value
+
+
+def _fraction(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:
+        raise typer.BadParameter("must be a fraction, such as 0.01 for 1%")
+    return value
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"placer {__version__}")
+        raise typer.Exit
+
+
+ScenarioPath = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML or JSON scenario file.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="PATH=VALUE",
+        help="Change a value, such as campuses.abilene.power_mw=600. Repeatable.",
+    ),
+]
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="Such as starter, metro or us. A wrong name lists them all.")
+    ] = "us",
+) -> None:
+    """Write an editable example as DIR/scenario.yaml, with its tables."""
+    from placer.cli.examples import init_command
+
+    init_command(folder, example)
+
+
+@app.command()
+def validate(scenario: ScenarioPath, settings: Settings = None) -> None:
+    """Read and check a scenario, and solve nothing."""
+    from placer.cli.checking import validate_command
+
+    validate_command(scenario, settings or [])
+
+
+@app.command()
+def solve(
+    scenario: ScenarioPath,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write the plan and its maps.")
+    ] = Path("out"),
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="S", callback=_positive, help="Seconds for the whole command.")
+    ] = None,
+    gap: Annotated[
+        float | None,
+        typer.Option(metavar="G", callback=_fraction, help="Stop at this proven gap: 0.01 is 1%."),
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", callback=_positive, help="The most cores to use.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Find the least-cost plan, check it and write it.
+
+    Options left out come from the scenario's solver section. Ctrl-C keeps the best plan so far.
+    """
+    from placer.cli.solving import solve_command
+
+    raise typer.Exit(solve_command(scenario, output, settings or [], time_limit, gap, threads))
+
+
+@app.command()
+def check(
+    scenario: ScenarioPath,
+    plan: Annotated[Path, typer.Argument(metavar="PLAN_JSON", help="A plan from this or any other tool.")],
+    settings: Settings = None,
+) -> None:
+    """Check a plan against a scenario, with no solver."""
+    from placer.cli.checking import check_command
+
+    raise typer.Exit(check_command(scenario, plan, settings or []))

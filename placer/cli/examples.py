@@ -1,0 +1,56 @@
+"""`placer init`: a self-contained copy of a shipped example."""
+
+import os
+import re
+from pathlib import Path
+
+from placer.cli.terminal import say
+from placer.export.atomic import write_together
+from placer.resources import data_folder
+from placer.scenario.faults import Fault, ScenarioError
+
+SCENARIO_FILE = "scenario.yaml"
+_DATASET_PATH = re.compile(r"\.\./\.\./datasets/([\w/-]+\.\w+)")
+
+
+def init_command(folder: Path, example: str) -> None:
+    files = _files(example)
+    if taken := [folder / name for name in files if os.path.lexists(folder / name)]:
+        hint = "nothing was written: choose another folder"
+        raise ScenarioError(Fault(str(path), None, None, "already exists", hint) for path in taken)
+    try:
+        write_together(folder, files)
+    except OSError as error:
+        raise ScenarioError(
+            [Fault(str(folder), None, None, f"cannot be written: {error.strerror}")]
+        ) from None
+    say(f"Wrote the {example} example to {folder}: {', '.join(files)}")
+    say(f"Next: placer solve {folder / SCENARIO_FILE} -o {folder / 'out'}")
+
+
+def descriptions() -> dict[str, str]:
+    """Each example's name, and the comment that its scenario starts with."""
+    return {
+        path.parent.name: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+        for path in sorted(data_folder("scenarios").glob(f"*/{SCENARIO_FILE}"))
+    }
+
+
+def _files(example: str) -> dict[str, bytes]:
+    known = descriptions()
+    if example not in known:
+        width = max(map(len, known))
+        menu = "".join(f"\n  {name:{width}}  {about}" for name, about in known.items())
+        message = f"there is no example {example!r}. Choose from:{menu}"
+        raise ScenarioError([Fault(None, None, "--example", message)])
+    source = data_folder("scenarios") / example
+    files = {path.name: path.read_bytes() for path in sorted(source.iterdir()) if path.is_file()}
+    scenario = files.pop(SCENARIO_FILE).decode()
+    for shared in _DATASET_PATH.findall(scenario):
+        files[_local_name(shared)] = (data_folder("datasets") / shared).read_bytes()
+    return {SCENARIO_FILE: _DATASET_PATH.sub(lambda match: _local_name(match[1]), scenario).encode(), **files}
+
+
+def _local_name(shared: str) -> str:
+    # The user's folder may have a README of its own.
+    return Path(shared).name.replace("README", "CREDITS")

@@ -1,0 +1,59 @@
+"""How a solve is going: one live line on a terminal, plain lines in a log."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress as rich_progress
+from rich.console import Console
+
+from placer.cli.terminal import complain
+from placer.export.wording import percent, printable, usd
+from placer.solve.progress import Progress
+
+LOG_EVERY_S = 2
+
+Reporter = Callable[[Progress], None]
+
+
+@contextmanager
+def reporting(time_limit_s: float) -> Iterator[Reporter]:
+    console = Console(stderr=True)
+    if not (sys.stderr.isatty() and console.is_interactive):
+        yield _Log()
+        return
+    columns = (
+        rich_progress.SpinnerColumn("line"),
+        rich_progress.TextColumn(
+            f"{{task.elapsed:.0f}} of {time_limit_s:.0f} s  {{task.description}}", markup=False
+        ),
+    )
+    with rich_progress.Progress(*columns, console=console, transient=True, refresh_per_second=4) as live:
+        task = live.add_task("starting")
+        yield lambda progress: live.update(task, description=printable(_describe(progress)), refresh=True)
+
+
+class _Log:
+    """Logs each new stage and the first plan, and otherwise a line now and then."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, bool]] = set()
+        self._logged_s = -math.inf
+
+    def __call__(self, progress: Progress) -> None:
+        step = (progress.stage, progress.total_usd_per_year is None)
+        if step not in self._seen or progress.elapsed_s - self._logged_s >= LOG_EVERY_S:
+            self._seen.add(step)
+            self._logged_s = progress.elapsed_s
+            complain(f"{progress.elapsed_s:6.1f} s  {_describe(progress)}")
+
+
+def _describe(progress: Progress) -> str:
+    total, bound = progress.total_usd_per_year, progress.bound_usd_per_year
+    parts = ["no plan yet" if total is None else f"best {usd(total)} a year"]
+    if bound is not None:
+        parts.append(f"bound {usd(bound)}")
+    if progress.gap is not None:
+        parts.append(f"gap {percent(progress.gap)}")
+    return f"{progress.stage}: {', '.join(parts)}"

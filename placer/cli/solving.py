@@ -1,0 +1,93 @@
+"""`placer solve`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from placer.cli import interrupts
+from placer.cli.exits import Exit
+from placer.cli.terminal import complain, say
+from placer.export.atomic import require_writable
+from placer.scenario.faults import Fault, ScenarioError
+
+if TYPE_CHECKING:
+    from placer.plan.model import Plan
+    from placer.scenario.model import Scenario
+
+WRITING_S = 1.0
+LEAST_SEARCH_S = 0.01
+_EXITS = {"optimal": Exit.OK, "feasible": Exit.OK, "infeasible": Exit.INFEASIBLE, "no_plan": Exit.NO_PLAN}
+
+
+def solve_command(
+    path: Path,
+    folder: Path,
+    settings: list[str],
+    time_limit_s: float | None,
+    gap: float | None,
+    threads: int | None,
+) -> Exit:
+    started_s = time.monotonic()  # before the slow imports, which the time limit covers too
+    from placer.scenario.loading import load
+    from placer.scenario.overrides import parse_settings
+
+    scenario = load(path, parse_settings(settings))
+    _require_output_folder(folder)
+    plan = _search(scenario, started_s, time_limit_s or scenario.solver.time_limit_s, gap, threads)
+    if not _deliver(plan, folder):
+        return Exit.FAULT
+    return Exit.INTERRUPTED if plan.interrupted else _EXITS[plan.status]
+
+
+def _require_output_folder(folder: Path) -> None:
+    from placer.export.outputs import OUTPUTS
+
+    try:
+        require_writable(folder, OUTPUTS)
+    except OSError as error:
+        message = f"the outputs cannot be written here: {error.strerror}"
+        raise ScenarioError([Fault(str(folder), None, None, message)]) from None
+
+
+def _search(
+    scenario: "Scenario", started_s: float, limit_s: float, gap: float | None, threads: int | None
+) -> "Plan":
+    from placer.cli.progress import reporting
+    from placer.solve import search
+
+    spent_s = time.monotonic() - started_s
+    left_s = max(limit_s - spent_s - min(WRITING_S, limit_s / 10), LEAST_SEARCH_S)
+    with reporting(left_s) as report:
+        plan = search.solve(scenario, time_limit_s=left_s, gap=gap, threads=threads, progress=report)
+        interrupts.defer()
+    return plan
+
+
+def _deliver(plan: "Plan", folder: Path) -> bool:
+    """Write before printing, so that a closed pipe cannot cost the plan."""
+    from placer.export.outputs import OUTPUTS, write_outputs
+
+    try:
+        previous = write_outputs(plan, folder)
+    except OSError as error:
+        _show(plan)
+        complain(f"error: {error.filename or folder}: {error.strerror}. The files in {folder} are unchanged.")
+        return False
+    _show(plan)
+    say(f"\nWrote to {folder}: {', '.join(sorted(OUTPUTS))}")
+    if previous:
+        say(f"The earlier plan and its maps were moved to {previous}")
+    return True
+
+
+def _show(plan: "Plan") -> None:
+    from rich.console import Console
+
+    from placer.export import summary
+
+    if sys.stdout.isatty():
+        console = Console()
+        console.print(summary.renderable(plan), width=min(console.width, summary.WIDTH))
+    else:
+        print(summary.text(plan), end="")

@@ -1,0 +1,210 @@
+"""A plan at a glance, in 100 columns, however large it is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
+
+from placer.export.blocks import bullets, grid, line, section
+from placer.export.wording import MISSING, counted, listed, number, percent, usd
+from placer.plan.model import WITH_A_PLAN, Plan
+from placer.plan.rows import CampusUse, Cost, Hop, Placement, Serving, TrainingRun
+
+WIDTH = 100
+
+Blocks = Iterator[RenderableType]
+
+
+def renderable(plan: Plan) -> RenderableType:
+    parts = (_headline, _diagnosis, _campuses, _training, _serving, _network, _cost, _notes)
+    return Group(*(block for part in parts for block in part(plan)))
+
+
+def text(plan: Plan) -> str:
+    page = StringIO()
+    Console(file=page, width=WIDTH, color_system=None, force_jupyter=False).print(renderable(plan))
+    return "".join(f"{row.rstrip()}\n" for row in page.getvalue().splitlines())
+
+
+def _headline(plan: Plan) -> Blocks:
+    stopped = " (interrupted)" if plan.interrupted else ""
+    if plan.status == "infeasible":
+        yield line(f"{plan.scenario}: infeasible{stopped}. No plan meets every limit.", "bold red")
+    elif plan.status == "no_plan":
+        advice = "" if plan.interrupted else " That does not prove that none exists."
+        yield line(f"{plan.scenario}: no plan found{stopped}.{advice}", "bold red")
+    else:
+        total = f", {usd(plan.cost.total_usd_per_year)} a year" if plan.cost else ""
+        style = "bold green" if plan.status == "optimal" else "bold yellow"
+        yield line(f"{plan.scenario}: {plan.status} plan{stopped}{total}", style)
+        yield from map(line, _gaps(plan))
+    if plan.solve_s is not None:
+        first = "" if plan.first_plan_s is None else f"; first plan after {plan.first_plan_s:.1f} s"
+        yield line(f"Searched for {plan.solve_s:.1f} s{first}.")
+
+
+def _gaps(plan: Plan) -> Iterator[str]:
+    cost = plan.cost
+    if cost and plan.gap is not None and cost.bound_usd_per_year is not None:
+        saving = usd(max(cost.total_usd_per_year - cost.bound_usd_per_year, 0))
+        asked = "" if plan.gap_asked is None else f" (asked for {percent(plan.gap_asked)})"
+        network = "" if plan.network_gap is None else f" Network gap {percent(plan.network_gap)}."
+        yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {saving} a year.{network}"
+
+
+def _diagnosis(plan: Plan) -> Blocks:
+    rows = [
+        (
+            finding.limit,
+            finding.subject,
+            MISSING
+            if finding.shortfall is None
+            else f"{finding.shortfall:,.6g} {finding.unit or ''}".strip(),
+            finding.message,
+        )
+        for finding in plan.diagnosis
+    ]
+    if rows:
+        yield section("What stands in the way", grid(("Limit", "Subject", ">Short by", "Why"), rows))
+
+
+def _campuses(plan: Plan) -> Blocks:
+    hosted = defaultdict(list)
+    for placement in sorted(plan.placements, key=lambda placement: -placement.it_mw):
+        hosted[placement.campus].append(placement)
+    used = sorted((campus for campus in plan.campuses if campus.id in hosted), key=lambda c: -c.power_mw)
+    if used:
+        drawn = number(sum(campus.power_mw for campus in plan.campuses), 1)
+        offered = counted(len(plan.campuses), "campus", "campuses")
+        title = f"Where things run: {len(used)} of {offered}, {drawn} MW"
+        rows = [_campus_row(campus, hosted[campus.id]) for campus in used]
+        yield section(title, grid(("Campus", ">MW", ">Offered", "Hosts (GPUs)"), rows, most=15))
+
+
+def _campus_row(campus: CampusUse, here: list[Placement]) -> tuple[str, ...]:
+    hosts = listed([_hosted(placement) for placement in here], most=5)
+    return campus.id, number(campus.power_mw, 1), number(campus.offered_mw, 1), hosts
+
+
+def _hosted(placement: Placement) -> str:
+    if placement.stage == "load":
+        return f"{placement.workload} ({number(placement.it_mw, 1)} MW)"
+    stage = "" if placement.stage == "train" else f" {placement.stage}"
+    return f"{placement.workload}{stage} ({placement.gpus:,})"
+
+
+def _training(plan: Plan) -> Blocks:
+    if not plan.training:
+        return
+    columns = ("Job", "Strategy", ">Campuses", ">Step s", ">Efficiency", ">After a cut")
+    jobs = grid(columns, [_job_row(run) for run in plan.training])
+    yield section("Training", jobs)
+    if split := [run for run in plan.training if len(run.campuses) > 1]:
+        columns = ("Job", ">Chosen", ">Least", ">Least, no overlap", "Least is for")
+        yield section("Goodput between campuses, Gb/s", grid(columns, [_goodput_row(run) for run in split]))
+
+
+def _job_row(run: TrainingRun) -> tuple[str, ...]:
+    how = " ".join(filter(None, (run.strategy, run.schedule)))
+    over = f", {run.transport}" if run.transport else ""
+    return (
+        run.id,
+        f"{how} (TP {run.tensor_parallel}, PP {run.pipeline_parallel}){over}",
+        str(len(run.campuses)),
+        number(run.step_s, 2),
+        percent(run.efficiency),
+        percent(run.worst_efficiency),
+    )
+
+
+def _goodput_row(run: TrainingRun) -> tuple[str, ...]:
+    rates = (run.goodput_gbps, run.least_goodput_gbps, run.least_goodput_no_overlap_gbps)
+    target = "min_efficiency" if run.min_efficiency is None else f"{run.min_efficiency * 100:g}% efficiency"
+    return run.id, *map(number, rates), target
+
+
+def _serving(plan: Plan) -> Blocks:
+    services = defaultdict(list)
+    for row in plan.serving:
+        services[row.service or "all"].append(row)
+    if services:
+        columns = ("Service", ">Requests/s", ">Remote prefill", ">User RTT", ">TTFT", ">Tail TTFT", ">TPOT")
+        rows = [_service_row(service, served) for service, served in services.items()]
+        yield section("Inference, with the worst-served users' times in ms", grid(columns, rows))
+
+
+def _service_row(service: str, served: list[Serving]) -> tuple[str, ...]:
+    requests = sum(row.requests_per_s for row in served)
+    remote = sum(row.requests_per_s for row in served if row.prefill_campus != row.decode_campus)
+    return (
+        service,
+        number(requests),
+        f"{remote / requests:.0%}" if requests else MISSING,
+        _worst(row.user_rtt_ms for row in served),
+        _worst(row.ttft_ms for row in served),
+        _worst(row.tail_ttft_ms for row in served),
+        _worst(row.tpot_ms for row in served),
+    )
+
+
+def _worst(times_ms: Iterable[float | None]) -> str:
+    return number(max((ms for ms in times_ms if ms is not None), default=None), 1)
+
+
+def _network(plan: Plan) -> Blocks:
+    if not plan.hops:
+        if plan.status in WITH_A_PLAN:
+            yield section("What is lit", line("Nothing: no traffic leaves a campus."))
+        return
+    columns = ("Hop", ">km", "Optic x waves", "Line x pairs", ">Gb/s", ">GHz lit/reserved")
+    hops = sorted(plan.hops, key=lambda hop: -hop.gbps)
+    title = f"What is lit: {counted(len(hops), 'hop')} for {counted(len(plan.circuits), 'circuit')}"
+    totals = [line(f"In all: {_totals(hops)}.")] if len(hops) > 2 else []
+    yield section(title, grid(columns, [_hop_row(hop) for hop in hops]), *totals)
+
+
+def _hop_row(hop: Hop) -> tuple[str, ...]:
+    fiber = "leased" if hop.lease else f"{hop.line_system or 'no amps'} x {hop.fiber_pairs}"
+    bands = [f"{band} {use.lit_ghz:,.0f}/{use.reserved_ghz:,.0f}" for band, use in hop.spectrum.items()]
+    return (
+        f"{hop.from_} - {hop.to}",
+        number(hop.length_km, 1),
+        f"{hop.lease or hop.optic} x {hop.wavelengths}",
+        f"{fiber}, switched" if hop.protection_routes else fiber,
+        number(hop.gbps),
+        "\n".join(bands) or MISSING,
+    )
+
+
+def _totals(hops: list[Hop]) -> str:
+    waves: Counter[str] = Counter()
+    for hop in hops:
+        waves[hop.optic or "leased"] += hop.wavelengths
+    kinds = ", ".join(f"{count:,} x {optic}" for optic, count in waves.most_common())
+    return f"{kinds}; {sum((hop.fiber_pairs or 0) * hop.length_km for hop in hops):,.0f} pair-km"
+
+
+def _cost(plan: Plan) -> Blocks:
+    if plan.cost:
+        rows = _cost_rows(plan.cost)
+        yield section("Cost", grid(("Item", ">USD a year"), rows, most=len(rows)))
+
+
+def _cost_rows(cost: Cost) -> list[tuple[str, str]]:
+    items = sorted(cost.items.items(), key=lambda item: -item[1])
+    rows = [(item.replace("_", " "), f"{amount:,.0f}") for item, amount in items if round(amount)]
+    rows.append(("Total", f"{cost.total_usd_per_year:,.0f}"))
+    if cost.committed_usd_per_year:
+        decided = cost.total_usd_per_year - cost.committed_usd_per_year
+        rows.append(("Total less the GPUs that any plan buys (the gap's base)", f"{decided:,.0f}"))
+    return rows
+
+
+def _notes(plan: Plan) -> Blocks:
+    if plan.candidates:
+        yield section("Candidates", line(plan.candidates))
+    if plan.warnings:
+        yield section("Warnings", bullets(plan.warnings, most=8))
+    if plan.assumptions:
+        yield section("Assumptions", bullets(plan.assumptions, most=5))

@@ -1,0 +1,110 @@
+"""A plan as flat tables, each with the same columns whether or not it has rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_args
+
+from placer.plan import rows
+from placer.plan.model import Plan
+from placer.scenario.faults import suggestion
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Cells = dict[str, Any]
+
+BANDS = ("C", "L")
+_DTYPES: Mapping[object, str] = {
+    float: "float64",
+    float | None: "float64",
+    int: "int64",
+    int | None: "Int64",
+    tuple[str, ...]: "object",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    dtypes: Mapping[str, str]
+    source: Callable[[Plan], Iterator[Cells]]
+
+    def records(self, plan: Plan) -> list[Cells]:
+        return [{column: cells[column] for column in self.dtypes} for cells in self.source(plan)]
+
+
+def frame(plan: Plan, name: str) -> "DataFrame":
+    import pandas as pd
+
+    if name not in TABLES:
+        raise ValueError(f"a plan has no table {name!r}; {suggestion(name, TABLES)}")
+    table = TABLES[name]
+    return pd.DataFrame(table.records(plan), columns=list(table.dtypes)).astype(table.dtypes)
+
+
+def _dtypes(row: type[rows.Record], *nested: str) -> dict[str, str]:
+    return {
+        field.alias or name: _DTYPES.get(field.annotation, "string")
+        for name, field in row.model_fields.items()
+        if name not in nested
+    }
+
+
+def _cells(row: rows.Record) -> Cells:
+    return {field.alias or name: getattr(row, name) for name, field in type(row).model_fields.items()}
+
+
+def _listed(name: str, *nested: str) -> Table:
+    row = get_args(Plan.model_fields[name].annotation)[0]
+    return Table(_dtypes(row, *nested), lambda plan: map(_cells, getattr(plan, name)))
+
+
+def _campuses(plan: Plan) -> Iterator[Cells]:
+    hosted = defaultdict(list)
+    for placement in plan.placements:
+        hosted[placement.campus].append(placement)
+    for campus in plan.campuses:
+        here = hosted[campus.id]
+        workloads = tuple(dict.fromkeys(placement.workload for placement in here))
+        yield _cells(campus) | {"gpus": sum(placement.gpus for placement in here), "workloads": workloads}
+
+
+def _spectrum(spectrum: Mapping[str, rows.BandUse]) -> Cells:
+    return {
+        f"{band.lower()}_{field}": getattr(spectrum.get(band), field, None)
+        for band in BANDS
+        for field in rows.BandUse.model_fields
+    }
+
+
+def _hops(plan: Plan) -> Iterator[Cells]:
+    return (_cells(hop) | _spectrum(hop.spectrum) for hop in plan.hops)
+
+
+def _paths(plan: Plan) -> Iterator[Cells]:
+    return ({"circuit": circuit.id} | _cells(path) for circuit in plan.circuits for path in circuit.paths)
+
+
+def _channels(plan: Plan) -> Iterator[Cells]:
+    return ({"hop": hop.id} | _cells(channel) for hop in plan.hops for channel in hop.channels)
+
+
+def _costs(plan: Plan) -> Iterator[Cells]:
+    items = plan.cost.items if plan.cost else {}
+    return ({"item": item, "usd_per_year": usd} for item, usd in items.items())
+
+
+TABLES: Mapping[str, Table] = {
+    "campuses": Table(_dtypes(rows.CampusUse) | {"gpus": "int64", "workloads": "object"}, _campuses),
+    "placements": _listed("placements"),
+    "training": _listed("training"),
+    "serving": _listed("serving"),
+    "hops": Table(
+        _dtypes(rows.Hop, "spectrum", "channels", "geometry") | dict.fromkeys(_spectrum({}), "float64"), _hops
+    ),
+    "channels": Table({"hop": "string"} | _dtypes(rows.Channel), _channels),
+    "circuits": _listed("circuits", "paths"),
+    "paths": Table({"circuit": "string"} | _dtypes(rows.Path), _paths),
+    "costs": Table({"item": "string", "usd_per_year": "float64"}, _costs),
+    "diagnosis": _listed("diagnosis"),
+}

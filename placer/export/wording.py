@@ -1,0 +1,40 @@
+"""Figures and names, as a planner reads them."""
+
+from collections.abc import Sequence
+
+MISSING = "-"
+
+
+def usd(amount: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if abs(amount) >= size:
+            return f"${amount / size:,.{3 if suffix == 'B' else 2}f}{suffix}"
+    return f"${amount:,.0f}"
+
+
+def percent(fraction: float | None) -> str:
+    if fraction is None:
+        return MISSING
+    # Two decimals would show a small gap as none.
+    return f"{fraction:.4%}" if 5e-7 <= fraction < 1e-4 else f"{fraction:.2%}"
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    if value is None:
+        return MISSING
+    # Rounding must not make a small rate or load read as zero.
+    return f"{value:.2g}" if 0 < value < 10**-decimals else f"{value:,.{decimals}f}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name cannot drive the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
