@@ -1,0 +1,67 @@
+"""What follows from a well-formed plan's decisions, worked out once for all the rules."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from placer.check.circuits import TracedCircuit
+from placer.check.lines import LitHop
+from placer.plan.model import Plan
+from placer.plan.rows import Placement
+from placer.scenario.model import Scenario
+from placer.scenario.traffic import Kind
+from placer.scenario.workloads import Load
+
+
+class Facts:
+    def __init__(
+        self, scenario: Scenario, plan: Plan, hops: Sequence[LitHop], circuits: Sequence[TracedCircuit]
+    ) -> None:
+        self.scenario = scenario
+        self.plan = plan
+        self.hops = hops
+        self.circuits = circuits
+        self.placements: dict[str, list[Placement]] = defaultdict(list)
+        """By workload."""
+        self.hosted_mw: dict[str, float] = {}
+        """Workload IT MW, at each campus that hosts any."""
+        for row in plan.placements:
+            self.placements[row.workload].append(row)
+            self.hosted_mw[row.campus] = self.hosted_mw.get(row.campus, 0) + self.placed_mw(row)
+        self.it_mw = self._it_mw()
+        """At every campus, optics included."""
+        self.held = self._held()
+        """By hop: each circuit on it, and the Gb/s that it holds there."""
+        self._streams: dict[tuple[Kind, str | None], list[TracedCircuit]] = defaultdict(list)
+        for circuit in circuits:
+            self._streams[circuit.rules.kind, circuit.rules.owner].append(circuit)
+
+    def circuits_of(self, kind: Kind, owner: str | None) -> list[TracedCircuit]:
+        return self._streams[kind, owner]
+
+    def placed_mw(self, row: Placement) -> float:
+        workload = self.scenario.index.workloads[row.workload]
+        if isinstance(workload, Load):
+            return row.it_mw
+        return row.gpus * self.scenario.index.accelerators[workload.accelerator].system_watts / 1e6
+
+    def power_mw(self, campus: str) -> float:
+        return self.it_mw[campus] * self.scenario.index.campuses[campus].pue
+
+    def _it_mw(self) -> Mapping[str, float]:
+        it_mw = {campus.id: self.hosted_mw.get(campus.id, 0) for campus in self.scenario.campuses}
+        for hop in self.hops:
+            for end in (hop.row.from_, hop.row.to):
+                if end in it_mw:
+                    it_mw[end] += hop.row.wavelengths * hop.ends.watts / 1e6
+        return it_mw
+
+    def _held(self) -> Mapping[str, list[tuple[TracedCircuit, float]]]:
+        held: dict[str, list[tuple[TracedCircuit, float]]] = {hop.row.id: [] for hop in self.hops}
+        for circuit in self.circuits:
+            on_hop: dict[str, float] = defaultdict(float)
+            for path in circuit.row.paths:
+                for hop in path.hops:
+                    on_hop[hop] += path.gbps
+            for hop, gbps in on_hop.items():
+                held[hop].append((circuit, gbps))
+        return held
