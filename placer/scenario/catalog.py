@@ -60,6 +60,8 @@ class LineSystem(Equipment):
     """Of each amplifier, in the C band."""
     connectors_db: Amount = 1
     """Loss for each span."""
+    max_output_dbm: float = 23
+    """Of each amplifier, in each band."""
     pairs_per_rack: PositiveCount = 6
     """Pairs that one rack amplifies at an in-line site."""
 
@@ -107,6 +109,8 @@ class Accelerator(Equipment):
     """The share of the peak that training reaches."""
     fp8_flops_fraction: Share = 0.35
     """The share of the peak that training reaches."""
+    sync_gbps: Positive = 260
+    """Per GPU: the rate at which the exposed part of the all-reduce inside a campus runs."""
     hbm_gb: Positive | None = None
     hbm_tb_per_s: Positive | None = None
     domain_gpus: PositiveCount = 8
@@ -130,3 +134,7 @@ class Llm(CatalogRow):
     """Routed experts in a layer."""
     expert_parameters: Amount = 0
     """Parameters in all routed experts together."""
+
+    @property
+    def size_of_head(self) -> int:
+        return self.head_size or max(1, self.hidden_size // self.heads)

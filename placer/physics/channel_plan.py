@@ -1,0 +1,74 @@
+"""Wavelengths on the ITU-T G.694.1 flexible grid: centres 6.25 GHz apart, slots in steps of 12.5 GHz."""
+
+import math
+from dataclasses import dataclass
+
+from placer.scenario.catalog import Band, LineSystem, Optic
+
+BANDS: tuple[Band, ...] = ("C", "L")
+SLOT_GHZ = 12.5
+# Wider bands grow away from the gap between the two, so they never overlap.
+C_LOW_THZ = 191.3
+L_HIGH_THZ = 190.9
+
+
+@dataclass(frozen=True)
+class Channel:
+    pair: int
+    """Counted from 1."""
+    band: Band
+    centre_thz: float
+    width_ghz: float
+
+
+def band_edges_thz(band: Band, width_ghz: float) -> tuple[float, float]:
+    if band == "C":
+        return C_LOW_THZ, round(C_LOW_THZ + width_ghz / 1000, 6)
+    return round(L_HIGH_THZ - width_ghz / 1000, 6), L_HIGH_THZ
+
+
+def channels(optic: Optic, line_system: LineSystem) -> dict[Band, int]:
+    """On one pair, in each band that both cover."""
+    if optic.spacing_ghz is None:
+        return {}
+    return {
+        band: math.floor(line_system.bands_ghz[band] / optic.spacing_ghz + 1e-9)
+        for band in BANDS
+        if band in optic.bands and band in line_system.bands_ghz
+    }
+
+
+def assign(optic: Optic, line_system: LineSystem, pairs: int, wavelengths: int) -> list[Channel]:
+    """Fills pair after pair, each from the top of C down through L, so that the reserve is one block."""
+    slots = _slots(optic, line_system)
+    if wavelengths > pairs * len(slots):
+        raise ValueError(
+            f"{wavelengths} wavelengths of {optic.id} exceed the {pairs * len(slots)} channels "
+            f"of {pairs} pairs of {line_system.id}"
+        )
+    return [Channel(1 + number // len(slots), *slots[number % len(slots)]) for number in range(wavelengths)]
+
+
+def band_use(
+    optic: Optic, line_system: LineSystem, pairs: int, wavelengths: int
+) -> dict[Band, tuple[float, float]]:
+    """The GHz lit and the GHz in reserve in each band, over all pairs."""
+    lit = [channel.band for channel in assign(optic, line_system, pairs, wavelengths)]
+    spacing_ghz = optic.spacing_ghz or 0
+    return {
+        band: (lit.count(band) * spacing_ghz, (pairs * count - lit.count(band)) * spacing_ghz)
+        for band, count in channels(optic, line_system).items()
+    }
+
+
+def is_on_grid(spacing_ghz: float) -> bool:
+    return math.isclose(spacing_ghz / SLOT_GHZ, round(spacing_ghz / SLOT_GHZ))
+
+
+def _slots(optic: Optic, line_system: LineSystem) -> list[tuple[Band, float, float]]:
+    width_ghz = optic.spacing_ghz or 0
+    found = []
+    for band, count in channels(optic, line_system).items():
+        _, top_thz = band_edges_thz(band, count * width_ghz)
+        found += [(band, round(top_thz - (n + 0.5) * width_ghz / 1000, 6), width_ghz) for n in range(count)]
+    return found

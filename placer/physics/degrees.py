@@ -1,0 +1,146 @@
+"""The choice of tensor and pipeline degrees, and of the GPU count where a deadline sets it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from placer.physics.parallelism import Layout, Run, estimated_step_s
+
+# The step time has no term for narrow shards or uneven stages, so the choice keeps to what large runs use.
+USUAL_TENSOR = 8
+USUAL_SHARD_WIDTH = 1024
+USUAL_STAGE_IMBALANCE = 1.05
+
+
+@dataclass(frozen=True)
+class Timing:
+    microbatch_s: float
+    step_s: float
+
+
+@lru_cache(maxsize=512)
+def layouts(run: Run) -> tuple[Layout, ...]:
+    """The layouts worth choosing from, fastest on one campus first."""
+    _check_experts(run)
+    every = [Layout(run, tensor, pipeline, run.job.gpus) for tensor, pipeline in _degrees(run)]
+    legal = [layout for layout in every if fault(layout) is None]
+    if not legal:
+        raise ValueError(_why_none(run, every))
+    usual = [layout for layout in legal if _is_usual(layout)]
+    return tuple(sorted(usual or legal, key=lambda layout: (_pace(layout), layout.replica_gpus)))
+
+
+def fault(layout: Layout) -> str | None:
+    """Why a job may not take these degrees. Memory binds only on those that it leaves open."""
+    run = layout.run
+    if (layout.tensor, layout.pipeline) not in _degrees(run):
+        return (
+            f"tensor_parallel {layout.tensor} and pipeline_parallel {layout.pipeline} must be the job's own, "
+            f"where it gives them, and otherwise divide the heads and fit the layers of {run.llm.id}"
+        )
+    given = run.job.tensor_parallel and run.job.pipeline_parallel
+    return layout.fault() or (None if given or layout.fits() else memory_shortfall(layout))
+
+
+def memory_shortfall(layout: Layout, activations: float = 1) -> str:
+    gpu = layout.run.accelerator
+    return (
+        f"tensor_parallel {layout.tensor} and pipeline_parallel {layout.pipeline} need about "
+        f"{layout.memory_gb(activations):,.0f} GB a GPU, and {gpu.id} has {gpu.hbm_gb:g}"
+    )
+
+
+def timing(layout: Layout) -> Timing:
+    """A measured step belongs to the best layout, and the others scale from it."""
+    measured_s = layout.run.job.step_s
+    if measured_s is None:
+        return Timing(layout.microbatch_s, estimated_step_s(layout))
+    step_s = measured_s * (_pace(layout) / _pace(layouts(layout.run)[0]))
+    return Timing(step_s / layout.slots(layout.interleave), step_s)
+
+
+def best_step_s(run: Run) -> float:
+    return timing(layouts(run)[0]).step_s
+
+
+def fewest_gpus(run: Run, step_s: float) -> int | None:
+    """The fewest GPUs whose best step is this short; None if the batch is too small for any number."""
+    _check_experts(run)
+    counts = {_fewest_gpus_at(run, tensor, pipeline, step_s) for tensor, pipeline in _degrees(run)}
+    for gpus in sorted(count for count in counts if count):
+        sized = Run(run.job.model_copy(update={"gpus": gpus}), run.llm, run.accelerator)
+        if best_step_s(sized) <= step_s:
+            return gpus
+    return None
+
+
+def _fewest_gpus_at(run: Run, tensor: int, pipeline: int, step_s: float) -> int | None:
+    for layout in _growing(Layout(run, tensor, pipeline, 0), step_s):
+        if fault(layout) is None and estimated_step_s(layout) <= step_s:
+            return layout.gpus
+    return None
+
+
+def _growing(shape: Layout, step_s: float) -> Iterator[Layout]:
+    """The counts at which a step loses a microbatch, or first fits memory, from the first that may do."""
+    run = shape.run
+    all_groups = run.microbatches / run.job.expert_parallel
+    most = int(step_s / shape.microbatch_s - (shape.pipeline - 1) / shape.interleave)
+    microbatches = min(most, math.ceil(all_groups))
+    for_memory = shape.fewest_groups() or 1
+    while microbatches >= 1:
+        groups = math.ceil(all_groups / microbatches)
+        for count in sorted({groups, max(groups, for_memory)}):
+            yield Layout(run, shape.tensor, shape.pipeline, count * shape.group_gpus)
+        microbatches = math.ceil(all_groups / groups) - 1
+
+
+def _pace(layout: Layout) -> float:
+    """In proportion to the step time. With a measured step it needs none of the accelerator's figures."""
+    if layout.run.job.step_s is None:
+        return estimated_step_s(layout)
+    return layout.slots(layout.interleave) / layout.replica_gpus
+
+
+def _degrees(run: Run) -> list[tuple[int, int]]:
+    job, llm = run.job, run.llm
+    tensors = [t for t in range(1, run.accelerator.domain_gpus + 1) if llm.heads % t == 0]
+    return [
+        (tensor, pipeline)
+        for tensor in ([job.tensor_parallel] if job.tensor_parallel else tensors)
+        for pipeline in ([job.pipeline_parallel] if job.pipeline_parallel else range(1, llm.layers + 1))
+    ]
+
+
+def _is_usual(layout: Layout) -> bool:
+    job, llm = layout.run.job, layout.run.llm
+    widest = min(USUAL_TENSOR, max(1, llm.hidden_size // USUAL_SHARD_WIDTH))
+    imbalance = math.ceil(llm.layers / layout.pipeline) * layout.pipeline / llm.layers
+    return (job.tensor_parallel is not None or layout.tensor <= widest) and (
+        job.pipeline_parallel is not None or imbalance <= USUAL_STAGE_IMBALANCE
+    )
+
+
+def _check_experts(run: Run) -> None:
+    ways, llm = run.job.expert_parallel, run.llm
+    if ways > 1 and not (llm.experts and llm.expert_parameters):
+        raise ValueError(f"expert_parallel {ways} needs experts and expert_parameters, and {llm.id} has none")
+    if llm.experts % ways:
+        raise ValueError(f"expert_parallel {ways} does not divide the {llm.experts} experts of {llm.id}")
+
+
+def _why_none(run: Run, every: list[Layout]) -> str:
+    if len(every) == 1:
+        return str(fault(every[0]))
+    opening = f"no tensor and pipeline degrees suit {run.job.gpus:,} gpus"
+    if runnable := [layout for layout in every if layout.fault() is None]:
+        leanest = min(runnable, key=Layout.memory_gb)
+        return (
+            f"{opening}: at best, {memory_shortfall(leanest)}. Raise gpus or context_parallel, "
+            "or give both degrees, which are then taken on trust"
+        )
+    whole = [layout for layout in every if layout.gpus % layout.group_gpus == 0]
+    deep = [layout for layout in whole if layout.pipeline * layout.interleave <= run.llm.layers]
+    nearest = max(deep, key=lambda layout: layout.replica_gpus) if deep else every[0]
+    return f"{opening}: {nearest.fault()}"

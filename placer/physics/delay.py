@@ -1,0 +1,36 @@
+"""Round-trip times of fiber and equipment."""
+
+from placer.physics.geodesy import great_circle_km
+from placer.scenario.catalog import Fiber, Optic
+from placer.scenario.model import Scenario
+from placer.scenario.sites import Route
+from placer.scenario.workloads import Demand
+
+
+def fiber_rtt_ms(fiber: Fiber, length_km: float) -> float:
+    return 2 * length_km * fiber.delay_us_per_km / 1000
+
+
+def route_rtt_ms(scenario: Scenario, route: Route) -> float:
+    if route.rtt_ms is not None:
+        return route.rtt_ms
+    return fiber_rtt_ms(scenario.index.fibers[route.fiber], route.length_km)
+
+
+def equipment_rtt_ms(optic: Optic) -> float:
+    """Two ends, each passed in both directions."""
+    return 4 * optic.latency_us / 1000
+
+
+def user_access(scenario: Scenario, demand: Demand) -> tuple[str, float]:
+    """The node at which a demand's users join the map, and their RTT to it."""
+    if demand.node is not None:
+        return demand.node, 0.0
+    lon, lat = demand.lon, demand.lat
+    assert lon is not None and lat is not None, "the loader requires a node or a position"
+    nodes = scenario.index.nodes
+    connected = {end for route in scenario.routes for end in (route.from_, route.to)}
+    km, nearest = min(
+        (great_circle_km(lon, lat, nodes[node].lon, nodes[node].lat), node) for node in connected or nodes
+    )
+    return nearest, fiber_rtt_ms(scenario.index.fibers["g652"], km * scenario.policy.detour_factor)

@@ -1,0 +1,133 @@
+"""A chain of routes as the light sees it: its fibers, its amplifier sites and the spans between them."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from placer.physics.gn_model import Glass, Stretches
+from placer.scenario.catalog import LineSystem
+from placer.scenario.model import Index
+from placer.scenario.sites import Route
+
+SLACK_KM = 1e-9
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Span:
+    length_km: float
+    loss_db: float
+    """Of the fiber, without connectors."""
+    stretches: Stretches
+
+
+def glass_of(index: Index, route: Route) -> Glass:
+    """A measured loss is spread evenly along its route."""
+    fiber = index.fibers[route.fiber]
+    loss_db_per_km = route.loss_db / route.length_km if route.loss_db else fiber.loss_db_per_km
+    return Glass(loss_db_per_km, fiber.dispersion_ps_per_nm_km, fiber.gamma_per_w_km)
+
+
+class Line:
+    """Always laid out from the same one of its two ends, so that no result depends on the direction asked."""
+
+    def __init__(self, index: Index, start_node: str, route_ids: tuple[str, ...]) -> None:
+        self._legs = _legs(index, start_node, route_ids)
+        self._ends_km = list(accumulate(route.length_km for route, _ in self._legs))
+        self._glass = [glass_of(index, route) for route, _ in self._legs]
+        self.length_km = self._ends_km[-1]
+        self.dispersion_ps_per_nm = sum(
+            route.length_km * glass.dispersion_ps_per_nm_km
+            for (route, _), glass in zip(self._legs, self._glass, strict=True)
+        )
+
+    def sites_km(self, line_system: LineSystem) -> list[float] | None:
+        """Every known site, and the fewest more that keep the spans short enough; None if none do.
+
+        A system of one span passes all sites by. New sites go at nodes, or on routes with no known ones.
+        """
+        known, free = self._places()
+        stops = [0.0, *([] if line_system.max_spans == 1 else known), self.length_km]
+        sites = []
+        for low, high in pairwise(stops):
+            added = _fill(low, high, free, line_system.max_span_km)
+            if added is None:
+                return None
+            sites += [*added, high]
+        return sites[:-1] if len(sites) <= (line_system.max_spans or math.inf) else None
+
+    def route_at(self, km: float) -> str:
+        return self._legs[bisect.bisect_left(self._ends_km, km - SLACK_KM)][0].id
+
+    def spans(self, sites_km: Sequence[float]) -> tuple[Span, ...]:
+        return tuple(self._span(low, high) for low, high in pairwise([0.0, *sites_km, self.length_km]))
+
+    def _span(self, low: float, high: float) -> Span:
+        merged: list[tuple[float, Glass]] = []
+        at, leg = low, bisect.bisect_right(self._ends_km, low)
+        while at < high:
+            reached, glass = min(high, self._ends_km[leg]), self._glass[leg]
+            before_km = merged.pop()[0] if merged and merged[-1][1] == glass else 0
+            merged.append((before_km + reached - at, glass))
+            at, leg = reached, leg + 1
+        # Rounded, so that equal spans are equal keys in the noise cache.
+        stretches = tuple((round(km, 9), glass) for km, glass in merged)
+        return Span(
+            round(high - low, 9), sum(km * glass.loss_db_per_km for km, glass in stretches), stretches
+        )
+
+    def _places(self) -> tuple[list[float], list[Interval]]:
+        """The known sites, and where a new one may stand."""
+        known: set[float] = set()
+        free = []
+        for (route, forward), (low, high) in zip(self._legs, pairwise([0.0, *self._ends_km]), strict=True):
+            sites = route.amplifier_sites_km
+            free.append((low, high) if sites is None else (high, high))
+            known.update(round(low + km if forward else high - km, 9) for km in sites or ())
+        return sorted(km for km in known if SLACK_KM < km < self.length_km - SLACK_KM), free
+
+
+def _legs(index: Index, start_node: str, route_ids: tuple[str, ...]) -> list[tuple[Route, bool]]:
+    """Each route, and whether the line runs along it from its `from`."""
+    if not route_ids:
+        raise ValueError("a line needs at least one route")
+    legs, node = [], start_node
+    for route in (index.routes[route_id] for route_id in route_ids):
+        if node not in (route.from_, route.to):
+            raise ValueError(f"route {route.id} does not end at {node}, so the routes form no chain")
+        legs.append((route, node == route.from_))
+        node = route.to if node == route.from_ else route.from_
+    if (start_node, route_ids) > (node, route_ids[::-1]):
+        return [(route, not forward) for route, forward in reversed(legs)]
+    return legs
+
+
+def _fill(low: float, high: float, free: list[Interval], max_span_km: float) -> list[float] | None:
+    """The fewest sites between two stops: evenly spaced, or else with the shortest longest span."""
+    count = max(1, math.ceil((high - low - SLACK_KM) / max_span_km))
+    even = [low + (high - low) * number / count for number in range(1, count)]
+    if all(any(a - SLACK_KM <= km <= b + SLACK_KM for a, b in free) for km in even):
+        return even
+    best = _farthest_first(low, high, free, max_span_km)
+    too_short, enough = 0.0, max_span_km
+    while best is not None and enough - too_short > 1e-6:
+        limit_km = (too_short + enough) / 2
+        trial = _farthest_first(low, high, free, limit_km)
+        if trial is not None and len(trial) == len(best):
+            best, enough = trial, limit_km
+        else:
+            too_short = limit_km
+    return best
+
+
+def _farthest_first(low: float, high: float, free: list[Interval], limit_km: float) -> list[float] | None:
+    sites, at = [], low
+    while high - at > limit_km + SLACK_KM:
+        reach = at + limit_km
+        site = max((max(a, min(b, reach)) for a, b in free if a <= reach + SLACK_KM), default=at)
+        if site <= at:
+            return None
+        sites.append(at := site)
+    return sites

@@ -1,0 +1,256 @@
+"""Whether an optic can light a line, and with what margin."""
+
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from placer.physics.channel_plan import SLOT_GHZ, channels, is_on_grid
+from placer.physics.gn_model import Glass, Signal, Stretches, from_db, span_noise, to_db, worst_noise
+from placer.physics.line import SLACK_KM, Line, Span, glass_of
+from placer.scenario.catalog import LineSystem, Optic
+from placer.scenario.model import Index, Scenario
+
+TRANSMITTER_OSNR_DB = 36
+"""The noise of the transmitter and the terminals, in 0.1 nm."""
+TRANSMITTER_NOISE = from_db(-TRANSMITTER_OSNR_DB)
+BAUD_SHARE_OF_SPACING = 0.8
+CAMPUS_KM = 10
+METRO_KM = 120
+
+
+@dataclass(frozen=True)
+class Assessment:
+    refusal: str | None = None
+    gsnr_db: float | None = None
+    """In 0.1 nm, with the terminals. Only an amplified optic with a required OSNR has one."""
+    margin_db: float | None = None
+    """Over the required OSNR."""
+
+
+@dataclass
+class _Amplified:
+    """A line with its sites placed."""
+
+    spans: tuple[Span, ...]
+    site_routes: tuple[str, ...]
+    noise: dict[tuple[Signal, float], float] = field(default_factory=dict)
+
+
+class _Known:
+    """What has been worked out about one scenario's lines."""
+
+    def __init__(self) -> None:
+        self.lines: dict[tuple[str, tuple[str, ...]], Line] = {}
+        self.amplified: dict[tuple[Line, float, int | None], _Amplified | None] = {}
+        # By identity, as rows are slow to hash. Holding the rows keeps their ids from being reused.
+        self.signals: dict[tuple[int, int], tuple[Signal | None, Optic, LineSystem]] = {}
+
+    def line(self, index: Index, start_node: str, route_ids: tuple[str, ...]) -> Line:
+        key = (start_node, route_ids)
+        if key not in self.lines:
+            self.lines[key] = Line(index, start_node, route_ids)
+        return self.lines[key]
+
+    def amplify(self, line: Line, line_system: LineSystem) -> _Amplified | None:
+        key = (line, line_system.max_span_km, line_system.max_spans)
+        if key not in self.amplified:
+            sites = line.sites_km(line_system)
+            self.amplified[key] = (
+                None if sites is None else _Amplified(line.spans(sites), tuple(map(line.route_at, sites)))
+            )
+        return self.amplified[key]
+
+    def signal(self, optic: Optic, line_system: LineSystem) -> Signal | None:
+        key = (id(optic), id(line_system))
+        if key not in self.signals:
+            self.signals[key] = (signal_of(optic, line_system), optic, line_system)
+        return self.signals[key][0]
+
+
+_KNOWN: WeakKeyDictionary[Index, _Known] = WeakKeyDictionary()
+
+
+def _known(index: Index) -> _Known:
+    return _KNOWN.get(index) or _KNOWN.setdefault(index, _Known())
+
+
+def _amplified(
+    scenario: Scenario, start_node: str, route_ids: tuple[str, ...], line_system: LineSystem
+) -> _Amplified | None:
+    known = _known(scenario.index)
+    return known.amplify(known.line(scenario.index, start_node, route_ids), line_system)
+
+
+def spans(
+    scenario: Scenario, start_node: str, route_ids: tuple[str, ...], line_system: LineSystem
+) -> tuple[Span, ...] | None:
+    """In order from the end whose id sorts first; None if `max_span_km` or `max_spans` cannot be kept."""
+    amplified = _amplified(scenario, start_node, route_ids, line_system)
+    return amplified.spans if amplified else None
+
+
+def site_routes(
+    scenario: Scenario, start_node: str, route_ids: tuple[str, ...], line_system: LineSystem
+) -> tuple[str, ...]:
+    """The route that holds each in-line site, in the order of `spans`."""
+    amplified = _amplified(scenario, start_node, route_ids, line_system)
+    return amplified.site_routes if amplified else ()
+
+
+def signal_of(optic: Optic, line_system: LineSystem) -> Signal | None:
+    """Every channel lit, as on a line that has grown into its reserve; None if there is no channel."""
+    lit = tuple((band, count) for band, count in channels(optic, line_system).items() if count)
+    if optic.spacing_ghz is None or not lit:
+        return None
+    return Signal(
+        baud_gbd=optic.baud_gbd or BAUD_SHARE_OF_SPACING * optic.spacing_ghz,
+        spacing_ghz=optic.spacing_ghz,
+        channels=lit,
+        noise_figure_db=line_system.noise_figure_db,
+        connectors_db=line_system.connectors_db,
+        max_output_dbm=line_system.max_output_dbm,
+    )
+
+
+def assess(
+    scenario: Scenario,
+    optic: Optic,
+    line_system: LineSystem | None,
+    start_node: str,
+    route_ids: tuple[str, ...],
+    extra_loss_db: float = 0,
+) -> Assessment:
+    """An unamplified optic has no power budget here: a measured loss does not change its reach."""
+    known = _known(scenario.index)
+    line = known.line(scenario.index, start_node, route_ids)
+    if refusal := length_refusal(optic, line.length_km, line.dispersion_ps_per_nm):
+        return Assessment(refusal)
+    if line_system is None:
+        return Assessment(f"{optic.id} needs a line system" if optic.spacing_ghz else None)
+    signal = known.signal(optic, line_system)
+    if signal is None:
+        return Assessment(f"{optic.id} has no channel in the bands of {line_system.id}")
+    amplified = known.amplify(line, line_system)
+    if amplified is None:
+        return Assessment(_span_refusal(line, line_system))
+    if optic.required_osnr_db is None:
+        return Assessment()
+    key = (signal, extra_loss_db)
+    if key not in amplified.noise:
+        amplified.noise[key] = _line_noise(amplified.spans, signal, extra_loss_db)
+    return judge(optic, amplified.noise[key], scenario.policy.margin_db)
+
+
+def length_refusal(optic: Optic, length_km: float, dispersion_ps_per_nm: float) -> str | None:
+    if optic.reach_km and length_km > optic.reach_km + SLACK_KM:
+        return f"{length_km:,.1f} km is beyond the {optic.reach_km:g} km reach of {optic.id}"
+    limit = optic.max_dispersion_ps_per_nm
+    if limit and dispersion_ps_per_nm > limit * (1 + 1e-12):
+        return f"{dispersion_ps_per_nm:,.0f} ps/nm of dispersion is beyond the {limit:,.0f} of {optic.id}"
+    return None
+
+
+def judge(optic: Optic, line_noise: float, margin_db: float) -> Assessment:
+    assert optic.required_osnr_db is not None
+    gsnr_db = -to_db(line_noise + TRANSMITTER_NOISE)
+    needed_db = optic.required_osnr_db + margin_db
+    refusal = None
+    if gsnr_db < needed_db:
+        refusal = (
+            f"a GSNR of {gsnr_db:.2f} dB is below the {needed_db:g} dB that {optic.id} needs with margin"
+        )
+    return Assessment(refusal, gsnr_db, gsnr_db - optic.required_osnr_db)
+
+
+def _span_refusal(line: Line, line_system: LineSystem) -> str:
+    count = f"at most {line_system.max_spans} " if line_system.max_spans else ""
+    return (
+        f"the sites along {line.length_km:,.1f} km do not give the {count}spans of up to "
+        f"{line_system.max_span_km:g} km that {line_system.id} needs"
+    )
+
+
+def _line_noise(line_spans: tuple[Span, ...], signal: Signal, extra_loss_db: float) -> float:
+    """In the worse direction. The extra loss comes after the last span, where no launch power makes it up."""
+    forward = [span.stretches for span in line_spans]
+    backward = [stretches[::-1] for stretches in reversed(forward)]
+    return max(
+        _one_way_noise(direction, signal, extra_loss_db)
+        for direction in ([forward] if forward == backward else [forward, backward])
+    )
+
+
+def _one_way_noise(direction: list[Stretches], signal: Signal, extra_loss_db: float) -> float:
+    distinct = {stretches: span_noise(stretches, signal) for stretches in dict.fromkeys(direction)}
+    last = span_noise(direction[-1], signal, extra_loss_db) if extra_loss_db else distinct[direction[-1]]
+    return worst_noise([*map(distinct.__getitem__, direction[:-1]), last])
+
+
+def reach_class(length_km: float) -> Literal["campus", "metro", "regional"]:
+    """Campus is the reach of LR optics, and metro that of ZR."""
+    if length_km <= CAMPUS_KM:
+        return "campus"
+    return "metro" if length_km <= METRO_KM else "regional"
+
+
+def warnings(scenario: Scenario) -> list[str]:
+    return [
+        f"optic {optic.id}: a spacing_ghz of {optic.spacing_ghz:g} is not a multiple of {SLOT_GHZ}, "
+        "so its channels lie off the G.694.1 grid"
+        for optic in scenario.index.offered_optics
+        if optic.spacing_ghz and not is_on_grid(optic.spacing_ghz)
+    ]
+
+
+def longest_reach_km(scenario: Scenario, optic: Optic) -> float:
+    """No hop that the optic can light in this scenario is longer."""
+    kinds = {glass_of(scenario.index, route) for route in scenario.routes}
+    bound_km = optic.reach_km or math.inf
+    if not kinds:
+        return bound_km
+    losses, dispersions, gammas = zip(*kinds, strict=True)
+    bound_km = min(bound_km, (optic.max_dispersion_ps_per_nm or math.inf) / min(dispersions))
+    if optic.spacing_ghz is None:
+        return bound_km
+    best = Glass(min(losses), max(dispersions), min(gammas))
+    reaches_km = (_amplified_reach_km(scenario, optic, system, best) for system in scenario.line_systems)
+    return min(bound_km, max(reaches_km, default=0))
+
+
+def _amplified_reach_km(scenario: Scenario, optic: Optic, line_system: LineSystem, glass: Glass) -> float:
+    signal = signal_of(optic, line_system)
+    if signal is None:
+        return 0
+    most_spans, max_span_km = line_system.max_spans or math.inf, line_system.max_span_km
+    if optic.required_osnr_db is None:
+        return most_spans * max_span_km
+    budget = from_db(-optic.required_osnr_db - scenario.policy.margin_db) - TRANSMITTER_NOISE
+
+    def noise(span_km: float) -> float:
+        # Of the band for which the power is chosen: the worst band has no less.
+        span = span_noise(((span_km, glass),), signal)
+        return span.amplifier[0] + span.nonlinear
+
+    if most_spans > 1 and any(route.amplifier_sites_km is not None for route in scenario.routes):
+        return min(most_spans * max_span_km, max(0, budget) / _least_noise_per_km(noise, max_span_km))
+    return _even_reach_km(noise, budget, max_span_km, most_spans)
+
+
+def _least_noise_per_km(noise: Callable[[float], float], max_span_km: float) -> float:
+    """Over all span lengths. Noise grows with length, so each step's start over its end is a safe bound."""
+    step_km = max_span_km / 200
+    return min(noise(step * step_km) / ((step + 1) * step_km) for step in range(200))
+
+
+def _even_reach_km(noise: Callable[[float], float], budget: float, max_span_km: float, most: float) -> float:
+    """Of n equal spans, each is over (n − 1) / n of the limit. Find the last n, then its longest span."""
+    counts = range(1, int(min(most, 10**9)) + 1)
+    count = bisect.bisect_right(counts, budget, key=lambda n: n * noise(max_span_km * (n - 1) / n))
+    passes, fails = 0.0, max_span_km
+    while fails - passes > 1e-3:
+        span_km = (passes + fails) / 2
+        passes, fails = (span_km, fails) if count * noise(span_km) <= budget else (passes, span_km)
+    return count * fails

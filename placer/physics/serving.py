@@ -1,0 +1,203 @@
+"""What an inference service needs for each request a second, and how long its users wait."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from placer.physics.instance import BYTES, Instance, kv_bytes_per_token
+from placer.scenario.catalog import Accelerator, Llm
+from placer.scenario.model import Scenario
+from placer.scenario.workloads import Inference
+
+SERVER_GPUS = 8
+TAIL_PROBABILITY = 0.01
+PREFILL_SHARE_OF_TTFT = 0.5
+"""A prefill instance is sized to leave the rest of the TTFT target to the network."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    prefill_gpus_per_request_s: float
+    decode_gpus_per_request_s: float
+    kv_gbps_per_request_s: float
+    kv_floor_gbps: float
+    """The rate at which prefill hides all but the last layer's transfer."""
+    weight_bytes: int
+    """For each parameter."""
+    tpot_ms: float
+    meets_tpot: bool
+    prefill_ms: float
+    queue_ms: float
+    tail_queue_ms: float
+    kv_gbit: float
+    """Of one request."""
+    layers: int
+    prefill_instance_gpus: int
+    decode_instance_gpus: int | None
+    """Unknown, like the batch, where the decode rate is measured."""
+    batch: int | None
+
+
+@dataclass(frozen=True)
+class _Decode:
+    gpu_s: float
+    tpot_ms: float
+    gpus: int | None = None
+    batch: int | None = None
+
+
+def profile(scenario: Scenario, service: Inference) -> Profile:
+    index = scenario.index
+    return profile_on(service, index.llms[service.llm], index.accelerators[service.accelerator])
+
+
+@lru_cache(maxsize=256)
+def profile_on(service: Inference, llm: Llm, accelerator: Accelerator) -> Profile:
+    instances = _instances(service, llm, accelerator)
+    prefill_gpus, prefill_s = _prefill(service, instances)
+    decode = _decode(service, instances)
+    busy = service.utilisation or 1
+    kv_gbit = service.prompt_tokens * kv_bytes_per_token(llm, service.kv_precision) * 8 / 1e9
+    return Profile(
+        prefill_gpus_per_request_s=prefill_gpus * prefill_s / busy,
+        decode_gpus_per_request_s=decode.gpu_s / busy,
+        kv_gbps_per_request_s=kv_gbit / busy,
+        kv_floor_gbps=kv_gbit / prefill_s,
+        weight_bytes=BYTES[instances[0].precision],
+        tpot_ms=decode.tpot_ms,
+        meets_tpot=decode.tpot_ms <= service.tpot_ms * (1 + 1e-9),
+        prefill_ms=1000 * prefill_s,
+        queue_ms=1000 * prefill_s * _mean_wait(service.utilisation),
+        tail_queue_ms=1000 * prefill_s * _tail_wait(service.utilisation),
+        kv_gbit=kv_gbit,
+        layers=llm.layers,
+        prefill_instance_gpus=prefill_gpus,
+        decode_instance_gpus=decode.gpus,
+        batch=decode.batch,
+    )
+
+
+def ttft_ms(
+    profile: Profile, user_rtt_ms: float, kv_rtt_ms: float | None = None, kv_gbps: float | None = None
+) -> float:
+    """User RTT + queue + prefill + the KV cache's one-way delay and exposed transfer; None for one campus."""
+    crossing_ms = (kv_rtt_ms or 0) / 2 + exposed_kv_ms(profile, kv_gbps)
+    return user_rtt_ms + profile.queue_ms + profile.prefill_ms + crossing_ms
+
+
+def tail_ttft_ms(
+    profile: Profile, user_rtt_ms: float, kv_rtt_ms: float | None = None, kv_gbps: float | None = None
+) -> float:
+    """With the 99th percentile of the wait in the queue, for a prompt of mean length."""
+    return ttft_ms(profile, user_rtt_ms, kv_rtt_ms, kv_gbps) + (profile.tail_queue_ms - profile.queue_ms)
+
+
+def exposed_kv_ms(profile: Profile, kv_gbps: float | None) -> float:
+    """Each layer's cache leaves as soon as it is computed (Splitwise: Patel et al. 2024)."""
+    if kv_gbps is None:
+        return 0.0
+    if kv_gbps <= 0:
+        return math.inf
+    transfer_ms = 1000 * profile.kv_gbit / kv_gbps
+    return max(transfer_ms - profile.prefill_ms * (1 - 1 / profile.layers), transfer_ms / profile.layers)
+
+
+def least_gpus(scenario: Scenario, service: Inference) -> tuple[int, int]:
+    """For prefill and for decode, with all demand on one campus."""
+    requests_per_s = sum(row.requests_per_s for row in scenario.demand if row.service == service.id)
+    needs = profile(scenario, service)
+    return (
+        whole_gpus(requests_per_s * needs.prefill_gpus_per_request_s),
+        whole_gpus(requests_per_s * needs.decode_gpus_per_request_s),
+    )
+
+
+def whole_gpus(gpus: float) -> int:
+    return math.ceil(gpus - 1e-6)
+
+
+def warnings(scenario: Scenario, service: Inference) -> list[str]:
+    index = scenario.index
+    return doubts(service, index.llms[service.llm], index.accelerators[service.accelerator])
+
+
+def doubts(service: Inference, llm: Llm, accelerator: Accelerator) -> list[str]:
+    """Reasons to distrust estimated rates."""
+    if service.prefill_tokens_per_s_per_gpu and service.decode_tokens_per_s_per_gpu:
+        return []
+    advice = "give measured prefill_tokens_per_s_per_gpu and decode_tokens_per_s_per_gpu"
+    if llm.experts:
+        return [f"the serving rates of a mixture of experts are optimistic: {advice}"]
+    if _instances(service, llm, accelerator)[0].gpus > accelerator.domain_gpus:
+        return [f"an instance spans several scale-up domains, so its rates are optimistic: {advice}"]
+    return []
+
+
+def _instances(service: Inference, llm: Llm, accelerator: Accelerator) -> list[Instance]:
+    """The sizes to choose from, smallest first: powers of two up to a domain, or the first that is enough."""
+    instance = Instance(
+        llm,
+        accelerator,
+        service.gpus_per_instance or 1,
+        service.precision or ("fp8" if accelerator.fp8_tflops else "bf16"),
+        service.kv_precision,
+        service.prompt_tokens,
+        service.output_tokens,
+    )
+    if service.gpus_per_instance:
+        if not _holds_a_request(instance):
+            raise ValueError(
+                f"gpus_per_instance {instance.gpus} cannot hold the {instance.precision} weights of {llm.id} "
+                f"and one request's KV cache in the memory of {accelerator.id}"
+            )
+        return [instance]
+    while not _holds_a_request(instance):
+        instance = replace(instance, gpus=2 * instance.gpus)
+    found = [instance]
+    while 2 * found[-1].gpus <= accelerator.domain_gpus:
+        found.append(replace(instance, gpus=2 * found[-1].gpus))
+    return found
+
+
+def _holds_a_request(instance: Instance) -> bool:
+    return instance.accelerator.hbm_gb is None or instance.batch_in_memory() > 0
+
+
+def _prefill(service: Inference, instances: list[Instance]) -> tuple[int, float]:
+    """The GPUs of a prefill instance, and its time for one request."""
+    if rate := service.prefill_tokens_per_s_per_gpu:
+        # A measured rate for each GPU is taken to be that of a whole server.
+        gpus = next((each for each in instances if each.gpus >= SERVER_GPUS), instances[-1]).gpus
+        return gpus, service.prompt_tokens * (1 - service.prefix_cache_hit) / rate / gpus
+    budget_s = PREFILL_SHARE_OF_TTFT * service.ttft_ms / 1000 / (1 + _mean_wait(service.utilisation))
+    sizes = [(each.gpus, each.prefill_s(service.prefix_cache_hit)) for each in instances]
+    return next((size for size in sizes if size[1] <= budget_s), min(sizes, key=lambda size: size[1]))
+
+
+def _decode(service: Inference, instances: list[Instance]) -> _Decode:
+    """The size that needs the fewest GPUs within the TPOT target, or else the fastest."""
+    if rate := service.decode_tokens_per_s_per_gpu:
+        # A measured rate is taken to have been measured at the target.
+        return _Decode(service.output_tokens / rate, service.tpot_ms)
+    batches = [(each, each.batch_within(service.tpot_ms / 1000)) for each in instances]
+    if meeting := [_decode_at(each, batch) for each, batch in batches if batch]:
+        return min(meeting, key=lambda decode: decode.gpu_s)
+    return min((_decode_at(each, 1) for each in instances), key=lambda decode: decode.tpot_ms)
+
+
+def _decode_at(instance: Instance, batch: int) -> _Decode:
+    gpu_s = instance.gpus * instance.decode_s(batch)
+    return _Decode(gpu_s, 1000 * instance.tpot_s(batch), instance.gpus, batch)
+
+
+def _mean_wait(utilisation: float | None) -> float:
+    """In prefill times: Pollaczek–Khinchine for M/D/1, with requests sent to instances at random."""
+    return utilisation / (2 * (1 - utilisation)) if utilisation else 0.0
+
+
+def _tail_wait(utilisation: float | None) -> float:
+    """A share ρ of the requests waits, for a time taken as exponential: close under heavy load (Kingman)."""
+    if not utilisation:
+        return 0.0
+    mean = _mean_wait(utilisation)
+    return max(mean, mean / utilisation * math.log(utilisation / TAIL_PROBABILITY))
