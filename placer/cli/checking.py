@@ -33,7 +33,7 @@ def check_command(scenario_path: Path, plan_path: Path, settings: list[str]) -> 
         say(f"{plan_path} meets every rule of {scenario.name}, at ${result.total_usd_per_year:,.0f} a year.")
         return Exit.OK
     for violation in result.violations:
-        say(f"{violation.rule}, {violation.subject}: {violation.message}")
+        say(str(violation))
     found = counted(len(result.violations), "violation")
     say(f"{plan_path} fails its check against {scenario.name}: {found}.")
     return Exit.FAULT

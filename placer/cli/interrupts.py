@@ -2,10 +2,10 @@
 
 import math
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from time import monotonic
 
 WIND_UP_S = 3
 """An impatient second Ctrl-C within this time must not cost the plan that the first is saving."""
@@ -43,6 +43,6 @@ def defer() -> None:
 
 def _on_interrupt(*_: object) -> None:
     _state.seen = True
-    if time.monotonic() >= _state.quiet_until_s:
-        _state.quiet_until_s = time.monotonic() + WIND_UP_S
+    if monotonic() >= _state.quiet_until_s:
+        _state.quiet_until_s = monotonic() + WIND_UP_S
         raise KeyboardInterrupt

@@ -1,8 +1,8 @@
 """`placer solve`."""
 
 import sys
-import time
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from placer.cli import interrupts
@@ -28,7 +28,7 @@ def solve_command(
     gap: float | None,
     threads: int | None,
 ) -> Exit:
-    started_s = time.monotonic()  # before the slow imports, which the time limit covers too
+    started_s = monotonic()  # before the slow imports, which the time limit covers too
     from placer.scenario.loading import load
     from placer.scenario.overrides import parse_settings
 
@@ -56,7 +56,7 @@ def _search(
     from placer.cli.progress import reporting
     from placer.solve import search
 
-    spent_s = time.monotonic() - started_s
+    spent_s = monotonic() - started_s
     left_s = max(limit_s - spent_s - min(WRITING_S, limit_s / 10), LEAST_SEARCH_S)
     with reporting(left_s) as report:
         plan = search.solve(scenario, time_limit_s=left_s, gap=gap, threads=threads, progress=report)

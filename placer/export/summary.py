@@ -101,8 +101,8 @@ def _training(plan: Plan) -> Blocks:
     jobs = grid(columns, [_job_row(run) for run in plan.training])
     yield section("Training", jobs)
     if split := [run for run in plan.training if len(run.campuses) > 1]:
-        columns = ("Job", ">Chosen", ">Least", ">Least, no overlap", "Least is for")
-        yield section("Goodput between campuses, Gb/s", grid(columns, [_goodput_row(run) for run in split]))
+        rates = ("Job", ">Chosen", ">Least", ">Least, no overlap", "Least is for")
+        yield section("Goodput between campuses, Gb/s", grid(rates, [_goodput_row(run) for run in split]))
 
 
 def _job_row(run: TrainingRun) -> tuple[str, ...]:
