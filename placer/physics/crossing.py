@@ -3,7 +3,7 @@
 from placer.physics.degrees import best_step_s, timing
 from placer.physics.parallelism import WEIGHT_BYTES, Layout
 from placer.physics.penalty import Penalty
-from placer.scenario.workloads import Schedule
+from placer.scenario.workloads import Schedule, Training
 
 FORWARD_SHARE = 1 / 3
 ACTIVATION_WIRE_BYTES = 2
@@ -19,7 +19,12 @@ def penalty(layout: Layout, strategy: str, schedule: Schedule | None, campuses: 
     return _local_sgd(layout) if strategy == "local_sgd" else _data(layout)
 
 
-def boundary_gbit(layout: Layout) -> float:
+def has_own_optimizer(job: Training, strategy: str) -> bool:
+    """Whether each campus holds all of the optimizer's state."""
+    return strategy == "local_sgd" or (strategy == "data" and job.optimizer_sharding == "campus")
+
+
+def _boundary_gbit(layout: Layout) -> float:
     """2·b·s·h·D bytes: the activations of one microbatch of every replica, at one stage boundary."""
     job, llm = layout.run.job, layout.run.llm
     values = job.micro_batch * job.sequence_tokens * llm.hidden_size * layout.replicas
@@ -39,7 +44,7 @@ def _1f1b(layout: Layout, campuses: int) -> Penalty:
     It follows CrossPipe's measurements (Chen et al. 2025) for d up to four forward times. Interleaving
     would cross each boundary v times, so it is given up.
     """
-    gbit = (layout.microbatches + 2 * (campuses - 1)) * boundary_gbit(layout)
+    gbit = (layout.microbatches + 2 * (campuses - 1)) * _boundary_gbit(layout)
     return Penalty(
         fixed_s=_slower_s(layout, 1),
         total_trips=1,
@@ -55,13 +60,13 @@ def _latency_hiding(layout: Layout, campuses: int) -> Penalty:
     It holds while a transfer takes no longer than a forward pass. It is measured up to a one-way delay of
     two forward passes.
     """
-    gbit = 2 * (campuses - 1) * boundary_gbit(layout)
+    gbit = 2 * (campuses - 1) * _boundary_gbit(layout)
     return Penalty(
         fixed_s=_slower_s(layout, 1),
         total_trips=1,
         burst_gbit=gbit,
         tail_gbit=gbit,
-        min_gbps=boundary_gbit(layout) / (FORWARD_SHARE * timing(layout).microbatch_s),
+        min_gbps=_boundary_gbit(layout) / (FORWARD_SHARE * timing(layout).microbatch_s),
     )
 
 

@@ -7,9 +7,12 @@ from functools import lru_cache
 
 from placer.physics.parallelism import Layout, Run, estimated_step_s
 
-# The step time has no term for narrow shards or uneven stages, so the choice keeps to what large runs use.
+# The step time has no term for narrow shards or for thin or uneven stages, so the choice keeps to what
+# published runs use, unless memory or the batch rules that out.
 USUAL_TENSOR = 8
 USUAL_SHARD_WIDTH = 1024
+USUAL_PIPELINE = 16
+USUAL_STAGE_LAYERS = 4
 USUAL_STAGE_IMBALANCE = 1.05
 
 
@@ -24,22 +27,27 @@ def layouts(run: Run) -> tuple[Layout, ...]:
     """The layouts worth choosing from, fastest on one campus first."""
     _check_experts(run)
     every = [Layout(run, tensor, pipeline, run.job.gpus) for tensor, pipeline in _degrees(run)]
-    legal = [layout for layout in every if fault(layout) is None]
+    legal = [layout for layout in every if _cannot_run(layout) is None]
     if not legal:
         raise ValueError(_why_none(run, every))
-    usual = [layout for layout in legal if _is_usual(layout)]
-    return tuple(sorted(usual or legal, key=lambda layout: (_pace(layout), layout.replica_gpus)))
+    least = min(map(_strangeness, legal))
+    usual = [layout for layout in legal if _strangeness(layout) == least]
+    return tuple(sorted(usual, key=lambda layout: (_pace(layout), layout.replica_gpus)))
 
 
 def fault(layout: Layout) -> str | None:
-    """Why a job may not take these degrees. Memory binds only on those that it leaves open."""
-    run = layout.run
-    if (layout.tensor, layout.pipeline) not in _degrees(run):
+    """Why a job may not take these degrees."""
+    if (layout.tensor, layout.pipeline) not in _degrees(layout.run):
         return (
             f"tensor_parallel {layout.tensor} and pipeline_parallel {layout.pipeline} must be the job's own, "
-            f"where it gives them, and otherwise divide the heads and fit the layers of {run.llm.id}"
+            f"where it gives them, and otherwise divide the heads and fit the layers of {layout.run.llm.id}"
         )
-    given = run.job.tensor_parallel and run.job.pipeline_parallel
+    return _cannot_run(layout)
+
+
+def _cannot_run(layout: Layout) -> str | None:
+    """Memory binds only on degrees that the job leaves open."""
+    given = layout.run.job.tensor_parallel and layout.run.job.pipeline_parallel
     return layout.fault() or (None if given or layout.fits() else memory_shortfall(layout))
 
 
@@ -67,19 +75,17 @@ def best_step_s(run: Run) -> float:
 def fewest_gpus(run: Run, step_s: float) -> int | None:
     """The fewest GPUs whose best step is this short; None if the batch is too small for any number."""
     _check_experts(run)
-    counts = {_fewest_gpus_at(run, tensor, pipeline, step_s) for tensor, pipeline in _degrees(run)}
-    for gpus in sorted(count for count in counts if count):
-        sized = Run(run.job.model_copy(update={"gpus": gpus}), run.llm, run.accelerator)
+    found = (_smallest(Layout(run, tensor, pipeline, 0), step_s) for tensor, pipeline in _degrees(run))
+    for layout in sorted(filter(None, found), key=lambda layout: (_strangeness(layout), layout.gpus)):
+        sized = Run(run.job.model_copy(update={"gpus": layout.gpus}), run.llm, run.accelerator)
         if best_step_s(sized) <= step_s:
-            return gpus
-    return None
-
-
-def _fewest_gpus_at(run: Run, tensor: int, pipeline: int, step_s: float) -> int | None:
-    for layout in _growing(Layout(run, tensor, pipeline, 0), step_s):
-        if fault(layout) is None and estimated_step_s(layout) <= step_s:
             return layout.gpus
     return None
+
+
+def _smallest(shape: Layout, step_s: float) -> Layout | None:
+    legal = (layout for layout in _growing(shape, step_s) if _cannot_run(layout) is None)
+    return next((layout for layout in legal if estimated_step_s(layout) <= step_s), None)
 
 
 def _growing(shape: Layout, step_s: float) -> Iterator[Layout]:
@@ -113,13 +119,15 @@ def _degrees(run: Run) -> list[tuple[int, int]]:
     ]
 
 
-def _is_usual(layout: Layout) -> bool:
+def _strangeness(layout: Layout) -> float:
+    """How far the chosen degrees go beyond the usual ones: 1 if not at all."""
     job, llm = layout.run.job, layout.run.llm
     widest = min(USUAL_TENSOR, max(1, llm.hidden_size // USUAL_SHARD_WIDTH))
+    deepest = min(USUAL_PIPELINE, math.ceil(llm.layers / USUAL_STAGE_LAYERS))
     imbalance = math.ceil(llm.layers / layout.pipeline) * layout.pipeline / llm.layers
-    return (job.tensor_parallel is not None or layout.tensor <= widest) and (
-        job.pipeline_parallel is not None or imbalance <= USUAL_STAGE_IMBALANCE
-    )
+    too_wide = max(1, layout.tensor / widest)
+    too_deep = max(1, layout.pipeline / deepest) * (imbalance if imbalance > USUAL_STAGE_IMBALANCE else 1)
+    return (1 if job.tensor_parallel else too_wide) * (1 if job.pipeline_parallel else too_deep)
 
 
 def _check_experts(run: Run) -> None:

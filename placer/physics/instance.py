@@ -16,9 +16,9 @@ USABLE_HBM = 0.9
 class Engine:
     """How well the serving software uses a GPU. Fitted to TensorRT-LLM's Llama 70B throughput."""
 
-    flops_fraction: float = 0.58
-    step_overhead_s: float = 0.003
-    link_gb_per_s: float = 250
+    flops_fraction: float = 0.638
+    step_overhead_s: float = 0.0071
+    link_gb_per_s: float = 168
 
 
 def kv_bytes_per_token(llm: Llm, precision: Precision) -> int:

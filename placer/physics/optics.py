@@ -126,7 +126,7 @@ def assess(
     """An unamplified optic has no power budget here: a measured loss does not change its reach."""
     known = _known(scenario.index)
     line = known.line(scenario.index, start_node, route_ids)
-    if refusal := length_refusal(optic, line.length_km, line.dispersion_ps_per_nm):
+    if refusal := _length_refusal(optic, line.length_km, line.dispersion_ps_per_nm):
         return Assessment(refusal)
     if line_system is None:
         return Assessment(f"{optic.id} needs a line system" if optic.spacing_ghz else None)
@@ -141,10 +141,10 @@ def assess(
     key = (signal, extra_loss_db)
     if key not in amplified.noise:
         amplified.noise[key] = _line_noise(amplified.spans, signal, extra_loss_db)
-    return judge(optic, amplified.noise[key], scenario.policy.margin_db)
+    return _judge(optic, amplified.noise[key], scenario.policy.margin_db)
 
 
-def length_refusal(optic: Optic, length_km: float, dispersion_ps_per_nm: float) -> str | None:
+def _length_refusal(optic: Optic, length_km: float, dispersion_ps_per_nm: float) -> str | None:
     if optic.reach_km and length_km > optic.reach_km + SLACK_KM:
         return f"{length_km:,.1f} km is beyond the {optic.reach_km:g} km reach of {optic.id}"
     limit = optic.max_dispersion_ps_per_nm
@@ -153,7 +153,7 @@ def length_refusal(optic: Optic, length_km: float, dispersion_ps_per_nm: float) 
     return None
 
 
-def judge(optic: Optic, line_noise: float, margin_db: float) -> Assessment:
+def _judge(optic: Optic, line_noise: float, margin_db: float) -> Assessment:
     assert optic.required_osnr_db is not None
     gsnr_db = -to_db(line_noise + TRANSMITTER_NOISE)
     needed_db = optic.required_osnr_db + margin_db

@@ -81,8 +81,7 @@ def ttft_ms(
     profile: Profile, user_rtt_ms: float, kv_rtt_ms: float | None = None, kv_gbps: float | None = None
 ) -> float:
     """User RTT + queue + prefill + the KV cache's one-way delay and exposed transfer; None for one campus."""
-    crossing_ms = (kv_rtt_ms or 0) / 2 + exposed_kv_ms(profile, kv_gbps)
-    return user_rtt_ms + profile.queue_ms + profile.prefill_ms + crossing_ms
+    return user_rtt_ms + profile.queue_ms + profile.prefill_ms + kv_ms(profile, kv_rtt_ms, kv_gbps)
 
 
 def tail_ttft_ms(
@@ -92,7 +91,11 @@ def tail_ttft_ms(
     return ttft_ms(profile, user_rtt_ms, kv_rtt_ms, kv_gbps) + (profile.tail_queue_ms - profile.queue_ms)
 
 
-def exposed_kv_ms(profile: Profile, kv_gbps: float | None) -> float:
+def kv_ms(profile: Profile, kv_rtt_ms: float | None, kv_gbps: float | None) -> float:
+    return (kv_rtt_ms or 0) / 2 + _exposed_transfer_ms(profile, kv_gbps)
+
+
+def _exposed_transfer_ms(profile: Profile, kv_gbps: float | None) -> float:
     """Each layer's cache leaves as soon as it is computed (Splitwise: Patel et al. 2024)."""
     if kv_gbps is None:
         return 0.0

@@ -194,10 +194,7 @@ def _layouts_for(run: Run, schedule: Schedule | None) -> list[Layout]:
 
 def _mode(layout: Layout, strategy: Strategy | Literal["single"], schedule: Schedule | None) -> Mode:
     units = {"single": 1, "pipeline": layout.pipeline}.get(strategy, layout.gpus // layout.group_gpus)
-    own_optimizer = strategy == "local_sgd" or (
-        strategy == "data" and layout.run.job.optimizer_sharding == "campus"
-    )
-    min_units = _fewest_groups(layout) if own_optimizer else 1
+    min_units = _fewest_groups(layout) if crossing.has_own_optimizer(layout.run.job, strategy) else 1
     return Mode(strategy, schedule, layout.tensor, layout.pipeline, layout.gpus // units, units, min_units)
 
 
