@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from placer.check import costing
 from placer.check.result import Violation
-from placer.check.tolerance import amount, at_most, differs, reported, rounding, slack
+from placer.check.tolerance import amount, at_most, differs, exceeds, misstated, reported, slack
 from placer.plan.model import Plan
 from placer.plan.rows import Cost
 from placer.scenario.model import Scenario
@@ -41,7 +41,7 @@ def _items(cost: Cost, items: Mapping[str, float]) -> Iterator[Violation]:
     if set(cost.items) <= set(items):
         for name, usd in items.items():
             stated = cost.items.get(name, 0)
-            if abs(stated - usd) > rounding(usd, "USD"):
+            if misstated(stated, usd, "USD"):
                 message = (
                     f"The plan states {amount(stated, 'USD')} a year for {name}, not {amount(usd, 'USD')}."
                 )
@@ -49,7 +49,7 @@ def _items(cost: Cost, items: Mapping[str, float]) -> Iterator[Violation]:
         return
     # Another tool may group its items in any way, so only their sum can be checked.
     stated, total = sum(cost.items.values()), sum(items.values())
-    if abs(stated - total) > slack(total, "USD") + len(cost.items) * rounding(0, "USD"):
+    if misstated(stated, total, "USD", len(cost.items)):
         message = f"The cost items add up to {amount(stated, 'USD')} a year, not {amount(total, 'USD')}."
         yield Violation("cost_items", "items", message, total - stated, "USD")
 
@@ -65,7 +65,7 @@ def _gap(
     decided_usd = total - committed
     gap = max(total - bound, 0) / decided_usd if decided_usd > noise_usd else 0
     # The last cents of the total may count for much of a small denominator.
-    if stated is not None and (decided_usd <= noise_usd or abs(stated - gap) * decided_usd > noise_usd):
+    if stated is not None and not (decided_usd > noise_usd >= abs(stated - gap) * decided_usd):
         yield from reported("Plan", plan.scenario, (name, stated, gap, "fraction"))
 
 
@@ -86,7 +86,7 @@ def _optimal(
         yield Violation("optimal", plan.scenario, "The plan is called optimal, but states no bound.")
         return
     allowed_usd = asked * (total - committed)
-    if total - bound > allowed_usd + slack(total, "USD"):
+    if exceeds(total, bound + allowed_usd, "USD"):
         message = (
             f"The plan is called optimal, but is {amount(total - bound, 'USD')} a year above its bound, "
             f"and the gap of {asked:g} asked for allows {amount(allowed_usd, 'USD')}."

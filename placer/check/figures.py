@@ -8,7 +8,7 @@ from placer.check.facts import Facts
 from placer.check.result import Violation
 from placer.check.runs import Run
 from placer.check.serving import Served
-from placer.check.tolerance import amount, reported, reported_label
+from placer.check.tolerance import amount, misstated, reported, reported_label
 from placer.physics import optics, serving, training, transport
 from placer.scenario.catalog import Transport
 
@@ -46,9 +46,9 @@ def _campuses(facts: Facts) -> Iterator[Violation]:
             ("lat", row.lat, campus.lat, "degrees"),
         )
     for id_ in sorted(facts.it_mw.keys() - {row.id for row in facts.plan.campuses}):
-        yield from reported(
-            "By leaving it out, the list for campus", id_, ("power_mw", 0, facts.power_mw(id_), "MW")
-        )
+        if misstated(0, facts.power_mw(id_), "MW"):
+            drawn = amount(facts.power_mw(id_), "MW")
+            yield Violation("reported", id_, f"Campus {id_} draws {drawn}, but the plan's campuses omit it.")
 
 
 def _run(run: Run) -> Iterator[Violation]:

@@ -79,7 +79,7 @@ def _numbers(
     for name, value in values:
         if value is None:
             continue
-        if abs(value) > _LARGEST:
+        if not abs(value) <= _LARGEST:
             yield Violation("number", subject, f"{noun} {subject} has {name} beyond any real plan.")
         elif value < 0 or (value == 0 and not zero_ok):
             need = "0 or more" if zero_ok else "above 0"

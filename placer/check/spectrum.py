@@ -61,7 +61,7 @@ def _reported_ghz(hop: LitHop, channels: Mapping[str, int], spacing_ghz: float) 
         use = row.spectrum.get(band, BandUse(lit_ghz=0, reserved_ghz=0))
         slots = channels.get(band, 0) * hop.pairs
         # With no channel plan, the division between bands is the plan's own to choose.
-        lit = planned[band] if row.channels else round(min(max(use.lit_ghz / spacing_ghz, 0), slots))
+        lit = planned[band] if row.channels else round(min(slots, max(0, use.lit_ghz / spacing_ghz)))
         yield from reported(
             "Hop",
             row.id,
@@ -96,15 +96,20 @@ def _channel_problem(
     if edges_thz is None:
         return f"is in band {channel.band}, which the line system and the optic do not both cover"
     low_ghz, high_ghz = _extent_ghz(channel)
-    if low_ghz < edges_thz[0] * 1000 - _SLACK_GHZ or high_ghz > edges_thz[1] * 1000 + _SLACK_GHZ:
+    if not (low_ghz >= edges_thz[0] * 1000 - _SLACK_GHZ and high_ghz <= edges_thz[1] * 1000 + _SLACK_GHZ):
         return f"lies outside band {channel.band}, {edges_thz[0]:g} to {edges_thz[1]:g} THz"
     if channel.width_ghz < spacing_ghz - _SLACK_GHZ:
         return f"is {channel.width_ghz:g} GHz wide, where the optic needs {spacing_ghz:g}"
-    off_centre_ghz = math.remainder(channel.centre_thz * 1000 - _ANCHOR_GHZ, _CENTRE_STEP_GHZ)
-    off_width_ghz = math.remainder(channel.width_ghz, _WIDTH_STEP_GHZ)
-    if max(abs(off_centre_ghz), abs(off_width_ghz)) > _SLACK_GHZ:
+    # A scenario may give a spacing that no plan can put on the grid; loading it warns of that.
+    if channel_plan.is_on_grid(spacing_ghz) and not _on_grid(channel):
         return "is off the ITU-T G.694.1 grid"
     return None
+
+
+def _on_grid(channel: Channel) -> bool:
+    off_centre_ghz = math.remainder(channel.centre_thz * 1000 - _ANCHOR_GHZ, _CENTRE_STEP_GHZ)
+    off_width_ghz = math.remainder(channel.width_ghz, _WIDTH_STEP_GHZ)
+    return abs(off_centre_ghz) <= _SLACK_GHZ and abs(off_width_ghz) <= _SLACK_GHZ
 
 
 def _extent_ghz(channel: Channel) -> tuple[float, float]:

@@ -38,16 +38,18 @@ def slack(size: float, unit: str) -> float:
     return relative * abs(size) + absolute
 
 
+# Comparisons here ask what is right and negate it, so that a NaN, which `model_copy` lets in, fails.
 def exceeds(value: float, limit: float, unit: str) -> bool:
-    return value > limit + slack(limit, unit)
+    return not value <= limit + slack(limit, unit)
 
 
 def differs(value: float, wanted: float, unit: str) -> bool:
-    return abs(value - wanted) > slack(wanted, unit)
+    return not abs(value - wanted) <= slack(wanted, unit)
 
 
-def rounding(size: float, unit: str) -> float:
-    return _ROUNDING.get(unit, 0) + slack(size, unit) + 1e-9 * abs(size)
+def misstated(stated: float, true: float, unit: str, terms: int = 1) -> bool:
+    """`stated` is the sum of so many figures, each of which may have been rounded."""
+    return not abs(stated - true) <= terms * _ROUNDING.get(unit, 0) + slack(true, unit) + 1e-9 * abs(true)
 
 
 def amount(value: float, unit: str) -> str:
@@ -68,7 +70,7 @@ def at_most(
 def at_least(
     rule: Rule, subject: str, what: str, value: float, need: float | None, unit: str
 ) -> Iterator[Violation]:
-    if need is not None and value < need - slack(need, unit):
+    if need is not None and not value >= need - slack(need, unit):
         short = f"{amount(need - value, unit)} short of the {amount(need, unit)} needed"
         yield Violation(rule, subject, f"{what} {amount(value, unit)}: {short}.", need - value, unit)
 
@@ -82,8 +84,8 @@ def reported(
             continue
         if true is None or math.isinf(true):
             truth = "it has no such figure"
-        elif abs(stated - true) > rounding(true, unit):
-            truth = f"the plan's decisions give {amount(true, unit)}"
+        elif misstated(stated, true, unit):
+            truth = f"it works out at {amount(true, unit)}"
         else:
             continue
         message = f"{noun} {subject} reports {name} as {amount(stated, unit)}, but {truth}."
