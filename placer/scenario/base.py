@@ -23,7 +23,7 @@ class FrozenMap(dict[K, V]):
     """A dict that cannot change. Unlike a `MappingProxyType`, it hashes, pickles and serialises."""
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a scenario cannot be changed in place: use with_changes")
+        raise TypeError("this mapping is frozen: change a copy")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 

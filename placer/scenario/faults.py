@@ -17,7 +17,9 @@ class Fault:
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.file, self.row, self.field) if part)
         text = f"{where}: {self.message}" if where else self.message
-        return f"{text}; {self.hint}" if self.hint else text
+        text = f"{text}; {self.hint}" if self.hint else text
+        # One line, with whatever is invisible in a name made visible.
+        return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 class ScenarioError(ValueError):

@@ -1,60 +1,95 @@
-"""From a user's files to a Scenario."""
+"""From a user's files to a complete, cross-checked Scenario, or to every fault in them."""
 
-import csv
+import re
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from ruamel.yaml import YAML
-
-from placer.physics.geodesy import great_circle_km
-from placer.resources import data_folder
+from placer.scenario import advice, values
+from placer.scenario.checks.fields import check_fields
+from placer.scenario.checks.network import check_network
+from placer.scenario.checks.references import check_references
+from placer.scenario.checks.routes import complete_routes
+from placer.scenario.checks.workloads import complete_workloads
+from placer.scenario.draft import Draft, Origin, Place
 from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.layers import VERSION, make_draft, read_draft
 from placer.scenario.model import Scenario
+from placer.scenario.overrides import apply_changes
+from placer.scenario.records import Source
+from placer.scenario.rows import Checked
+from placer.scenario.schema import TABLES
 
-CATALOGS = ("optics", "line_systems", "switches", "fibers", "transports", "accelerators", "llms")
-_parsed: dict[str, Any] = {}
 
-
-def load(path: str | Path, changes: Mapping[str, object] | None = None) -> Scenario:
-    path = Path(path)
-    if changes:
-        raise NotImplementedError("changes")
-    return from_mapping({"name": path.stem, **YAML(typ="safe").load(path)}, path.parent)
+def load(path: str | PathLike[str], changes: Mapping[str, object] | None = None) -> Scenario:
+    """Read a scenario file, or a folder's `scenario.yaml`. Raises ScenarioError with every fault."""
+    faults: list[Fault] = []
+    return _build(read_draft(Path(path), faults), changes or {}, faults)
 
 
 def from_mapping(data: Mapping[str, Any], folder: Path | None = None) -> Scenario:
-    data = {"name": "scenario", **data}
-    for key, value in data.items():
-        if isinstance(value, str) and value.endswith(".csv"):
-            rows = csv.DictReader(((folder or Path()) / value).read_text().splitlines())
-            lists = ("srlg", "tags", "routes", "campuses")
-            data[key] = [{k: v.split(";") if k in lists else v for k, v in r.items() if v} for r in rows]
-    for table in CATALOGS:
-        file = data_folder("models") / f"{table}.yaml"
-        if table not in _parsed and file.exists():
-            _parsed[table] = YAML(typ="safe").load(file)
-        known: dict[str, Any] = {}
-        replaces = table in CATALOGS[:2] and table in data
-        for row in [*_parsed.get(table, []), *data.get(table, [])]:
-            known[row["id"]] = {**known.get(row.get("base", None if replaces else row["id"]), {}), **row}
-            known[row["id"]].pop("base", None)
-        data[table] = [known[row["id"]] for row in data[table]] if replaces else list(known.values())
-    nodes = {
-        n["id"]: (float(n["lon"]), float(n["lat"]))
-        for t in ("campuses", "junctions")
-        for n in data.get(t, [])
+    """As `load`, from a scenario's keys and values. Files that it names are relative to `folder`."""
+    if not isinstance(data, Mapping):
+        message = f"a scenario must be a mapping, not {values.shown(data)}"
+        raise ScenarioError([Place(None).fault(None, None, message)])
+    faults: list[Fault] = []
+    return _build(make_draft(data, "scenario", Source(None, Path(folder or ""), faults)), {}, faults)
+
+
+def changed(scenario: Scenario, draft: Draft | None, changes: Mapping[str, object]) -> Scenario:
+    """`draft` is what the scenario was built from; one that was made another way is read back as input."""
+    faults: list[Fault] = []
+    if draft is None:
+        data = scenario.model_dump(by_alias=True, exclude={"warnings", "assumptions"})
+        draft = make_draft(data, scenario.name, Source(None, Path(), faults))
+    return _build(draft.copy(), changes, faults)
+
+
+def _build(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> Scenario:
+    apply_changes(draft, changes, faults)
+    checked = Checked(draft, faults)
+    check_references(checked)
+    check_fields(checked)
+    complete_routes(checked)
+    check_network(checked)
+    _opt_in(checked)
+    doubts = complete_workloads(checked, _assemble(checked))
+    if faults:
+        raise ScenarioError(_in_order(faults))
+    scenario = _assemble(checked)
+    notes = {
+        "warnings": (*advice.warnings(scenario, checked), *doubts),
+        "assumptions": tuple(advice.assumptions(scenario, checked)),
     }
-    data["routes"] = [
-        {
-            "length_km": 1.3 * great_circle_km(*nodes[r["from"]], *nodes[r["to"]]),
-            "pair_usd_per_km_year": 400,
-            **r,
-        }
-        for r in data.get("routes", [])
-    ]
-    try:
-        return Scenario.model_validate(data)
-    except ValidationError as error:
-        raise ScenarioError(Fault(None, None, str(e["loc"]), e["msg"]) for e in error.errors()) from None
+    scenario = scenario.model_copy(update=notes)
+    scenario._origin = Origin(draft)
+    return scenario
+
+
+def _opt_in(checked: Checked) -> None:
+    """To build on an optic that is not on sale is to ask for it."""
+    opted = checked.policy["opt_in"] or ()
+    for id, row in checked.draft.tables.get("optics", {}).items():
+        inherits = row.values.get("base") and "on_sale" not in row.values
+        if inherits and checked.tables["optics"][id]["on_sale"] is False and id not in opted:
+            opted += (id,)
+            checked.policy.fill("opt_in", opted)
+
+
+def _assemble(checked: Checked) -> Scenario:
+    """The scenario, without the sections and rows that have a fault."""
+    parts: dict[str, Any] = {part: row.model for part, row in checked.sections.items() if row.model}
+    parts |= {table: tuple(row.model for row in checked.rows(table) if row.model) for table in TABLES}
+    return Scenario(version=VERSION, name=checked.draft.name, **parts)
+
+
+def _in_order(faults: list[Fault]) -> list[Fault]:
+    """Once each, file by file and line by line."""
+    files = list(dict.fromkeys(fault.file for fault in faults))
+
+    def position(fault: Fault) -> tuple[int, int]:
+        line = re.match(r"line ([0-9]{1,9})", fault.row or "")
+        return files.index(fault.file), int(line[1]) if line else 0
+
+    return sorted(dict.fromkeys(faults), key=position)

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
+from pydantic import PrivateAttr
+
 from placer.scenario.base import Frozen, FrozenMap, Row
 from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
+from placer.scenario.draft import Origin
 from placer.scenario.settings import Economics, Policy, SolverSettings
 from placer.scenario.sites import Campus, Junction, Lease, Route
 from placer.scenario.workloads import Demand, Flow, Inference, Load, Training
@@ -44,6 +47,11 @@ class Index:
             optic for optic in scenario.optics if optic.on_sale or optic.id in scenario.policy.opt_in
         )
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise AttributeError("an index is frozen: change a copy of its scenario")
+        super().__setattr__(name, value)
+
 
 class Scenario(Frozen):
     version: Literal[1]
@@ -71,12 +79,22 @@ class Scenario(Frozen):
     """What is allowed, but may not be what was meant."""
     assumptions: tuple[str, ...] = ()
     """What was filled in where the input gave nothing."""
+    _origin: Origin = PrivateAttr(default_factory=Origin)
 
     @cached_property
     def index(self) -> Index:
         return Index(self)
 
+    def with_changes(self, changes: Mapping[str, object]) -> "Scenario":
+        """A checked copy with values changed by path, such as `{"campuses.a.power_mw": 50}`."""
+        from placer.scenario.loading import changed  # The loader imports this module.
+
+        return changed(self, self._origin.draft, changes)
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """An unchecked copy. It keeps nothing that `update` could make stale."""
         copy = super().model_copy(update=update, deep=deep)
         vars(copy).pop("index", None)
+        if update:
+            copy._origin = Origin()
         return copy

@@ -9,6 +9,7 @@ from placer.scenario.base import Amount, AtLeastOne, Count, Id, Latitude, Longit
 
 class Node(Row):
     lon: Longitude
+    """WGS84 degrees, negative to the west."""
     lat: Latitude
     gateway: bool = False
     """A peering point, where uplinks may end."""
@@ -25,6 +26,7 @@ class Campus(Node):
     capacity_usd_per_it_mw_year: Amount = 0
     """Charged on the IT MW drawn."""
     carbon_kg_per_mwh: Amount | None = None
+    """Counts as 0 if left out."""
     tags: tuple[str, ...] = ()
     """Labels, copied to the outputs."""
 
@@ -36,7 +38,9 @@ class Junction(Node):
 
 class Route(Row):
     from_: Id = Field(alias="from")
+    """A node."""
     to: Id
+    """Another node."""
     length_km: Positive
     """If left out: from the geometry, else the great circle times `policy.detour_factor`."""
     fiber_pairs: Count | None = None
@@ -48,7 +52,9 @@ class Route(Row):
     srlg: tuple[Id, ...] = ()
     """Shared risks: all the routes of one id fail together."""
     provider: str | None = None
+    """A label for whoever offers it."""
     fiber: Id = "g652"
+    """A row of `fibers`."""
     geometry: tuple[tuple[Longitude, Latitude], ...] | None = None
     """The line on the ground, in order from `from` to `to`."""
     rtt_ms: Positive | None = None
@@ -67,9 +73,11 @@ class Lease(Row):
     routes: Annotated[tuple[Id, ...], Field(min_length=1)]
     """In order, from one end to the other."""
     gbps: Positive
+    """Of one wavelength."""
     usd_per_year: Amount
     """For each wavelength."""
     max_count: Count | None = None
+    """Wavelengths on offer; no limit if left out."""
     port_capex_usd: Amount = 0
     """Per end."""
     watts: Amount = 0

@@ -34,7 +34,9 @@ class Workload(Row):
 
 class GpuWorkload(Workload):
     llm: Id
+    """A row of `llms`."""
     accelerator: Id
+    """A row of `accelerators`."""
     survive_fraction: Fraction | None = None
     """Replaces the policy's."""
     telemetry_to: Id | None = None
@@ -46,8 +48,10 @@ class Training(GpuWorkload):
     gpus: PositiveCount
     """If left out: the fewest that train on `tokens` within `deadline_days` at `min_efficiency`."""
     tokens: Positive | None = None
+    """To train on, in all. With `deadline_days`, it sizes the job, or tests given `gpus`."""
     deadline_days: Positive | None = None
     batch_tokens: PositiveCount
+    """In one step, over all replicas."""
     sequence_tokens: PositiveCount
     tensor_parallel: PositiveCount | None = None
     """Chosen if left out."""
@@ -63,15 +67,19 @@ class Training(GpuWorkload):
     schedules: Annotated[tuple[Schedule, ...], Field(min_length=1)] = ("1f1b",)
     """Pipeline schedules to choose from."""
     all_reduce: Literal["hierarchical", "flat"] = "hierarchical"
+    """`hierarchical` reduces inside each campus first; `flat` is one ring through all the replicas."""
     optimizer_sharding: Literal["campus", "global"] = "campus"
     """`global` saves memory, and sends the weights between campuses as well as the gradients."""
     overlap: bool = True
     """Send gradients in chunks while the backward pass runs."""
     chunks: PositiveCount = 64
+    """The pieces in which gradients are sent."""
     inner_steps: PositiveCount = 100
     """Steps between synchronisations, for `local_sgd`."""
     min_efficiency: Share = 0.95
+    """The best step time on one campus, over the step time as placed."""
     min_efficiency_after_failure: Share | None = None
+    """On what its circuits have left after any one failure."""
     max_campuses: PositiveCount = 4
     max_rtt_ms: Positive | None = None
     """Of each path of its circuits."""
@@ -79,8 +87,11 @@ class Training(GpuWorkload):
     """Prices lost efficiency; one GPU's annuity if left out."""
     precision: Precision = "bf16"
     interleave: PositiveCount = 1
+    """Virtual pipeline stages on each GPU."""
     micro_batch: PositiveCount = 1
+    """Sequences in one microbatch."""
     gradient_bytes: Positive = 2
+    """For each parameter, between campuses."""
     transports: tuple[Id, ...] = ()
     """Transports to choose from. With none, goodput is the circuit's rate."""
     max_jitter_us: Positive | None = None
@@ -98,12 +109,15 @@ class Training(GpuWorkload):
 
 class Inference(GpuWorkload):
     prompt_tokens: Positive
+    """In a mean request."""
     output_tokens: Positive
+    """In a mean request."""
     ttft_ms: Positive
     """The most mean time to the first token."""
     tpot_ms: Positive
     """The most time for each output token."""
     max_user_rtt_ms: Amount | None = None
+    """From each user to the campus that decodes."""
     prefill_tokens_per_s_per_gpu: Positive | None = None
     """Measured; replaces the estimate."""
     decode_tokens_per_s_per_gpu: Positive | None = None
@@ -111,6 +125,7 @@ class Inference(GpuWorkload):
     precision: Precision | None = None
     """Of the weights; `fp8` where the accelerator has it."""
     kv_precision: Precision = "bf16"
+    """Of the KV cache."""
     gpus_per_instance: PositiveCount | None = None
     """Chosen if left out."""
     prefix_cache_hit: Annotated[float, Field(ge=0, lt=1)] = 0
@@ -122,20 +137,24 @@ class Inference(GpuWorkload):
     expert_shard_fraction: Share = 1
     """The share of the experts in one fetch."""
     expert_shard_deadline_s: Positive | None = None
+    """The time allowed for one fetch."""
 
 
 class Demand(Row):
     service: Id
+    """A row of `inference`."""
     node: Id | None = None
     """Or give `lon` and `lat`, and users reach the nearest node first."""
     lon: Longitude | None = None
     lat: Latitude | None = None
     requests_per_s: Amount
+    """It may be split between campuses."""
 
 
 class Load(Workload):
     it_mw: Positive
     splittable: bool = False
+    """It may be divided between campuses."""
     usd_per_year_at: Mapping[Id, Amount] = Field(default_factory=FrozenMap)
     """The extra cost of hosting all of it at a campus; pro rata when split."""
 
@@ -146,8 +165,12 @@ class Flow(Row):
     to: Id
     """A node or a workload."""
     gbps: Amount
+    """In each direction."""
     max_rtt_ms: Positive | None = None
+    """Of each path, spare ones too."""
     survive_fraction: Fraction | None = None
     """Replaces the policy's."""
     growth_factor: AtLeastOne = 1
+    """The pairs and bands lit must have channels for this multiple of its traffic."""
     traffic_class: TrafficClass = "frontend"
+    """Which of the policy's oversubscription limits applies."""

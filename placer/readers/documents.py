@@ -1,0 +1,147 @@
+"""YAML and JSON, with line numbers.
+
+Scalars stay text, as typed. Only the field that takes `007` or `1.10` knows whether it is a number or an id.
+"""
+
+import json
+import json.decoder
+import json.scanner
+import re
+import warnings
+from bisect import bisect_left
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.reader import ReaderError
+
+from placer.readers.files import ReadError, read_text
+
+_CORE_TAG = "tag:yaml.org,2002:"
+
+
+class Map(dict[str, Any]):
+    """A mapping that knows its lines. A key with nothing after it holds empty text."""
+
+    def __init__(self, line: int | None) -> None:
+        super().__init__()
+        self.line = line
+        self.lines: dict[str, int | None] = {}
+        self.repeats: list[tuple[str, int | None]] = []
+        """Keys given again, each with the line of the repeat."""
+
+    def add(self, key: str, value: object, line: int | None) -> None:
+        if key in self:
+            self.repeats.append((key, line))
+        else:
+            self[key] = value
+            self.lines[key] = line
+
+
+def read_document(path: Path) -> object:
+    text = read_text(path)
+    return parse_json(text) if path.suffix.lower() in (".json", ".geojson") else parse_yaml(text)
+
+
+def parse_yaml(text: str) -> object:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # ruamel warns of a reused anchor, which is legal.
+            root = YAML(typ="safe", pure=True).compose(text)
+        return None if root is None else _plain(root, {})
+    except MarkedYAMLError as error:
+        raise _syntax_error(error) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise ReadError("this is not valid YAML: it has a control character", line=line) from None
+    except RecursionError:
+        raise ReadError("this is nested too deeply, or an anchor contains itself") from None
+    except ReadError:
+        raise
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        # ruamel lets these out for an unknown %YAML directive or an escape beyond Unicode.
+        raise ReadError(f"this is not valid YAML: {error}") from None
+
+
+def _syntax_error(error: MarkedYAMLError) -> ReadError:
+    mark, start = error.problem_mark, error.context_mark
+    problem = " ".join(part for part in (error.context, error.problem) if part)
+    hint = None
+    if "'\\t'" in problem:
+        hint = "indent with spaces, not tabs"
+    elif start and mark and start.line != mark.line:
+        hint = f"the part that it is in starts at line {start.line + 1}"
+    return ReadError(f"this is not valid YAML: {problem}", hint, mark.line + 1 if mark else None)
+
+
+def _plain(node: Node, done: dict[int, object]) -> object:
+    """`done` holds the nodes already seen, so that nested aliases cost nothing."""
+    tag = str(node.tag)
+    if not tag.startswith(_CORE_TAG):
+        raise ReadError(f"the YAML tag {tag} has no meaning here", line=node.start_mark.line + 1)
+    if isinstance(node, ScalarNode):
+        return None if tag == f"{_CORE_TAG}null" and node.value else str(node.value)
+    if id(node) not in done:
+        is_mapping = isinstance(node, MappingNode)
+        done[id(node)] = _mapping(node, done) if is_mapping else [_plain(item, done) for item in node.value]
+    return done[id(node)]
+
+
+def _mapping(node: Node, done: dict[int, object]) -> Map:
+    mapping = Map(node.start_mark.line + 1)
+    merged: list[object] = []
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, ScalarNode):
+            raise ReadError("a key must be plain text, not a list or a mapping", line=line)
+        item = _plain(value, done)
+        if str(key.tag) == f"{_CORE_TAG}merge":
+            merged += item if isinstance(item, list) else [item]
+        else:
+            mapping.add(str(key.value), item, line)
+    for other in merged:
+        _merge(mapping, other)
+    return mapping
+
+
+def _merge(mapping: Map, other: object) -> None:
+    if not isinstance(other, Map):
+        raise ReadError("<< needs a mapping, or a list of them", line=mapping.line)
+    mapping.repeats += other.repeats
+    for key, value in other.items():
+        if key not in mapping:
+            mapping.add(key, value, other.lines[key])
+
+
+def parse_json(text: str) -> object:
+    """With the standard library, which unlike a YAML parser takes tabs, and is quick on a large map."""
+    decoder: Any = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+    decoder.parse_object = _object_parser([match.start() for match in re.finditer("\n", text)])
+    # Only the Python scanner calls `parse_object`.
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    try:
+        return decoder.decode(text)
+    except json.JSONDecodeError as error:
+        message = f"this is not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+        raise ReadError(message, line=error.lineno) from None
+    except RecursionError:
+        raise ReadError("this is nested too deeply") from None
+
+
+def _object_parser(line_ends: list[int]) -> Callable[..., tuple[Map, int]]:
+    def parse(state: tuple[str, int], strict: bool, scan: Callable[..., Any], *_: object) -> tuple[Map, int]:
+        starts = []
+
+        def scan_value(text: str, start: int) -> Any:
+            starts.append(start)
+            return scan(text, start)
+
+        pairs, end = json.decoder.JSONObject(state, strict, scan_value, None, list)  # type: ignore[attr-defined]
+        mapping = Map(bisect_left(line_ends, state[1]) + 1)
+        for (key, value), start in zip(pairs, starts, strict=True):
+            mapping.add(key, value, bisect_left(line_ends, start) + 1)
+        return mapping, end
+
+    return parse

@@ -1,0 +1,65 @@
+"""A file's text, whichever way it was encoded."""
+
+import codecs
+from pathlib import Path
+
+from placer.scenario.faults import suggestion
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+class ReadError(ValueError):
+    """Something that cannot be read. The caller knows the file, the row and the field."""
+
+    def __init__(self, message: str, hint: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.line = line
+
+
+def read_text(path: Path) -> str:
+    """The text, with `\\n` for every kind of line end."""
+    text = _decode(_read_bytes(path))
+    if "\0" in text:
+        raise ReadError("this is not a text file", "save a spreadsheet as CSV, and unpack an archive")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        siblings = sorted(other.name for other in path.parent.glob(f"*{path.suffix}"))
+        raise ReadError("there is no such file", suggestion(path.name, siblings)) from None
+    except OSError as error:
+        raise ReadError(f"cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise ReadError("this is not a valid file name") from None
+
+
+def _decode(data: bytes) -> str:
+    for encoding in _encodings(data):
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise ReadError("this is not text in UTF-8, UTF-16 or Windows-1252", "save it as UTF-8")
+
+
+def _encodings(data: bytes) -> tuple[str, ...]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return (encoding,)
+    if data[1:4:2] == b"\0\0":
+        return ("utf-16-le",)
+    if data[0:4:2] == b"\0\0":
+        return ("utf-16-be",)
+    return ("utf-8", "cp1252")

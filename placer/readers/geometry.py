@@ -1,0 +1,60 @@
+"""Points and lines, from lists of coordinates, GeoJSON geometries or WKT."""
+
+import re
+from collections.abc import Mapping
+
+from placer.readers.files import ReadError
+from placer.readers.numbers import parse_number
+
+Position = tuple[float, float]
+
+_LINE_HINT = "write [[lon, lat], [lon, lat], ...] or LINESTRING (lon lat, lon lat, ...)"
+
+
+def position(value: object) -> Position:
+    """Longitude and latitude. A height is dropped."""
+    if not isinstance(value, list | tuple) or len(value) not in (2, 3, 4):
+        raise ReadError("a point must be [lon, lat]")
+    lon, lat = parse_number(str(value[0])), parse_number(str(value[1]))
+    if abs(lon) <= 180 and abs(lat) <= 90:
+        return lon, lat
+    swapped = abs(lat) <= 180 and abs(lon) <= 90
+    hint = "longitude comes first" if swapped else "export the layer in WGS84 (EPSG:4326)"
+    raise ReadError(f"({value[0]}, {value[1]}) is not a longitude and a latitude in degrees", hint)
+
+
+def line(value: object) -> tuple[Position, ...]:
+    if isinstance(value, str):
+        value = _wkt_geometry(value)
+    if isinstance(value, Mapping):
+        kind, value = geojson_part(value)
+        if kind != "LineString":
+            raise ReadError(f"must be a line, not a {kind}", _LINE_HINT)
+    if not isinstance(value, list | tuple) or len(value) < 2:
+        raise ReadError("a line needs at least two points", _LINE_HINT)
+    return tuple(position(point) for point in value)
+
+
+def geojson_part(geometry: Mapping[str, object]) -> tuple[str, object]:
+    """The type and the coordinates of a point or a line, which a GIS often wraps as a multi-part of one."""
+    kind, coordinates = str(geometry.get("type")), geometry.get("coordinates")
+    if kind in ("MultiPoint", "MultiLineString") and isinstance(coordinates, list | tuple):
+        if len(coordinates) != 1:
+            raise ReadError(f"this {kind} has {len(coordinates)} parts", "merge or split it in a GIS")
+        return kind.removeprefix("Multi"), coordinates[0]
+    if kind not in ("Point", "LineString"):
+        raise ReadError(f"a {kind} cannot be read", "a node is a Point, and a route a LineString")
+    return kind, coordinates
+
+
+def _wkt_geometry(text: str) -> Mapping[str, object]:
+    import shapely  # Slow to import, and few scenarios have WKT.
+
+    if prefix := re.match(r"SRID=([0-9]+);", text, re.IGNORECASE):
+        if prefix[1] != "4326":
+            raise ReadError(f"the coordinates are in EPSG:{prefix[1]}", "export them in WGS84 (EPSG:4326)")
+        text = text[prefix.end() :]
+    try:
+        return shapely.from_wkt(text).__geo_interface__
+    except (shapely.errors.ShapelyError, NotImplementedError, ValueError):
+        raise ReadError("this is not a line in WKT", _LINE_HINT) from None

@@ -1,0 +1,66 @@
+"""The keys that an input may have, worked out from the types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from placer.scenario import values
+from placer.scenario.base import Frozen
+from placer.scenario.catalog import CatalogRow
+from placer.scenario.model import Scenario
+
+_TYPES: dict[str, Any] = {key: info.annotation for key, info in Scenario.model_fields.items()}
+
+
+def _is_model(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Frozen)
+
+
+SECTIONS: dict[str, type[Frozen]] = {key: kind for key, kind in _TYPES.items() if _is_model(kind)}
+TABLES: dict[str, type[Frozen]] = {
+    key: get_args(kind)[0] for key, kind in _TYPES.items() if any(map(_is_model, get_args(kind)))
+}
+MODELS = {**SECTIONS, **TABLES}
+CATALOGS = tuple(table for table, model in TABLES.items() if issubclass(model, CatalogRow))
+REPLACING = ("optics", "line_systems")
+"""Catalogs where a given table takes the place of the built-in one."""
+NODES = ("campuses", "junctions")
+WORKLOADS = ("training", "inference", "loads")
+DERIVED = {"routes": ("length_km", "pair_usd_per_km_year"), "training": ("gpus",)}
+"""Fields that a Scenario always has, but an input may leave out."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    convert: values.Converter
+    required: bool = False
+    default: object = None
+    is_number: bool = False
+    entry: tuple[values.Converter, ...] = ()
+    """For a mapping, the converters of one key and of one value."""
+
+
+@cache
+def specs(part: str) -> Mapping[str, Spec]:
+    """The fields of a section or a table, by the key that an input uses."""
+    fields = MODELS[part].model_fields
+    found = {info.alias or name: _spec(info, name in DERIVED.get(part, ())) for name, info in fields.items()}
+    if part in CATALOGS:
+        found["base"] = Spec(values.text)
+    if part == "llms":
+        found["config"] = Spec(values.text)
+    return found
+
+
+def _spec(info: FieldInfo, derived: bool) -> Spec:
+    kind = values.bare(info.annotation)
+    return Spec(
+        convert=values.converter(kind),
+        required=info.is_required() and not derived,
+        default=None if info.is_required() else info.get_default(call_default_factory=True),
+        is_number=kind in (int, float),
+        entry=tuple(map(values.converter, get_args(kind))) if get_origin(kind) is Mapping else (),
+    )

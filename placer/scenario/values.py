@@ -1,0 +1,147 @@
+"""One value, from what was typed to the type that its field has."""
+
+import math
+import numbers
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from placer.readers import geometry
+from placer.readers.files import ReadError
+from placer.readers.numbers import Notation, parse_number
+from placer.scenario.faults import suggestion
+
+Converter = Callable[[object, Notation], Any]
+
+# Far outside any real figure, and near enough to 1 that no product of a few of them overflows.
+_SMALLEST, _LARGEST, _LARGEST_COUNT = 1e-18, 1e18, 1e12
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def bare(annotation: Any) -> Any:
+    """The type without its limits or `| None`."""
+    origin = get_origin(annotation)
+    if origin in (Annotated, Union, UnionType):
+        return bare(next(part for part in get_args(annotation) if part is not NoneType))
+    return annotation
+
+
+def converter(annotation: Any) -> Converter:
+    kind = bare(annotation)
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return partial(_choice, parts)
+    if origin is Mapping:
+        return partial(_mapping, converter(parts[0]), converter(parts[1]))
+    if origin is tuple and get_origin(parts[0]) is tuple:
+        return lambda value, _: geometry.line(value)
+    if origin is tuple:
+        # Free text is a bare `str`. Ids and choices are not, and in them a comma is a wrong separator.
+        return partial(_list, converter(parts[0]), bare(parts[0]) is not float and parts[0] is not str)
+    scalars: dict[type, Converter] = {str: text, float: number, int: _whole, bool: _truth}
+    return scalars[kind]
+
+
+def shown(value: object) -> str:
+    """A value as a message names it."""
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:57]}..."
+
+
+def is_blank(value: object) -> bool:
+    return isinstance(value, str) and not _trim(value)
+
+
+def _trim(value: str) -> str:
+    return value.strip() if value.isascii() else value.translate(_INVISIBLE).strip()
+
+
+def text(value: object, _: Notation | None = None) -> str:
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, str):
+        raise ReadError(f"must be text, not {shown(value)}")
+    if any(unicodedata.category(letter) == "Cs" for letter in value):
+        raise ReadError(f"{shown(value)} is not valid Unicode")
+    # An accent may be saved as one character or two, and the ids would then look alike but differ.
+    return unicodedata.normalize("NFC", _trim(value))
+
+
+def number(value: object, notation: Notation) -> float:
+    if isinstance(value, str):
+        figure: Any = parse_number(_trim(value), notation)
+    elif isinstance(value, numbers.Number) and not isinstance(value, bool | complex):
+        figure = value
+    else:
+        raise ReadError(f"must be a number, not {shown(value)}")
+    if figure != figure:
+        raise ReadError("must be a number, not NaN", "leave the field out where there is no value")
+    if abs(figure) > _LARGEST or 0 < abs(figure) < _SMALLEST:
+        raise ReadError(f"{shown(value)} is too {'large' if abs(figure) > 1 else 'small'} to be meant")
+    return float(figure)
+
+
+def _whole(value: object, notation: Notation) -> int:
+    figure = number(value, notation)
+    if figure != math.floor(figure):
+        raise ReadError(f"must be a whole number, not {figure}")
+    if abs(figure) > _LARGEST_COUNT:
+        raise ReadError(f"{shown(value)} is too large to be meant")
+    return int(figure)
+
+
+def _truth(value: object, _: Notation) -> bool:
+    word = "" if isinstance(value, Mapping | list) else _trim(str(value)).lower()
+    if word not in _TRUTHS:
+        raise ReadError(f"must be true or false, not {shown(value)}")
+    return _TRUTHS[word]
+
+
+def _choice(choices: tuple[str, ...], value: object, _: Notation) -> str:
+    word = text(value)
+    if word not in choices:
+        raise ReadError(f"{shown(word)} is not one of the choices", suggestion(word, choices))
+    return word
+
+
+def _parts(cell: str) -> list[str]:
+    return [part for part in map(_trim, cell.split(";")) if part]
+
+
+def _list(convert: Converter, holds_names: bool, value: object, notation: Notation) -> tuple[Any, ...]:
+    if isinstance(value, str):
+        if holds_names and any(mark in value for mark in ",|[\n"):
+            raise ReadError(f"{shown(value)} is not a list", "separate the items with ; as in a;b")
+        value = _parts(value)
+    if isinstance(value, Mapping):
+        raise ReadError("must be a list, not a mapping")
+    items = tuple(convert(item, notation) for item in (value if isinstance(value, list | tuple) else [value]))
+    _refuse_repeats([item for item, count in Counter(items).items() if count > 1])
+    return items
+
+
+def _mapping(key: Converter, convert: Converter, value: object, notation: Notation) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        _refuse_repeats([name for name, _ in getattr(value, "repeats", ())])
+        pairs = list(value.items())
+    elif isinstance(value, str) and all(":" in part for part in _parts(value)):
+        pairs = [part.rpartition(":")[::2] for part in _parts(value)]
+    else:
+        raise ReadError(f"must be a mapping, not {shown(value)}", "write {a: 1, b: 2}, or a:1;b:2 in a cell")
+    names = [key(name, notation) for name, _ in pairs]
+    _refuse_repeats([name for name, count in Counter(names).items() if count > 1])
+    return {name: convert(item, notation) for name, (_, item) in zip(names, pairs, strict=True)}
+
+
+def _refuse_repeats(repeats: list[Any]) -> None:
+    if repeats:
+        raise ReadError(f"{shown(repeats[0])} is given twice")

@@ -1,0 +1,63 @@
+"""The field reference in docs/scenario.md. Run `python tests/input/field_reference.py` to rewrite it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+from pydantic import TypeAdapter
+
+from placer.scenario.schema import DERIVED, MODELS
+from placer.scenario.values import bare
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "scenario.md"
+MARK = "<!-- Written from the types by tests/input/field_reference.py. -->\n"
+NAMES = {str: "text", float: "number", int: "whole number", bool: "true or false"}
+SIGNS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
+
+
+def type_name(annotation):
+    kind = bare(annotation)
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return ", ".join(f"`{part}`" for part in parts)
+    if origin is Mapping:
+        return f"map of {type_name(parts[0])} to {type_name(parts[1])}"
+    if origin is tuple:
+        return "line" if get_origin(parts[0]) is tuple else f"list of {type_name(parts[0])}"
+    return NAMES[kind]
+
+
+def limits(info):
+    schema = TypeAdapter(info.rebuild_annotation()).json_schema()
+    schema = schema.get("anyOf", [schema])[0]
+    return ",".join(f" {sign} {schema[key]:g}" for key, sign in SIGNS.items() if key in schema)
+
+
+def default(info):
+    if info.is_required():
+        return "required"
+    value = info.get_default(call_default_factory=True)
+    if value in (None, (), {}):
+        return ""
+    text = f"[{', '.join(value)}]" if isinstance(value, tuple) else str(value)
+    return f"`{text.lower() if isinstance(value, bool) else text}`"
+
+
+def reference():
+    lines = []
+    for part, model in MODELS.items():
+        lines += ["", f"### `{part}`", "", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
+        for name, info in model.model_fields.items():
+            given = "" if name in DERIVED.get(part, ()) else default(info)
+            meaning = " ".join((info.description or "").split())
+            kind = type_name(info.annotation) + limits(info)
+            lines.append(f"| `{info.alias or name}` | {kind} | {given} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+def current_page():
+    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + reference()
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")

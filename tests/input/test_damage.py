@@ -1,0 +1,119 @@
+"""However an input is damaged, loading gives a Scenario or a ScenarioError that can be shown."""
+
+import copy
+import json
+
+import pytest
+from builders import campus, flow, junction, mapping, route
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from placer.scenario.faults import ScenarioError
+from placer.scenario.loading import from_mapping, load
+from placer.scenario.overrides import parse_settings
+from placer.scenario.schema import MODELS, specs
+
+seeded = settings(
+    max_examples=150,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+GPUS = {"llm": "llama-3.1-8b", "accelerator": "h100"}
+GOOD = mapping(
+    campuses=[campus("a"), campus("b")],
+    junctions=[junction("j")],
+    routes=[
+        route("aj", "a", "j", 5, srlg=["t"], geometry=[[-97, 32], [-97, 32.01]]),
+        route("jb", "j", "b", 5),
+    ],
+    leases=[{"id": "w", "routes": ["aj", "jb"], "gbps": 1, "usd_per_year": 1}],
+    accelerators=[{"id": "h100"}],
+    llms=[{"id": "llama-3.1-8b"}],
+    training=[
+        {"id": "t", **GPUS, "gpus": 64, "batch_tokens": 2**22, "sequence_tokens": 8192},
+        {
+            "id": "u",
+            **GPUS,
+            "tokens": 1e11,
+            "deadline_days": 9,
+            "batch_tokens": 2**22,
+            "sequence_tokens": 8192,
+        },
+    ],
+    inference=[{"id": "s", **GPUS, "prompt_tokens": 9, "output_tokens": 9, "ttft_ms": 99, "tpot_ms": 99}],
+    demand=[{"id": "d", "service": "s", "node": "a", "requests_per_s": 1}],
+    loads=[{"id": "x", "it_mw": 1, "usd_per_year_at": {"a": 1}}],
+    flows=[flow("f", "x", "t", 1)],
+)
+POINT = {"type": "Feature", "properties": {"id": "j"}, "geometry": {"type": "Point", "coordinates": [0, 0]}}
+FILES = {
+    "s.yaml": "extends: base.yaml\nroutes: r.csv\njunctions: j.geojson\nllms:\n- &m {id: m, config: c.json}\n",
+    "base.yaml": "version: 1\ncampuses:\n- {id: a, lon: 0, lat: 1, power_mw: 1, energy_usd_per_mwh: 2}\n",
+    "r.csv": 'id,from,to,length_km,srlg,geometry\nr,a,j,200.5,x;y,"LINESTRING (0 0, 0 1)"\nq,j,a,,,\n',
+    "j.geojson": json.dumps({"type": "FeatureCollection", "features": [POINT]}),
+    "c.json": json.dumps({"n_layer": 2, "n_embd": 64, "n_head": 2, "vocab_size": 9}),
+}
+
+words = st.sampled_from(
+    ["", "a", "j", "t", "x", "aj", "h100", "C", "a;b", "a:1", "1,5", "null", "\0", "\ud800"]
+)
+numbers = st.sampled_from([0, 1, -1, 2, 3, 0.5, 1e-18, 1e12, 1e18, 10**400]) | st.floats()
+scalars = st.none() | st.booleans() | numbers | words | st.text(max_size=4)
+junk = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=2)
+)
+fields = st.sampled_from([(part, key) for part in MODELS if part in GOOD for key in specs(part)])
+marks = [bytes([byte]) for byte in b"\0\xff\n\t \"',;:.-[]{}#!%&9"]
+scraps = st.sampled_from([b"", b"null", b"[]", b"*m", *marks])
+
+
+def survives(function, *args):
+    try:
+        assert function(*args).model_dump_json()
+    except ScenarioError as error:
+        assert error.faults
+        assert all(fault.message and str(fault).encode() for fault in error.faults)
+
+
+def test_the_undamaged_inputs_load(write):
+    paths = [write(name, text) for name, text in FILES.items()]
+    assert len(load(paths[0]).routes) == len(from_mapping(GOOD).routes) == 2
+
+
+@seeded
+@given(st.lists(st.tuples(fields, numbers | junk), min_size=1, max_size=3))
+def test_damaged_fields(damage):
+    data = copy.deepcopy(GOOD)
+    for (part, key), value in damage:
+        (data[part] if isinstance(data[part], dict) else data[part][-1])[key] = value
+    survives(from_mapping, data)
+
+
+@seeded
+@given(st.sampled_from([*GOOD, "extends"]), junk)
+def test_damaged_tables(key, value):
+    survives(from_mapping, {**GOOD, key: value})
+
+
+@seeded
+@given(fields, words, words, junk)
+def test_damaged_changes(field, id, entry, value):
+    path = ".".join(filter(None, (field[0], id, field[1], entry)))
+    survives(from_mapping(GOOD).with_changes, {path: value})
+    survives(lambda: from_mapping(GOOD).with_changes(parse_settings([f"{field[0]}.{id}={value}"])))
+
+
+@pytest.mark.parametrize("name", FILES)
+@settings(seeded, max_examples=seeded.max_examples // 3)
+@given(edits=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 6), scraps), min_size=1, max_size=3))
+def test_damaged_files(write, name, edits):
+    paths = [write(other, text) for other, text in FILES.items()]
+    content = FILES[name].encode()
+    for position, length, scrap in edits:
+        start = position % len(content)
+        content = content[:start] + scrap + content[start + length :]
+    write(name, content)
+    survives(load, paths[0])
