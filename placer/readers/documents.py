@@ -52,7 +52,7 @@ def parse_yaml(text: str) -> object:
             root = YAML(typ="safe", pure=True).compose(text)
         return None if root is None else _plain(root, {})
     except MarkedYAMLError as error:
-        raise _syntax_error(error) from None
+        raise _syntax_error(error, text) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ReadError("this is not valid YAML: it has a control character", line=line) from None
@@ -65,12 +65,15 @@ def parse_yaml(text: str) -> object:
         raise ReadError(f"this is not valid YAML: {error}") from None
 
 
-def _syntax_error(error: MarkedYAMLError) -> ReadError:
+def _syntax_error(error: MarkedYAMLError, text: str) -> ReadError:
     mark, start = error.problem_mark, error.context_mark
     problem = " ".join(part for part in (error.context, error.problem) if part)
     hint = None
     if "'\\t'" in problem:
         hint = "indent with spaces, not tabs"
+    elif (space := text.find("\u00a0")) >= 0:
+        line = text.count("\n", 0, space) + 1
+        hint = f"line {line} has a no-break space, which YAML does not count as a space"
     elif start and mark and start.line != mark.line:
         hint = f"the part that it is in starts at line {start.line + 1}"
     return ReadError(f"this is not valid YAML: {problem}", hint, mark.line + 1 if mark else None)

@@ -37,7 +37,7 @@ def _read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except FileNotFoundError:
-        siblings = sorted(other.name for other in path.parent.glob(f"*{path.suffix}"))
+        siblings = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)
         raise ReadError("there is no such file", suggestion(path.name, siblings)) from None
     except OSError as error:
         raise ReadError(f"cannot be read: {error.strerror}") from None

@@ -75,7 +75,7 @@ def _settle(text: str, mark: str, notation: Notation) -> tuple[str, str]:
 
 
 def _hint(text: str) -> str | None:
-    if text.casefold() in PLACEHOLDERS:
+    if text.casefold() in PLACEHOLDERS or text.startswith("#"):
         return "leave it empty where there is no value"
     if text.endswith("%"):
         return "write a share as a fraction, such as 0.2 for 20%"

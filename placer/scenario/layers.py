@@ -166,6 +166,8 @@ def _add_table(draft: Draft, table: str, value: object, source: Source, place: P
         draft.doubts.append(
             f"An empty {table} table keeps the base's rows: write {table}: null to drop them."
         )
+    elif not records and path:
+        draft.doubts.append(f"{path} has no rows.")
     if table in REPLACING:
         draft.replaced.add(table)
     for key, record in records.items():

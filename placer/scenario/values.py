@@ -19,7 +19,8 @@ Converter = Callable[[object, Notation], Any]
 # Far outside any real figure, and near enough to 1 that no product of a few of them overflows.
 _SMALLEST, _LARGEST, _LARGEST_COUNT = 1e-18, 1e18, 1e12
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+# Text pasted from a web page has these, and would look the same as an id that it does not equal.
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\u200e\u200f\u2060\ufeff")
 
 
 def bare(annotation: Any) -> Any:

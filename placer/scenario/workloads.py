@@ -58,6 +58,7 @@ class Training(GpuWorkload):
     pipeline_parallel: PositiveCount | None = None
     """Chosen if left out."""
     context_parallel: PositiveCount = 1
+    """GPUs that share one sequence."""
     expert_parallel: PositiveCount = 1
     """Replicas that share one set of experts, and so stay on one campus."""
     step_s: Positive | None = None
@@ -86,6 +87,7 @@ class Training(GpuWorkload):
     gpu_value_usd_per_year: Amount | None = None
     """Prices lost efficiency; one GPU's annuity if left out."""
     precision: Precision = "bf16"
+    """Of the arithmetic."""
     interleave: PositiveCount = 1
     """Virtual pipeline stages on each GPU."""
     micro_batch: PositiveCount = 1

@@ -50,7 +50,7 @@ GOOD = mapping(
 )
 POINT = {"type": "Feature", "properties": {"id": "j"}, "geometry": {"type": "Point", "coordinates": [0, 0]}}
 FILES = {
-    "s.yaml": "extends: base.yaml\nroutes: r.csv\njunctions: j.geojson\nllms:\n- &m {id: m, config: c.json}\n",
+    "s.yaml": "extends: base.yaml\nroutes: r.csv\njunctions: j.geojson\nllms:\n- &m {id: m, config: c.json}",
     "base.yaml": "version: 1\ncampuses:\n- {id: a, lon: 0, lat: 1, power_mw: 1, energy_usd_per_mwh: 2}\n",
     "r.csv": 'id,from,to,length_km,srlg,geometry\nr,a,j,200.5,x;y,"LINESTRING (0 0, 0 1)"\nq,j,a,,,\n',
     "j.geojson": json.dumps({"type": "FeatureCollection", "features": [POINT]}),

@@ -50,6 +50,8 @@ def test_a_fault_names_file_line_id_and_field(write, fault):
         ("s.yaml", "version: true", "reads version 1"),
         ("s.yaml", "version: 1\npolicy:\n\tmargin_db: 1", "spaces, not tabs"),
         ("s.yaml", "version: 1\nflows: [{id: a\nname: x", "not valid YAML"),
+        ("s.yaml", "version: 1\nname:\u00a0x\nflows: []", "line 2 has a no-break space"),
+        ("s.yaml", "extends: a.**", "no such file"),
         ("s.yaml", "version: 1\n---\nversion: 1", "single document"),
         ("s.yaml", "version: 1\nflows: !include f.yaml", "!include"),
         ("s.yaml", "version: 1\nflows: &a [*a]", "contains itself"),

@@ -118,6 +118,14 @@ def test_a_short_row_is_read_with_a_warning(read):
     assert "the first at line 3" in scenario.warnings[0]
 
 
+def test_a_file_with_no_rows_is_read_with_a_warning(read):
+    assert read(HEADER).warnings[0].endswith("t.csv has no rows.")
+
+
+def test_a_no_break_space_in_an_id_is_a_space(read):
+    assert read(HEADER + "El\u00a0Paso,0,0,1,1,\n").campuses[0].id == "El Paso"
+
+
 def test_lists_and_maps_in_cells(read):
     text = "id,it_mw,campuses,usd_per_year_at,splittable\nx,1,a; b;,a:100; b: 2e2,TRUE\ny,2,,,\n"
     x, y = read(text, table="loads", campuses=[campus("a"), campus("b")]).loads
