@@ -1,0 +1,1 @@
+"""The Pyomo models, one module for each family of constraints."""

@@ -1,0 +1,1 @@
+"""The fiber map as a graph: failures, distances and diverse paths."""

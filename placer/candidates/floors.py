@@ -1,0 +1,158 @@
+"""Prices that no network can undercut. The lower bound of a large scenario rests on them."""
+
+import bisect
+import heapq
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from placer.candidates import prices
+from placer.candidates.offers import Market
+from placer.network.distances import Distances
+from placer.network.graph import FiberGraph, Weights
+from placer.scenario.catalog import LineSystem
+from placer.scenario.sites import Route
+from placer.scenario.traffic import Rules
+
+# A lease's price is split between opening its routes and carrying traffic, so that it is not counted twice.
+LEASE_OPENING_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Rate:
+    """USD a year for 1 Gb/s of a circuit, spare capacity included."""
+
+    optics_usd: float
+    fiber_usd: float
+    """Its share of perfectly full pairs."""
+
+
+class Floors:
+    def __init__(
+        self, market: Market, graph: FiberGraph, terminals: Sequence[str], tick: Callable[[], None]
+    ) -> None:
+        self._market, self._graph, self._scenario = market, graph, market.scenario
+        self._terminals, self._tick = terminals, tick
+        self._lease_usd_per_km: dict[str, float] = {}
+        self._lease_usd_per_gbps_km = math.inf
+        for lease in market.leases:
+            km = sum(self._scenario.index.routes[route].length_km for route in lease.routes)
+            usd = prices.lease_usd(self._scenario, lease) / km
+            self._lease_usd_per_gbps_km = min(
+                self._lease_usd_per_gbps_km, (1 - LEASE_OPENING_SHARE) * usd / lease.gbps
+            )
+            for route in lease.routes:
+                self._lease_usd_per_km[route] = min(self._lease_usd_per_km.get(route, usd), usd)
+        floors = np.array([self._route_floors(route) for route in graph.routes]).reshape(-1, 3)
+        self.route_usd: Weights = floors[:, 0]
+        """Using a route at all: its fixed cost, one pair and its amplifiers."""
+        self.pair_usd: Weights = floors[:, 1]
+        """The part of that which more traffic pays again."""
+        self._fiber_usd_per_gbps: Weights = floors[:, 2]
+        self._km_per_ms = float(np.min(graph.km / graph.rtt_ms, initial=math.inf))
+        self._optics = [
+            (market.reach_km[optic.id], market.wavelength_usd[optic.id] / optic.gbps)
+            for optic in self._scenario.index.offered_optics
+            if market.reach_km[optic.id] > 0
+        ]
+        self._covered_km, self._covering_usd = _covers(self._optics, float(graph.km.sum()))
+
+    @cached_property
+    def rtt_ms(self) -> Distances:
+        return Distances(self._graph, self._graph.rtt_ms, self._terminals, self._tick)
+
+    @cached_property
+    def _fiber(self) -> Distances:
+        return Distances(self._graph, self._fiber_usd_per_gbps, self._terminals, self._tick)
+
+    @cached_property
+    def regeneration_km(self) -> list[float]:
+        """Hop lengths to aim for: safely within the longest reach, and the reaches that carry a bit furthest."""
+        by_value = sorted(self._optics, key=lambda optic: optic[1] / optic[0])
+        reaches = {reach_km for reach_km, _ in by_value[:3]} | {self._market.longest_km}
+        return sorted(0.95 * reach_km for reach_km in reaches)
+
+    def reachable(self, a: str, b: str, rules: Rules) -> bool:
+        """False only if no paths can meet the circuit's RTT limit and diversity."""
+        rtt_ms = self.rtt_ms.after_failure(a, b) if rules.survive_fraction else self.rtt_ms.shortest(a, b)
+        return rtt_ms < math.inf and rtt_ms <= (rules.max_rtt_ms or math.inf) + 1e-9
+
+    def rate(self, a: str, b: str, rules: Rules) -> Rate:
+        """After the worst failure a share must survive, and with k routes out of an end, k / (k − 1) of it is held."""
+        survive = rules.survive_fraction
+        ways = min(len(self._graph.arcs_from[a]), len(self._graph.arcs_from[b]))
+        held = max(1, survive * ways / max(ways - 1, 1))
+        optics_usd = self._optics_usd(self.rtt_ms.shortest(a, b))
+        fiber_usd = (held - survive) * self._fiber.shortest(a, b)
+        if survive:
+            fiber_usd += survive * self._fiber.after_failure(a, b)
+        if survive and not self._scenario.policy.protection_switch:
+            optics_usd = (held - survive) * optics_usd + survive * self._optics_usd(
+                self.rtt_ms.after_failure(a, b)
+            )
+        return Rate(rules.weight * optics_usd, rules.weight * fiber_usd)
+
+    def _optics_usd(self, rtt_ms: float) -> float:
+        """The least for 1 Gb/s over a distance, were there a place to regenerate everywhere."""
+        km = rtt_ms * self._km_per_ms * (1 - 1e-9)
+        if self._market.leases:
+            return km * min(
+                [self._lease_usd_per_gbps_km, *(usd / reach_km for reach_km, usd in self._optics)]
+            )
+        return self._covering_usd[min(bisect.bisect_left(self._covered_km, km), len(self._covered_km) - 1)]
+
+    def _route_floors(self, route: Route) -> tuple[float, float, float]:
+        pairs = list(self._pairs(route)) if self._market.can_light(route.id) else []
+        pair_usd = min((usd for usd, _ in pairs), default=math.inf)
+        if route.id in self._lease_usd_per_km:
+            lease_usd = LEASE_OPENING_SHARE * self._lease_usd_per_km[route.id] * route.length_km
+            return min(route.fixed_usd_per_year + pair_usd, lease_usd), min(pair_usd, lease_usd), 0
+        if not pairs:
+            return route.fixed_usd_per_year, 0, 0
+        return route.fixed_usd_per_year + pair_usd, pair_usd, min(usd / gbps for usd, gbps in pairs)
+
+    def _pairs(self, route: Route) -> Iterator[tuple[float, float]]:
+        """For each way to light a pair along a route: the least it costs there, and the most it carries."""
+        fiber_usd = route.length_km * route.pair_usd_per_km_year
+        usable = 1 - self._scenario.policy.spectrum_reserve
+        for optic in self._scenario.index.offered_optics:
+            if route.length_km > self._market.reach_km[optic.id] + 1e-9:
+                continue
+            if not optic.spacing_ghz:
+                yield fiber_usd, optic.gbps / optic.fiber_pairs
+                continue
+            for line in self._scenario.line_systems:
+                channels = self._market.channels[optic.id, line.id]
+                if channels and route.length_km <= line.max_span_km * (line.max_spans or math.inf) + 1e-9:
+                    yield (
+                        fiber_usd + route.length_km * self._line_usd_per_km(line),
+                        optic.gbps * channels * usable,
+                    )
+
+    def _line_usd_per_km(self, line: LineSystem) -> float:
+        """n spans cost two terminals and n − 1 amplifiers, and cover at most n × `max_span_km`."""
+        terminals_usd = 2 * line.terminal_capex_usd
+        most = line.max_spans or math.inf
+        span_usd = min(
+            terminals_usd, line.amplifier_capex_usd + (terminals_usd - line.amplifier_capex_usd) / most
+        )
+        return prices.annuity_usd(self._scenario, span_usd, line.life_years) / line.max_span_km
+
+
+def _covers(optics: Sequence[tuple[float, float]], most_km: float) -> tuple[list[float], list[float]]:
+    """Rising distances, and the least that a chain of optics (reach, price) covering each costs."""
+    covered_km, covering_usd = [0.0], [0.0]
+    queue = [(usd, -reach_km) for reach_km, usd in optics]
+    heapq.heapify(queue)
+    # Stopping early only understates the price of longer distances.
+    while queue and covered_km[-1] < most_km and len(covered_km) < 2000:
+        usd, negative_km = heapq.heappop(queue)
+        if -negative_km > covered_km[-1]:
+            covered_km.append(-negative_km)
+            covering_usd.append(usd)
+            for reach_km, more_usd in optics:
+                heapq.heappush(queue, (usd + more_usd, negative_km - reach_km))
+    return covered_km, covering_usd

@@ -1,0 +1,96 @@
+"""Lanes: all the ways of cutting one trail into hops, as a small acyclic graph."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from placer.candidates.offers import Offer
+from placer.network.graph import Trail
+from placer.network.trails import SLACK_MS
+
+State = tuple[str, float]
+"""A node, and the RTT still allowed beyond it: infinite once no choice of hops can use it up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Offers between the same ends, over the same routes and with the same delay, which pool their capacity."""
+
+    trail: Trail
+    protection: Trail | None
+    rtt_ms: float
+    offers: tuple[Offer, ...]
+
+    @cached_property
+    def lines(self) -> tuple[Trail, ...]:
+        return (self.trail, self.protection) if self.protection else (self.trail,)
+
+    @cached_property
+    def routes(self) -> tuple[str, ...]:
+        return tuple(route for line in self.lines for route in line.routes)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    tail: State
+    head: State
+    stretch: Stretch
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    lines: tuple[Trail, ...]
+    """The trail, and its second line where the hops are optically protected."""
+    steps: tuple[Step, ...]
+    """In order along the trail."""
+    failures: frozenset[int]
+    fastest_ms: float
+    slowest_ms: float
+
+    @property
+    def start(self) -> State:
+        return self.steps[0].tail
+
+    @property
+    def end(self) -> State:
+        return (self.lines[0].nodes[-1], math.inf)
+
+
+def build_lane(
+    lines: tuple[Trail, ...],
+    stops: Sequence[str],
+    stretches: Callable[[str, str], Sequence[Stretch]],
+    failures: frozenset[int],
+    max_rtt_ms: float,
+) -> Lane | None:
+    """The chains of stretches from the first stop to the last that stay within an RTT."""
+    onward: dict[str, list[tuple[str, Stretch]]] = defaultdict(list)
+    fastest, slowest = {stops[-1]: 0.0}, {stops[-1]: 0.0}
+    for place in range(len(stops) - 2, -1, -1):
+        stop = stops[place]
+        for later in stops[place + 1 :]:
+            onward[stop] += (
+                [(later, stretch) for stretch in stretches(stop, later)] if later in fastest else []
+            )
+        if onward[stop]:
+            fastest[stop] = min(stretch.rtt_ms + fastest[later] for later, stretch in onward[stop])
+            slowest[stop] = max(stretch.rtt_ms + slowest[later] for later, stretch in onward[stop])
+    if stops[0] not in fastest or fastest[stops[0]] > max_rtt_ms + SLACK_MS:
+        return None
+
+    def state(stop: str, left_ms: float) -> State:
+        return (stop, math.inf if slowest[stop] <= left_ms + SLACK_MS else round(left_ms, 10))
+
+    states: dict[str, dict[State, None]] = defaultdict(dict)
+    states[stops[0]][state(stops[0], max_rtt_ms)] = None
+    steps = []
+    for stop in stops[:-1]:
+        for tail in states[stop]:
+            for later, stretch in onward[stop]:
+                if stretch.rtt_ms + fastest[later] <= tail[1] + SLACK_MS:
+                    head = state(later, tail[1] - stretch.rtt_ms)
+                    states[later][head] = None
+                    steps.append(Step(tail, head, stretch))
+    return Lane(lines, tuple(steps), failures, fastest[stops[0]], min(slowest[stops[0]], max_rtt_ms))

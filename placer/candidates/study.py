@@ -1,0 +1,91 @@
+"""What every model of one scenario needs, worked out once."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+from placer.candidates import prices
+from placer.candidates.floors import Floors
+from placer.candidates.offers import Market
+from placer.network.graph import FiberGraph
+from placer.physics import serving, training
+from placer.physics.delay import user_access
+from placer.scenario import traffic
+from placer.scenario.model import Scenario
+from placer.scenario.workloads import Demand, GpuWorkload, Inference, Workload
+
+
+class Study:
+    def __init__(self, scenario: Scenario, tick: Callable[[], None] = lambda: None) -> None:
+        self.scenario = scenario
+        self.tick = tick
+        """Called during long work; it raises when the work must stop."""
+        self.market = Market(scenario)
+        self.graph = FiberGraph(scenario, self.market.unusable_routes())
+        self.committed_usd = prices.committed_usd(scenario)
+        self.demand = {
+            service.id: [
+                row for row in scenario.demand if row.service == service.id and row.requests_per_s > 0
+            ]
+            for service in scenario.inference
+        }
+        self.services = [service for service in scenario.inference if self.demand[service.id]]
+        idle = {service.id for service in scenario.inference if not self.demand[service.id]}
+        self.transfers = [
+            each for each in traffic.transfers(scenario) if not {each.source, each.target} & idle
+        ]
+        self.feeds = [feed for feed in traffic.feeds(scenario) if feed.workload not in idle]
+        policy = scenario.policy
+        self.has_uplinks = bool(policy.uplink_gbps or policy.background_gbps_per_mw)
+        self.gateways = [
+            node.id for node in scenario.index.nodes.values() if node.gateway and self.has_uplinks
+        ]
+        self.profiles = {service.id: serving.profile(scenario, service) for service in self.services}
+        self.modes = {job.id: training.modes(scenario, job) for job in scenario.training}
+        self.step_s = {job.id: training.base_step_s(scenario, job) for job in scenario.training}
+        self.growth_factor = max(
+            (row.growth_factor for row in (*scenario.index.workloads.values(), *scenario.flows)), default=1
+        )
+        oversubscription = max(policy.backend_oversubscription, policy.frontend_oversubscription)
+        # Growth and oversubscription are limits on each hop, which pooled capacity would blur.
+        self.pools_capacity = self.growth_factor == 1 and oversubscription == 1
+
+    @cached_property
+    def terminals(self) -> list[str]:
+        """The nodes where a circuit can end."""
+        ends = [end for each in self.transfers for end in (each.source, each.target)]
+        named = [*self.scenario.index.campuses, *self.gateways, *ends, *(feed.source for feed in self.feeds)]
+        return [node for node in dict.fromkeys(named) if node in self.scenario.index.nodes]
+
+    @cached_property
+    def floors(self) -> Floors:
+        return Floors(self.market, self.graph, self.terminals, self.tick)
+
+    @cached_property
+    def user_rtt_ms(self) -> dict[str, dict[str, float]]:
+        """By demand and campus. Users' traffic may take any route, lit or not."""
+        graph = FiberGraph(self.scenario)
+        found = {}
+        for demand in self.scenario.demand:
+            node, access_ms = user_access(self.scenario, demand)
+            rtt_ms = graph.distances(graph.rtt_ms, [node])[0] + access_ms
+            found[demand.id] = {c: float(rtt_ms[graph.node_number[c]]) for c in self.scenario.index.campuses}
+        return found
+
+    def allowed(self, workload: Workload) -> list[str]:
+        return [
+            c.id for c in self.scenario.campuses if workload.campuses is None or c.id in workload.campuses
+        ]
+
+    def it_mw(self, campus_id: str) -> float:
+        campus = self.scenario.index.campuses[campus_id]
+        return campus.power_mw / campus.pue
+
+    def most_gpus(self, workload: GpuWorkload, campus_id: str) -> int:
+        return math.floor(self.it_mw(campus_id) / prices.gpu_mw(self.scenario, workload) + 1e-6)
+
+    def can_decode(self, service: Inference, demand: Demand, campus_id: str) -> bool:
+        rtt_ms, profile = self.user_rtt_ms[demand.id][campus_id], self.profiles[service.id]
+        limit_ms = math.inf if service.max_user_rtt_ms is None else service.max_user_rtt_ms
+        in_reach = rtt_ms < math.inf and rtt_ms <= limit_ms + 1e-9
+        return in_reach and profile.meets_tpot and serving.ttft_ms(profile, rtt_ms) <= service.ttft_ms + 1e-9

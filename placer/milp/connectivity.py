@@ -1,0 +1,106 @@
+"""The relaxed network: routes are paid for as far as cuts between tied places need them.
+
+There are far too many cuts to list, so they are added as solutions are found to violate them.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pyomo.core import value
+
+from placer.candidates.study import Study
+from placer.milp.model import Expr, Model, Var, total
+from placer.network.cuts import CutFinder
+from placer.scenario.traffic import Rules
+
+NESTED_CUTS = 8
+FAINT = 0.02
+Side = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Tie:
+    """Where `strength` is 1, a circuit or a chain of them joins some node of `left` to some node of `right`."""
+
+    left: Sequence[str]
+    right: Sequence[str]
+    strength: Expr
+    key: Hashable
+
+
+class Demander(Protocol):
+    rules: Rules
+
+    def ties(self) -> Iterable[Tie]:
+        """Those that may matter at the variables' present values."""
+
+    def crossings(self, inside: Side) -> Iterable[Expr]:
+        """Expressions that are 1 only if one of its circuits leaves this set of terminals."""
+
+
+class Connectivity:
+    def __init__(self, model: Model, study: Study, demanders: Sequence[Demander]) -> None:
+        self._model, self._study, self._demanders = model, study, demanders
+        self._finder = CutFinder(study.graph)
+        self._terminals = {study.graph.node_number[node]: node for node in study.terminals}
+        self.used = [model.amount("route_used", 1) for _ in study.graph.routes]
+        self._crossed: dict[tuple[Side, bool], Var] = {}
+        self._added: set[Hashable] = set()
+
+    def add_costs(self, traffic_fiber_usd: Expr) -> None:
+        """Pairs cost at least one on each route used, and at least enough full ones for the traffic."""
+        model, floors = self._model, self._study.floors
+        pairs_usd = model.amount("pairs_usd")
+        once_usd = (floors.route_usd - floors.pair_usd).tolist()
+        first_pairs = zip(floors.pair_usd.tolist(), self.used, strict=True)
+        model.require("pairs_floor", pairs_usd >= total(usd / 1000 * used for usd, used in first_pairs))
+        model.require("pairs_floor", pairs_usd >= traffic_fiber_usd / 1000)
+        model.pay(
+            "fiber",
+            1000 * pairs_usd + total(usd * used for usd, used in zip(once_usd, self.used, strict=True)),
+        )
+
+    def separate(self) -> None:
+        """Add cuts that the variables' present values violate."""
+        used = [variable.value for variable in self.used]
+        for demander in self._demanders:
+            protected = demander.rules.survive_fraction > 0
+            for tie in demander.ties():
+                if (strength := value(tie.strength)) > FAINT:
+                    self._study.tick()
+                    for inside, routes in self._thin_cuts(tie, strength, used, protected):
+                        crossed = self._crossing(inside, protected)
+                        self._once((id(crossed), id(demander), tie.key), "tie_crosses", crossed, tie.strength)
+                        # No one route can make up for a missing second way.
+                        rest = [route for route in routes if not protected or used[route] < strength]
+                        ways = 2 if protected and len(rest) == len(routes) else 1
+                        across = total(self.used[route] for route in rest)
+                        self._once((id(crossed), frozenset(rest), ways), "route_cut", across, ways * crossed)
+
+    def _thin_cuts(
+        self, tie: Tie, strength: float, used: Sequence[float], protected: bool
+    ) -> Iterator[tuple[frozenset[int], list[int]]]:
+        capacity = [min(each, strength) for each in used]
+        needed = (2 if protected else 1) * strength * (1 - FAINT / 2)
+        yield from self._finder.thin_cuts(capacity, tie.left, tie.right, needed, NESTED_CUTS)
+        yield from self._finder.thin_cuts(capacity, tie.right, tie.left, needed, NESTED_CUTS)
+
+    def _once(self, key: Hashable, name: str, larger: Expr, smaller: Expr) -> None:
+        if key not in self._added:
+            self._added.add(key)
+            self._model.require(name, larger >= smaller)
+
+    def _crossing(self, nodes: frozenset[int], protected: bool) -> Var:
+        """1 if a circuit crosses between these terminals and the others. Many cuts share it."""
+        inside = frozenset(node for number, node in self._terminals.items() if number in nodes)
+        inside = min(
+            inside, frozenset(self._terminals.values()) - inside, key=lambda side: (len(side), sorted(side))
+        )
+        if (inside, protected) not in self._crossed:
+            crossed = self._crossed[inside, protected] = self._model.amount("crossed", 1)
+            for demander in self._demanders:
+                if (demander.rules.survive_fraction > 0) == protected:
+                    for crossing in demander.crossings(inside):
+                        self._model.require("tie_crosses", crossed >= crossing)
+        return self._crossed[inside, protected]

@@ -1,0 +1,175 @@
+"""A training job in the relaxation: a family of layouts in place of a layout, at a price that no plan beats."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from pyomo.core import value
+
+from placer.candidates import prices
+from placer.candidates.families import JobFamilies
+from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE
+from placer.milp.campuses import Campuses
+from placer.milp.connectivity import FAINT, Side, Tie
+from placer.milp.model import Expr, Var, total
+
+# With no more pieces than this, rounding them matters too much to leave for later.
+MOST_WHOLE_UNITS = 32
+
+
+class RelaxedJob:
+    def __init__(self, campuses: Campuses, families: JobFamilies) -> None:
+        self._campuses, self._model, self._families = campuses, campuses.model, families
+        self.options, self.job, self.rules = families.options, families.options.job, families.options.rules
+        model = self._model
+        self._taken = {family: model.amount("family", 1) for family in families.families}
+        self._rest: Expr = model.choice("other_family") if families.rest_usd < math.inf else 0
+        model.require("one_family", total(self._taken.values()) + self._rest == 1)
+        self.hosts = {campus: model.choice("hosts") for campus in self.options.campuses}
+        self._shares = {campus: self._add_share(campus) for campus in self.hosts}
+        model.require("units_add_up", total(self._shares.values()) == 1)
+        model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
+        self._alone: dict[str, Var] = {}
+        for group in range(len(families.groups)):
+            self._add_group(group)
+        self._spread: dict[frozenset[int], list[Var]] = defaultdict(list)
+        for family, taken in self._taken.items():
+            if len(groups := frozenset(family.members)) > 1:
+                self._spread[groups].append(taken)
+        self._add_rest()
+        self._add_costs()
+        self._priced: set[tuple[str, ...]] = set()
+
+    def _add_share(self, campus: str) -> Expr:
+        model, job, options = self._model, self.job, self.options
+        modes = options.study.modes[job.id]
+        most = max(options.most_units(mode, campus) / mode.units for mode in modes)
+        pieces = job.gpus // math.gcd(*(mode.unit_gpus for mode in modes))
+        share = (
+            model.count("units", pieces) / pieces if pieces <= MOST_WHOLE_UNITS else model.amount("share", 1)
+        )
+        model.require("units_on_layout", share <= most * self.hosts[campus])
+        model.require(
+            "units_on_layout", share >= min(m.min_units / m.units for m in modes) * self.hosts[campus]
+        )
+        self._campuses.host(job.id, campus, self.hosts[campus])
+        self._campuses.shares[job.id][campus] = share
+        self._campuses.workload_mw[campus].append(
+            job.gpus * prices.gpu_mw(options.study.scenario, job) * share
+        )
+        return share
+
+    def _add_group(self, group: int) -> None:
+        """The family fixes how many of a group's campuses host the job, and bounds their share."""
+        model, campuses = self._model, self._families.groups[group]
+        if not campuses:
+            return
+        taken = {family: each for family, each in self._taken.items() if group in family.members}
+        count = total(family.members.count(group) * each for family, each in taken.items())
+        hosts, share = total(self.hosts[c] for c in campuses), total(self._shares[c] for c in campuses)
+        used = model.choice("group_used")
+        model.require("family_groups", used == total(taken.values()))
+        model.require("family_hosts", hosts >= count)
+        model.require("family_hosts", hosts <= count + len(campuses) * self._rest)
+        room = {family: self._room(family.members, group) for family in taken}
+        model.require(
+            "family_share", share <= total(room[f][0] * each for f, each in taken.items()) + self._rest
+        )
+        model.require("family_share", share >= total(room[f][1] * each for f, each in taken.items()))
+        for campus in campuses:
+            model.require("family_hosts", self.hosts[campus] <= used + self._rest)
+            if self.options.study.most_gpus(self.job, campus) >= self.job.gpus:
+                self._alone[campus] = model.amount("alone", 1)
+                model.require("alone_is_all", self._alone[campus] <= self._shares[campus])
+        single = total(each for family, each in taken.items() if len(family.members) == 1)
+        alone = total(self._alone.get(campus, 0) for campus in campuses)
+        model.require("alone_is_single", alone >= single)
+        model.require("alone_is_single", alone <= single + self._rest)
+
+    def _room(self, members: tuple[int, ...], group: int) -> tuple[float, float]:
+        """The most of the job that a family's campuses in a group hold, and the least that the others leave."""
+        gpus: Counter[bool] = Counter()
+        for campus in self._families.campuses_of(members):
+            gpus[campus in self._families.groups[group]] += self.options.study.most_gpus(self.job, campus)
+        return min(1, gpus[True] / self.job.gpus), max(0, 1 - gpus[False] / self.job.gpus)
+
+    def _add_rest(self) -> None:
+        if self._families.rest_usd < math.inf:
+            floors = self.options.study.floors
+            for campus, hosted in self.hosts.items():
+                near = (
+                    h
+                    for c, h in self.hosts.items()
+                    if c != campus and floors.reachable(campus, c, self.rules)
+                )
+                self._model.require("host_has_neighbour", hosted <= total(near) + self._alone.get(campus, 0))
+
+    def _add_costs(self) -> None:
+        self._kusd = self._model.amount("layout_kusd")
+        rest_usd = self._families.rest_usd * self._rest if self._families.rest_usd < math.inf else 0
+        usd = total(family.usd * taken for family, taken in self._taken.items()) + rest_usd
+        self._model.require("family_price", self._kusd >= usd / 1000)
+        self._model.pay("lost_efficiency", 1000 * self._kusd)
+        self._lit_kusd = self._model.amount("layout_kusd")
+        fiber_usd = total(family.fiber_usd * taken for family, taken in self._taken.items())
+        self._model.require("family_price", self._lit_kusd >= (usd + fiber_usd) / 1000)
+        self.fiber_usd = 1000 * (self._lit_kusd - self._kusd)
+
+    def chosen_campuses(self) -> tuple[str, ...]:
+        return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
+
+    def differs_from(self, campuses: Sequence[str]) -> Expr:
+        """0 if the job is on exactly these campuses, and at least 1 otherwise."""
+        return total(1 - hosted if campus in campuses else hosted for campus, hosted in self.hosts.items())
+
+    def price_choice(self) -> None:
+        """A family's price is its best member's: charge the campuses now chosen their own, or rule them out."""
+        campuses = self.chosen_campuses()
+        if campuses in self._priced or not 1 < len(campuses) <= MOST_CAMPUSES_FOR_EVERY_TREE:
+            return
+        self._priced.add(campuses)
+        layouts, same = list(self.options.layouts_on(campuses)), 1 - self.differs_from(campuses)
+        if not layouts:
+            self._model.require("no_layout", same <= 0)
+            return
+        for kusd, fiber_weight in ((self._kusd, 0), (self._lit_kusd, 1)):
+            floor_kusd = min(self.options.floor_usd(layout, fiber_weight) for layout in layouts) / 1000
+            if floor_kusd > 1.01 * kusd.value:
+                self._model.require("layout_price", kusd >= floor_kusd * same)
+
+    def ties(self) -> Iterator[Tie]:
+        groups = self._families.groups
+        together: dict[tuple[int, ...], float] = defaultdict(float)
+        for spread, taken in self._spread.items():
+            if (share := sum(each.value for each in taken)) > 0:
+                for pair in itertools.combinations(sorted(spread), 2):
+                    together[pair] += share
+        for (g, h), share in together.items():
+            if share > FAINT:
+                both = total(
+                    each for spread, taken in self._spread.items() if {g, h} <= spread for each in taken
+                )
+                yield Tie(groups[g], groups[h], both, (g, h))
+        hosting = [campus for campus, hosted in self.hosts.items() if value(hosted) > FAINT]
+        for campus in hosting:
+            others = [other for other in self.hosts if other != campus]
+            yield Tie([campus], others, self.hosts[campus] - self._alone.get(campus, 0), campus)
+        for a, b in itertools.combinations(hosting, 2):
+            yield Tie([a], [b], self.hosts[a] + self.hosts[b] - 1, (a, b))
+
+    def crossings(self, inside: Side) -> Iterator[Expr]:
+        groups = list(enumerate(self._families.groups))
+        within = {number for number, campuses in groups if inside.issuperset(campuses)}
+        beyond = {number for number, campuses in groups if inside.isdisjoint(campuses)}
+        split = [
+            each
+            for spread, taken in self._spread.items()
+            if spread & within and spread & beyond
+            for each in taken
+        ]
+        if split:
+            yield total(split)
+        if len(hosts := inside & self.hosts.keys()) == 1:
+            (campus,) = hosts
+            yield self.hosts[campus] - self._alone.get(campus, 0)

@@ -1,0 +1,137 @@
+"""The fiber map as a directed graph, with the failures that the policy counts."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from placer.physics.delay import route_rtt_ms
+from placer.scenario.model import Scenario
+from placer.scenario.sites import Junction
+
+Weights = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Trail:
+    """A chain of routes that visits no node twice."""
+
+    nodes: tuple[str, ...]
+    routes: tuple[str, ...]
+
+    def part(self, first: int, last: int) -> "Trail":
+        return Trail(self.nodes[first : last + 1], self.routes[first:last])
+
+    def reversed(self) -> "Trail":
+        return Trail(self.nodes[::-1], self.routes[::-1])
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    routes: tuple[int, ...]
+    node: str | None = None
+
+
+class FiberGraph:
+    """Route `r` is arc `2r` from its `from` to its `to`, and arc `2r + 1` back."""
+
+    def __init__(self, scenario: Scenario, unusable: Collection[str] = ()) -> None:
+        self.nodes = list(scenario.index.nodes)
+        self.node_number = {node: number for number, node in enumerate(self.nodes)}
+        self.routes = [route for route in scenario.routes if route.id not in unusable]
+        self.route_number = {route.id: number for number, route in enumerate(self.routes)}
+        self.splices = {
+            node.id
+            for node in scenario.index.nodes.values()
+            if isinstance(node, Junction) and not node.terminates
+        }
+        self.km = np.array([route.length_km for route in self.routes], dtype=float)
+        self.rtt_ms = np.array([route_rtt_ms(scenario, route) for route in self.routes], dtype=float)
+        ends = [self.node_number[end] for route in self.routes for end in (route.from_, route.to)]
+        self.tails = np.array(ends, dtype=np.int32)
+        self.heads = self.tails.reshape(-1, 2)[:, ::-1].ravel()
+        self.arcs_from: dict[str, list[int]] = {node: [] for node in self.nodes}
+        for arc, tail in enumerate(ends):
+            self.arcs_from[self.nodes[tail]].append(arc)
+        self._index_parallel_arcs()
+        self._index_failures(scenario)
+
+    def _index_parallel_arcs(self) -> None:
+        self._order = np.lexsort((self.heads, self.tails))
+        keys = self.tails[self._order].astype(np.int64) * len(self.nodes) + self.heads[self._order]
+        self._starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        firsts = self._order[self._starts]
+        self._columns = self.heads[firsts]
+        self._rows = np.searchsorted(self.tails[firsts], np.arange(len(self.nodes) + 1)).astype(np.int32)
+
+    def _index_failures(self, scenario: Scenario) -> None:
+        self.failures = [Failure(route.id, (number,)) for number, route in enumerate(self.routes)]
+        risks: dict[str, list[int]] = defaultdict(list)
+        for number, route in enumerate(self.routes):
+            for risk in route.srlg:
+                if risk not in scenario.policy.accepted_srlgs:
+                    risks[risk].append(number)
+        self.failures += [Failure(risk, tuple(routes)) for risk, routes in risks.items() if len(routes) > 1]
+        self._failures_of_route: dict[str, list[int]] = defaultdict(list)
+        for number, failure in enumerate(self.failures):
+            for route_number in failure.routes:
+                self._failures_of_route[self.routes[route_number].id].append(number)
+        self._failure_of_node: dict[str, int] = {}
+        for node in self.nodes if scenario.policy.node_diverse else ():
+            self._failure_of_node[node] = len(self.failures)
+            self.failures.append(Failure(node, tuple(arc // 2 for arc in self.arcs_from[node]), node))
+
+    def failures_of(self, trail: Trail) -> frozenset[int]:
+        """The failures that cut a trail, other than the loss of its ends."""
+        hit = {failure for route in trail.routes for failure in self._failures_of_route[route]}
+        hit.update(self._failure_of_node[node] for node in trail.nodes[1:-1] if node in self._failure_of_node)
+        return frozenset(hit)
+
+    def without(self, weights: Weights, failures: Iterable[int]) -> Weights:
+        left = weights.copy()
+        left[[route for failure in failures for route in self.failures[failure].routes]] = np.inf
+        return left
+
+    def total(self, weights: Weights, trail: Trail) -> float:
+        return float(sum(weights[self.route_number[route]] for route in trail.routes))
+
+    def matrix(self, arc_values: NDArray, merge: np.ufunc = np.minimum) -> csr_array:
+        """Arc values as a matrix, with parallel arcs merged."""
+        data = merge.reduceat(arc_values[self._order], self._starts) if self.routes else arc_values
+        return csr_array((data, self._columns, self._rows), shape=(len(self.nodes), len(self.nodes)))
+
+    def distances(self, weights: Weights, sources: Sequence[str]) -> Weights:
+        """From each source to every node, for a weight on each route."""
+        numbers = [self.node_number[source] for source in sources]
+        found = dijkstra(self.matrix(np.repeat(weights, 2)), indices=numbers)
+        return np.asarray(found).reshape(len(sources), len(self.nodes))
+
+    def tree(self, arc_weights: Weights, source: str) -> tuple[Weights, NDArray[np.int32]]:
+        """Distances from a source, and the node before each on its shortest path."""
+        return dijkstra(self.matrix(arc_weights), indices=self.node_number[source], return_predecessors=True)
+
+    def arcs_to(self, arc_weights: Weights, before: NDArray[np.int32], target: str) -> list[int]:
+        """The arcs of a tree's path to a target; none if it is out of reach."""
+        arcs = []
+        node = self.node_number[target]
+        while (previous := before[node]) >= 0:
+            parallel = (arc for arc in self.arcs_from[self.nodes[previous]] if self.heads[arc] == node)
+            arcs.append(min(parallel, key=arc_weights.__getitem__))
+            node = previous
+        return arcs[::-1]
+
+    def trail(self, arcs: Sequence[int]) -> Trail:
+        nodes = (self.nodes[self.tails[arcs[0]]], *(self.nodes[self.heads[arc]] for arc in arcs))
+        return Trail(nodes, tuple(self.routes[arc // 2].id for arc in arcs))
+
+    def shortest(self, weights: Weights, source: str, target: str) -> Trail | None:
+        arc_weights = np.repeat(weights, 2)
+        distance, before = self.tree(arc_weights, source)
+        if np.isinf(distance[self.node_number[target]]):
+            return None
+        return self.trail(self.arcs_to(arc_weights, before, target))

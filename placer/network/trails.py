@@ -1,0 +1,97 @@
+"""Finding trails between two nodes: all of them, or a few that are diverse."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from placer.network.graph import FiberGraph, Trail, Weights
+
+SLACK_MS = 1e-9
+
+
+def every_trail(graph: FiberGraph, a: str, b: str, max_rtt_ms: float, most: int) -> list[Trail] | None:
+    """Every trail within an RTT, or None where there are more than `most`."""
+    to_go = graph.distances(graph.rtt_ms, [b])[0]
+    found: list[Trail] = []
+    stack: list[tuple[str, tuple[int, ...], frozenset[str], float]] = [(a, (), frozenset({a}), 0.0)]
+    # Dead ends cost time too, so the steps are limited as well as the trails.
+    for _ in range(200 * most):
+        if not stack:
+            return sorted(found, key=lambda trail: graph.total(graph.rtt_ms, trail))
+        node, arcs, seen, rtt_ms = stack.pop()
+        if node == b:
+            found.append(graph.trail(arcs))
+            if len(found) > most:
+                return None
+            continue
+        for arc in graph.arcs_from[node]:
+            head, further_ms = graph.nodes[graph.heads[arc]], rtt_ms + graph.rtt_ms[arc // 2]
+            least_ms = further_ms + to_go[graph.heads[arc]]
+            if head not in seen and least_ms < math.inf and least_ms <= max_rtt_ms + SLACK_MS:
+                stack.append((head, (*arcs, arc), seen | {head}, further_ms))
+    return None
+
+
+def disjoint_pair(graph: FiberGraph, weights: Weights, a: str, b: str) -> list[Trail]:
+    """The lightest two trails with no route in common (Suurballe), found together to avoid traps."""
+    arc_weights = np.repeat(weights, 2)
+    distance, before = graph.tree(arc_weights, a)
+    if np.isinf(distance[graph.node_number[b]]):
+        return []
+    first = graph.arcs_to(arc_weights, before, b)
+    potential = np.minimum(distance, distance[graph.node_number[b]])
+    residual = np.maximum(arc_weights + potential[graph.tails] - potential[graph.heads], 0)
+    residual[first] = np.inf
+    residual[[arc ^ 1 for arc in first]] = 0
+    distance, before = graph.tree(residual, a)
+    if np.isinf(distance[graph.node_number[b]]):
+        return []
+    arcs = {*first, *graph.arcs_to(residual, before, b)}
+    leaving: dict[str, list[int]] = defaultdict(list)
+    for arc in sorted(arc for arc in arcs if arc ^ 1 not in arcs):
+        leaving[graph.nodes[graph.tails[arc]]].append(arc)
+    return [_walk(graph, leaving, a, b) for _ in range(2)]
+
+
+def _walk(graph: FiberGraph, leaving: dict[str, list[int]], a: str, b: str) -> Trail:
+    nodes, arcs = [a], list[int]()
+    while nodes[-1] != b:
+        arcs.append(leaving[nodes[-1]].pop())
+        head = graph.nodes[graph.heads[arcs[-1]]]
+        if head in nodes:  # weightless routes can close a loop
+            del arcs[nodes.index(head) :], nodes[nodes.index(head) :]
+        nodes.append(head)
+    return graph.trail(arcs)
+
+
+def diverse_trails(graph: FiberGraph, weights: Weights, a: str, b: str) -> Iterator[Trail]:
+    """A light pair of trails, then partners for those that share a risk or a node."""
+    pair = disjoint_pair(graph, weights, a, b)
+    yield from pair
+    if pair and graph.failures_of(pair[0]) & graph.failures_of(pair[1]):
+        for trail in pair:
+            if partner := graph.shortest(graph.without(weights, graph.failures_of(trail)), a, b):
+                yield partner
+
+
+def detours(graph: FiberGraph, trails: Sequence[Trail], a: str, b: str) -> Iterator[Trail]:
+    """The fastest way round each failure that would cut all the trails, the new ones included."""
+    common = set(frozenset.intersection(*map(graph.failures_of, trails))) if trails else set()
+    while common:
+        failure = min(common)
+        common.remove(failure)
+        if trail := graph.shortest(graph.without(graph.rtt_ms, [failure]), a, b):
+            common &= graph.failures_of(trail)
+            yield trail
+
+
+def single_points_of_failure(graph: FiberGraph, a: str, b: str) -> list[str]:
+    """The routes, risks and nodes that every trail between two nodes crosses."""
+    trail = graph.shortest(graph.rtt_ms, a, b)
+    return [
+        graph.failures[failure].name
+        for failure in sorted(graph.failures_of(trail) if trail else ())
+        if not graph.shortest(graph.without(graph.rtt_ms, [failure]), a, b)
+    ]

@@ -1,0 +1,67 @@
+"""The time limit and Ctrl-C, which both end the search and keep its best plan."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Stop(Exception):
+    """Time is up, or the user has interrupted."""
+
+
+class Clock:
+    def __init__(self, limit_s: float) -> None:
+        self._started = time.monotonic()
+        self._deadline = self._started + limit_s
+        self._soft_deadline = math.inf
+        self._can_stop: Callable[[], bool] = lambda: False
+        self.interrupted = False
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def left_s(self) -> float:
+        deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
+        return 0 if self.interrupted else max(0, deadline - time.monotonic())
+
+    def tick(self) -> None:
+        if not self.left_s:
+            raise Stop
+
+    @contextmanager
+    def share(self, fraction: float) -> Iterator[None]:
+        """Give a block part of the time that is left. Running out ends only the block."""
+        deadline = self._deadline
+        self._deadline = time.monotonic() + fraction * self.left_s
+        try:
+            yield
+        except Stop:
+            pass
+        finally:
+            self._deadline = deadline
+
+    @contextmanager
+    def softly(self, fraction: float, can_stop: Callable[[], bool]) -> Iterator[None]:
+        """Give a block part of the time that is left, and the rest as well until it can stop."""
+        self._soft_deadline, self._can_stop = time.monotonic() + fraction * self.left_s, can_stop
+        try:
+            yield
+        finally:
+            self._soft_deadline = math.inf
+
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """An exception raised inside HiGHS's callback would lose the incumbent, so Ctrl-C only sets a flag."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        previous = signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,2 @@
+class SolverFault(RuntimeError):
+    """A fault in placer or HiGHS, not in the scenario."""

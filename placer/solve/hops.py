@@ -1,0 +1,88 @@
+"""A lit hop as a row of the plan."""
+
+import math
+from collections.abc import Collection
+from dataclasses import asdict
+
+from placer.network.graph import Trail
+from placer.physics import channel_plan, optics, transport
+from placer.plan.rows import BandUse, Channel, Hop
+from placer.scenario.catalog import Transport
+from placer.scenario.model import Scenario
+from placer.solve.design import LitHop
+
+
+def racks_per_site(hop: LitHop) -> int:
+    plant = hop.offer.plant
+    if plant and plant.line_system and plant.site_routes:
+        return math.ceil(hop.pairs / plant.line_system.pairs_per_rack)
+    return 0
+
+
+def hop_row(
+    scenario: Scenario, hop: LitHop, hop_id: str, held_gbps: float, transports: Collection[Transport | None]
+) -> Hop:
+    stretch, offer = hop.stretch, hop.offer
+    km = max(sum(scenario.index.routes[route].length_km for route in line.routes) for line in stretch.lines)
+    return Hop.model_validate(
+        {
+            "id": hop_id,
+            "from": stretch.trail.nodes[0],
+            "to": stretch.trail.nodes[-1],
+            "routes": stretch.trail.routes,
+            "protection_routes": stretch.protection.routes if stretch.protection else (),
+            "length_km": round(km, 9),
+            "gbps": hop.gbps,
+            "wavelengths": hop.wavelengths,
+            "held_gbps": held_gbps,
+            "rtt_ms": stretch.rtt_ms,
+            "reach_class": optics.reach_class(km),
+            "bdp_mb": transport.bdp_mb(hop.gbps, stretch.rtt_ms),
+            "buffer_mb": max(transport.buffer_mb(each, hop.gbps, stretch.rtt_ms) for each in transports),
+            "geometry": _geometry(scenario, stretch.trail),
+            **({"lease": offer.lease.id} if offer.lease else _dark_fields(scenario, hop)),
+        }
+    )
+
+
+def _dark_fields(scenario: Scenario, hop: LitHop) -> dict[str, object]:
+    optic, plant = hop.offer.optic, hop.offer.plant
+    assert optic and plant
+    fields: dict[str, object] = {
+        "optic": optic.id,
+        "fiber_pairs": hop.pairs,
+        "amplifier_sites": len(plant.site_routes),
+        "racks_per_site": racks_per_site(hop),
+    }
+    if not (system := plant.line_system):
+        return fields
+    loss_db = (
+        scenario.index.switches[scenario.policy.protection_switch or ""].loss_db
+        if hop.stretch.protection
+        else 0
+    )
+    lines = [
+        optics.assess(scenario, optic, system, line.nodes[0], line.routes, loss_db)
+        for line in hop.stretch.lines
+    ]
+    worse = min(lines, key=lambda line: line.gsnr_db or 0)
+    bands = channel_plan.band_use(optic, system, hop.pairs, hop.wavelengths)
+    channels = channel_plan.assign(optic, system, hop.pairs, hop.wavelengths)
+    return fields | {
+        "line_system": system.id,
+        "gsnr_db": worse.gsnr_db,
+        "margin_db": worse.margin_db,
+        "spectrum": {band: BandUse(lit_ghz=lit, reserved_ghz=dark) for band, (lit, dark) in bands.items()},
+        "channels": [Channel(**asdict(channel)) for channel in channels],
+    }
+
+
+def _geometry(scenario: Scenario, trail: Trail) -> list[tuple[float, float]]:
+    points: list[tuple[float, float]] = []
+    for start, route_id in zip(trail.nodes, trail.routes, strict=False):
+        route = scenario.index.routes[route_id]
+        ends = [scenario.index.nodes[end] for end in (route.from_, route.to)]
+        line = route.geometry or [(end.lon, end.lat) for end in ends]
+        along = list(line if start == route.from_ else reversed(line))
+        points += along[1:] if points and points[-1] == along[0] else along
+    return points

@@ -1,0 +1,129 @@
+"""Reading a design from the values of a model's variables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from pyomo.core import value
+
+from placer.candidates import prices
+from placer.candidates.lanes import Lane, State, Step, Stretch
+from placer.milp.capacity import Capacity
+from placer.milp.circuits import Circuit
+from placer.milp.exact import ExactModel
+from placer.milp.serving import Service
+from placer.solve.design import Design, HeldPath, LitHop, Placed, RoutedCircuit, Served
+
+NOISE = 1e-7
+Key = TypeVar("Key")
+
+
+def read_design(exact: ExactModel) -> Design:
+    placed = list(_placed(exact))
+    hosts = {(each.workload, each.campus) for each in placed} | {(None, each.campus) for each in placed}
+    idle_kv = {
+        c for stream, c in exact.traffic.kv_circuits.items() if sum(r.value for r in stream.requests) <= NOISE
+    }
+    circuits = [
+        circuit
+        for circuit in exact.circuits
+        if value(circuit.gbps) > NOISE
+        and circuit not in idle_kv
+        and (circuit.serves is None or (circuit.rules.owner, circuit.serves) in hosts)
+    ]
+    numbers = {circuit: number for number, circuit in enumerate(circuits)}
+    return Design(
+        placed,
+        {
+            job.options.job.id: max(job.chosen, key=lambda layout: value(job.chosen[layout]))
+            for job in exact.jobs
+        },
+        [row for service in exact.services for row in _served(exact, service, numbers)],
+        read_circuits(exact.capacity, circuits),
+    )
+
+
+def _placed(exact: ExactModel) -> Iterator[Placed]:
+    scenario = exact.campuses.study.scenario
+    gpus = [
+        (job.options.job, "train", campus, count) for job in exact.jobs for campus, count in job.gpus.items()
+    ]
+    serving = [(each.service, *key, count) for each in exact.services for key, count in each.gpus.items()]
+    for workload, stage, campus, count in (*gpus, *serving):
+        if whole := round(value(count)):
+            yield Placed(workload.id, stage, campus, whole, whole * prices.gpu_mw(scenario, workload))
+    for load in scenario.loads:
+        for campus, share in exact.campuses.shares[load.id].items():
+            if (part := value(share) if load.splittable else round(value(share))) > 1e-10:
+                yield Placed(load.id, "load", campus, 0, part * load.it_mw)
+
+
+def _served(exact: ExactModel, service: Service, numbers: Mapping[Circuit, int]) -> Iterator[Served]:
+    for audience in service.audiences:
+        room = {campus: requests.value for campus, (requests, _) in audience.prefilled.items()}
+        for demand, requests in audience.served.items():
+            for prefill, requests_per_s in _take(room, requests.value):
+                stream = audience.prefilled[prefill][1]
+                circuit = numbers[exact.traffic.kv_circuits[stream]] if stream else None
+                yield Served(demand, prefill, audience.decode, requests_per_s, circuit)
+
+
+def _take(room: dict[Key, float], amount: float) -> Iterator[tuple[Key, float]]:
+    """Fill the places in turn."""
+    for key, free in room.items():
+        if (part := min(free, amount)) > NOISE:
+            room[key] -= part
+            amount -= part
+            yield key, part
+
+
+def read_circuits(capacity: Capacity, circuits: Sequence[Circuit]) -> list[RoutedCircuit]:
+    room: dict[Stretch, dict[LitHop, float]] = defaultdict(dict)
+    for stretch, bought in capacity.bought.items():
+        for offer, purchase in bought.items():
+            if wavelengths := round(purchase.wavelengths.value):
+                hop = LitHop(stretch, offer, wavelengths, round(value(purchase.pairs)))
+                room[stretch][hop] = hop.gbps
+    return [_routed(circuit, room) for circuit in circuits]
+
+
+def _routed(circuit: Circuit, room: Mapping[Stretch, dict[LitHop, float]]) -> RoutedCircuit:
+    paths: dict[tuple[LitHop, ...], HeldPath] = {}
+    for lane in circuit.lanes:
+        for stretches, gbps in _chains(lane, {step: circuit.on_step[step].value for step in lane.steps}):
+            for hops, part_gbps in _over_hops(stretches, gbps, room):
+                earlier_gbps = paths[hops].gbps if hops in paths else 0
+                paths[hops] = HeldPath(lane, hops, earlier_gbps + part_gbps)
+    fastest_first = tuple(sorted(paths.values(), key=lambda path: path.rtt_ms))
+    return RoutedCircuit(circuit.rules, circuit.a, circuit.b, value(circuit.gbps), fastest_first)
+
+
+def _chains(lane: Lane, flows: dict[Step, float]) -> Iterator[tuple[list[Stretch], float]]:
+    """Peel the flow through a lane's steps into chains."""
+    leaving: dict[State, list[Step]] = defaultdict(list)
+    for step in lane.steps:
+        leaving[step.tail].append(step)
+    while True:
+        chain = [max(leaving[lane.start], key=flows.__getitem__)]
+        while chain[-1].head != lane.end:
+            chain.append(max(leaving[chain[-1].head], key=flows.__getitem__))
+        gbps = min(flows[step] for step in chain)
+        if gbps <= NOISE:
+            return
+        for step in chain:
+            flows[step] -= gbps
+        yield [step.stretch for step in chain], gbps
+
+
+def _over_hops(
+    stretches: Sequence[Stretch], gbps: float, room: Mapping[Stretch, dict[LitHop, float]]
+) -> Iterator[tuple[tuple[LitHop, ...], float]]:
+    """Split a chain wherever a stretch has several hops and the emptiest runs out of room."""
+    while gbps > NOISE and all(room[stretch] for stretch in stretches):
+        hops = tuple(max(room[stretch], key=room[stretch].__getitem__) for stretch in stretches)
+        limits = [room[hop.stretch][hop] for hop in hops if len(room[hop.stretch]) > 1]
+        part_gbps = min((limit for limit in limits if 1e-5 < limit < gbps - 1e-5), default=gbps)
+        for hop in hops:
+            room[hop.stretch][hop] -= part_gbps
+        gbps -= part_gbps
+        yield hops, part_gbps

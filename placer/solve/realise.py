@@ -1,0 +1,77 @@
+"""Turning a sketch of a placement into a checked plan."""
+
+import heapq
+import itertools
+import logging
+
+from placer.candidates.layouts import JobOptions, Layout
+from placer.candidates.routers import GuidedRouter
+from placer.candidates.scope import Scope
+from placer.milp.exact import ExactModel
+from placer.milp.relaxed import Sketch
+from placer.solve.highs import Solver
+from placer.solve.incumbent import Search
+from placer.solve.reading import read_design
+from placer.solve.steps import rough_then_exact, tidy
+
+log = logging.getLogger("placer.solve")
+
+# Pairs are never full, so real fiber costs more than its floor.
+LIKELY_FIBER_WEIGHT = 2.0
+MOST_GBPS_ON_A_HOP = 200_000
+
+
+def realise(search: Search, sketch: Sketch, breadth: int, seconds: float, gap_usd: float) -> bool:
+    """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths."""
+    study = search.study
+    scope = _scope(search, sketch, breadth)
+    ends = {
+        *sketch.open_campuses,
+        *sketch.gateways.values(),
+        *(set(study.terminals) - set(study.scenario.index.campuses) - set(study.gateways)),
+    }
+    trails = min(study.scenario.solver.paths_per_circuit, 2 + 2 * breadth) if breadth < 3 else 4 * breadth
+    router = GuidedRouter(study, sketch.lit, ends, trails, most_gbps=MOST_GBPS_ON_A_HOP)
+    exact = ExactModel(study, search.jobs, scope, router, safe=True)
+    solver = Solver(exact.model, search.objective_usd(exact.campuses, exact.capacity), search.clock)
+    log.debug(
+        "%.1f s: %d circuits, %d stretches, %d columns",
+        search.clock.elapsed_s,
+        len(exact.circuits),
+        len(exact.capacity.bought),
+        len(solver._columns),
+    )
+    outcome = rough_then_exact(solver, exact.model, exact.capacity, search.clock, seconds, gap_usd)
+    if outcome.values is None:
+        return False
+    tidy(solver, outcome.values, exact.circuits)
+    return search.offer(read_design(exact))
+
+
+def _scope(search: Search, sketch: Sketch, breadth: int) -> Scope:
+    study = search.study
+    layouts = {
+        job: _layouts(search.jobs[job], campuses, sketch, breadth)
+        for job, campuses in sketch.job_campuses.items()
+    }
+    campuses = dict(sketch.campuses)
+    # Whole replicas and optics take a little more room than the sketch gave them; divisible work can make way.
+    for workload in (*study.services, *(load for load in study.scenario.loads if load.splittable)):
+        if breadth > 1 or not any(workload.id in (t.source, t.target) for t in study.transfers):
+            campuses[workload.id] = tuple(c for c in study.allowed(workload) if c in sketch.open_campuses)
+    gateways = {}
+    for campus, gateway in sketch.gateways.items():
+        nearest = sorted(study.gateways, key=lambda other: study.floors.rtt_ms.after_failure(campus, other))
+        gateways[campus] = list(dict.fromkeys([gateway, *nearest]))[:breadth]
+    return Scope(layouts, campuses, sketch.kv_pairs, gateways)
+
+
+def _layouts(options: JobOptions, campuses: tuple[str, ...], sketch: Sketch, breadth: int) -> list[Layout]:
+    """The cheapest by their floors, in each mode where there is room for more than one."""
+    layouts = list(options.layouts_on(campuses))
+    price = {layout: options.floor_usd(layout, LIKELY_FIBER_WEIGHT) for layout in layouts}
+    best = heapq.nsmallest(breadth, layouts, key=price.__getitem__)
+    if breadth > 1:
+        for _, alike in itertools.groupby(layouts, key=lambda layout: layout.variant):
+            best.append(min(alike, key=price.__getitem__))
+    return list(dict.fromkeys(best))
