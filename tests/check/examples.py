@@ -1,5 +1,7 @@
 """Good plans, built by hand. Each gives a scenario and its plan, as plain data for a test to damage."""
 
+import math
+
 from builders import O800, campus, flow, junction, mapping, route
 
 from placer.check import check
@@ -198,6 +200,9 @@ def training():
     }
     run |= {"campuses": ["a", "b", "c"], "transport": "wan", "jitter_us": 88.4, "goodput_gbps": 400}
     run |= {"efficiency": 2 / (2 + extra_s), "worst_efficiency": 2 / (2 + worst_s), "step_s": 2 + extra_s}
+    # The 36 exposed transfers may take what delay leaves of the time that 95% efficiency allows.
+    least_gbps = 36 * 0.536870912 / (2 / 0.95 - 2 - pipeline_extra_s(math.inf, 50, 80))
+    run |= {"least_goodput_gbps": least_gbps, "least_goodput_no_overlap_gbps": least_gbps}
     items = {"energy": 0.08 * 8760 * 50, "accelerators": 384000, "lost_efficiency": extra_s / 2 * 384000}
     items |= {"fiber": 29000, "line_systems": 80000, "optics": 8000, "transport": 2 * 1600 * 2 / 5}
     paths = {

@@ -134,6 +134,14 @@ WORKLOADS = [
     Damage("strategy", "job", training, {"training.0.tensor_parallel": 4}),
     Damage("whole_units", "job", training, {"placements.0.gpus": 24, "placements.1.gpus": 24}),
     Damage("whole_units", "job", training, DATA),
+    # With 6 GB, the optimizer's 96 GB fit on the GPUs of two replicas, and not on those of one.
+    Damage(
+        "whole_units",
+        "job",
+        training,
+        {**DATA, "placements.2": DROP, "placements.1.gpus": 32, "training.0.campuses": ["a", "b"]},
+        {"accelerators.0.hbm_gb": 6},
+    ),
     Damage("training_links", "job", training, {"training.0.campuses": ["a", "c", "b"]}),
     Damage("training_links", "job", training, {"circuits.1": DROP}),
     Damage(

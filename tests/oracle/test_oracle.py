@@ -1,0 +1,39 @@
+"""The solver against exhaustive search, on seeded tiny scenarios."""
+
+import math
+
+import pytest
+from oracle import tiny_scenarios
+from oracle.exhaustive_placement import best_for_loads, best_for_serving, best_for_training
+from placer.solve.search import solve
+
+CENT = 0.01
+# Scenarios, their search, seeds, and how far above the optimum a plan may be, as a share of what it decides.
+# The model follows a job's convex lost time by tangents, so only training has an allowance.
+FAMILIES = [
+    (tiny_scenarios.network, best_for_loads, 30, 0),
+    (tiny_scenarios.long_haul, best_for_loads, 15, 0),
+    (tiny_scenarios.loads, best_for_loads, 15, 0),
+    (tiny_scenarios.training, best_for_training, 15, 1e-4),
+    (tiny_scenarios.inference, best_for_serving, 15, 0),
+]
+
+
+@pytest.mark.parametrize(
+    ("family", "search", "seed", "allowance"),
+    [
+        pytest.param(family, search, seed, allowance, id=f"{family.__name__}-{seed}")
+        for family, search, seeds, allowance in FAMILIES
+        for seed in range(seeds)
+    ],
+)
+def test_the_solver_finds_the_optimum(family, search, seed, allowance):
+    scenario = family(seed)
+    optimum, plan = search(scenario), solve(scenario, gap=0)
+    if math.isinf(optimum):
+        assert plan.status == "infeasible"
+        return
+    assert plan.status in ("optimal", "feasible")
+    allowed = allowance * (optimum - plan.cost.committed_usd_per_year)
+    assert optimum - CENT <= plan.cost.total_usd_per_year <= optimum + allowed + CENT
+    assert plan.cost.bound_usd_per_year <= optimum + CENT
