@@ -42,7 +42,8 @@ def _shares(parts: dict[str, float], unit: str, decimals: int) -> Iterator[str]:
 def _training(result: TrainingEstimate) -> Iterator[str]:
     yield (
         f"Tensor {result.tensor_parallel} × pipeline {result.pipeline_parallel}: "
-        f"{result.replicas:,} replicas of {result.microbatches:,} microbatches, about {result.memory_gb:,.0f} GB a GPU"
+        f"{result.replicas:,} replicas of {result.microbatches:,} microbatches, "
+        f"about {result.memory_gb:,.0f} GB a GPU"
     )
     yield f"Step {result.step_s:,.3f} s, efficiency {result.efficiency:.2%}"
     parts = {

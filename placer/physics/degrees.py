@@ -14,6 +14,8 @@ USUAL_SHARD_WIDTH = 1024
 USUAL_PIPELINE = 16
 USUAL_STAGE_LAYERS = 4
 USUAL_STAGE_IMBALANCE = 1.05
+USUAL_HBM_GB = 180
+"""Guides the choice where an accelerator gives no memory."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,8 @@ def _strangeness(layout: Layout) -> float:
     imbalance = math.ceil(llm.layers / layout.pipeline) * layout.pipeline / llm.layers
     too_wide = max(1, layout.tensor / widest)
     too_deep = max(1, layout.pipeline / deepest) * (imbalance if imbalance > USUAL_STAGE_IMBALANCE else 1)
-    return (1 if job.tensor_parallel else too_wide) * (1 if job.pipeline_parallel else too_deep)
+    too_full = 1 if layout.run.accelerator.hbm_gb else max(1, layout.memory_gb() / USUAL_HBM_GB)
+    return (1 if job.tensor_parallel else too_wide) * (1 if job.pipeline_parallel else too_deep) * too_full
 
 
 def _check_experts(run: Run) -> None:
@@ -145,8 +148,8 @@ def _why_none(run: Run, every: list[Layout]) -> str:
     if runnable := [layout for layout in every if layout.fault() is None]:
         leanest = min(runnable, key=Layout.memory_gb)
         return (
-            f"{opening}: at best, {memory_shortfall(leanest)}. Raise gpus or context_parallel, "
-            "or give both degrees, which are then taken on trust"
+            f"{opening}: at best, {memory_shortfall(leanest)}. Make gpus a larger multiple of "
+            f"{USUAL_TENSOR * USUAL_PIPELINE}, raise context_parallel, or give both degrees"
         )
     whole = [layout for layout in every if layout.gpus % layout.group_gpus == 0]
     deep = [layout for layout in whole if layout.pipeline * layout.interleave <= run.llm.layers]

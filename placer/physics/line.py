@@ -105,29 +105,21 @@ def _legs(index: Index, start_node: str, route_ids: tuple[str, ...]) -> list[tup
 
 
 def _fill(low: float, high: float, free: list[Interval], max_span_km: float) -> list[float] | None:
-    """The fewest sites between two stops: evenly spaced, or else with the shortest longest span."""
-    count = max(1, math.ceil((high - low - SLACK_KM) / max_span_km))
-    even = [low + (high - low) * number / count for number in range(1, count)]
-    if all(any(a - SLACK_KM <= km <= b + SLACK_KM for a, b in free) for km in even):
+    """The fewest sites between two stops, as evenly spaced as they can be.
+
+    Where even spacing fails, the best sites include some nodes, and are even between those.
+    """
+    if (even := _even(low, high, free, max_span_km)) is not None:
         return even
-    best = _farthest_first(low, high, free, max_span_km)
-    too_short, enough = 0.0, max_span_km
-    while best is not None and enough - too_short > 1e-6:
-        limit_km = (too_short + enough) / 2
-        trial = _farthest_first(low, high, free, limit_km)
-        if trial is not None and len(trial) == len(best):
-            best, enough = trial, limit_km
-        else:
-            too_short = limit_km
-    return best
+    ways = {low: [low]}
+    for node in [*sorted({km for ends in free for km in ends if low < km < high}), high]:
+        onward = ((way, _even(start, node, free, max_span_km)) for start, way in ways.items())
+        if found := [[*way, *sites, node] for way, sites in onward if sites is not None]:
+            ways[node] = min(found, key=lambda way: (len(way), sum((b - a) ** 2 for a, b in pairwise(way))))
+    return ways[high][1:-1] if high in ways else None
 
 
-def _farthest_first(low: float, high: float, free: list[Interval], limit_km: float) -> list[float] | None:
-    sites, at = [], low
-    while high - at > limit_km + SLACK_KM:
-        reach = at + limit_km
-        site = max((max(a, min(b, reach)) for a, b in free if a <= reach + SLACK_KM), default=at)
-        if site <= at:
-            return None
-        sites.append(at := site)
-    return sites
+def _even(low: float, high: float, free: list[Interval], max_span_km: float) -> list[float] | None:
+    count = max(1, math.ceil((high - low - SLACK_KM) / max_span_km))
+    sites = [low + (high - low) * number / count for number in range(1, count)]
+    return sites if all(any(a - SLACK_KM <= km <= b + SLACK_KM for a, b in free) for km in sites) else None

@@ -128,6 +128,9 @@ def warnings(scenario: Scenario, job: Training) -> list[str]:
     found = doubts(degrees.layouts(run)[0])
     if ("pipeline", "latency_hiding") in _splits(job) and not _layouts_for(run, "latency_hiding"):
         found.append(_no_room_to_hide(degrees.layouts(run)[0]))
+    by_data = [_mode(layout, "data", None) for layout in degrees.layouts(run)]
+    if "data" in job.strategies and all(2 <= mode.units < 2 * mode.min_units for mode in by_data):
+        found.append("half of the gpus cannot hold the optimizer, so a data split needs global sharding")
     if job.tokens and job.deadline_days:
         days = math.ceil(job.tokens / job.batch_tokens) * degrees.best_step_s(run) / 86_400
         if days > job.deadline_days:

@@ -1,0 +1,279 @@
+import math
+from dataclasses import astuple
+
+import pytest
+from builders import campus, scenario
+
+from placer.physics import training
+from placer.physics.penalty import Delays, Penalty
+
+# Round figures, so that every expected value can be worked by hand.
+TOY = {"id": "toy", "parameters": 1e10, "layers": 32, "hidden_size": 8192, "heads": 64}
+MOE = {**TOY, "id": "moe", "active_parameters": 2e9, "experts": 8, "expert_parameters": 8e9}
+GPU = {
+    "id": "gpu",
+    "system_watts": 1000,
+    "capex_usd": 1,
+    "bf16_tflops": 200,
+    "fp8_tflops": 400,
+    "bf16_flops_fraction": 0.5,
+    "fp8_flops_fraction": 0.4,
+    "sync_gbps": 100,
+    "hbm_gb": 80,
+}
+BARE = {"id": "gpu", "system_watts": 1000, "capex_usd": 1}
+JOB = {
+    "id": "job",
+    "llm": "toy",
+    "accelerator": "gpu",
+    "gpus": 128,
+    "tensor_parallel": 4,
+    "pipeline_parallel": 4,
+    "sequence_tokens": 1000,
+    "batch_tokens": 128_000,
+}
+OPEN = {"tensor_parallel": None, "pipeline_parallel": None}
+FLOPS = 6e10 + 6 * 32 * 8192 * 1000
+MICROBATCH_S = FLOPS * 1000 / (16 * 100e12)
+SYNC_S = 2 * 7 / 8 * (1e10 / 16) * 16 / 100e9
+BOUNDARY_GBIT = 16 * 1000 * 8192 * 8 / 1e9
+
+
+def make(gpu=GPU, **fields):
+    job = {key: value for key, value in {**JOB, **fields}.items() if value is not None}
+    built = scenario(campuses=[campus("a")], llms=[TOY, MOE], accelerators=[gpu], training=[job])
+    return built, built.training[0]
+
+
+def split(strategy, schedule=None, campuses=2, **fields):
+    built, job = make(strategies=[strategy], **fields)
+    mode = training.mode_for(built, job, strategy, schedule, 4, 4)
+    return training.penalty(built, job, mode, campuses)
+
+
+@pytest.mark.parametrize(
+    ("fields", "step_s"),
+    [
+        ({}, 19 * MICROBATCH_S + SYNC_S),
+        ({"interleave": 3}, 17 * MICROBATCH_S + SYNC_S),
+        ({"precision": "fp8"}, 19 * MICROBATCH_S / 1.6 + SYNC_S),
+        ({"micro_batch": 2}, 11 * 2 * MICROBATCH_S + SYNC_S),
+        ({"context_parallel": 2}, 35 * MICROBATCH_S / 2 + SYNC_S),
+        ({"batch_tokens": 129_000}, 20 * MICROBATCH_S + SYNC_S),
+        ({"llm": "moe"}, 19 * MICROBATCH_S * (FLOPS - 4.8e10) / FLOPS + SYNC_S),
+        ({"llm": "moe", "expert_parallel": 4}, 19 * MICROBATCH_S * (FLOPS - 4.8e10) / FLOPS + 0.4 * SYNC_S),
+        ({"step_s": 7}, 7),
+    ],
+)
+def test_step_time_on_one_campus(fields, step_s):
+    assert training.base_step_s(*make(**fields)) == pytest.approx(step_s)
+
+
+def test_hierarchical_all_reduce_sends_the_gradients_once_and_overlaps():
+    expected = Penalty(chain_trips=1, burst_gbit=160, window_s=4 * 2 / 3 * MICROBATCH_S / 2, tail_gbit=2.5)
+    assert astuple(split("data")) == pytest.approx(astuple(expected))
+
+
+@pytest.mark.parametrize(
+    ("fields", "changed"),
+    [
+        ({"all_reduce": "flat"}, {"burst_gbit": 280, "chain_trips": 0, "longest_trips": 7}),
+        ({"optimizer_sharding": "global"}, {"burst_gbit": 280, "chain_trips": 1}),
+        ({"overlap": False}, {"window_s": 0, "tail_gbit": 160}),
+        ({"chunks": 4}, {"tail_gbit": 40}),
+        ({"chunks": 1}, {"window_s": 0, "tail_gbit": 160}),
+        ({"gradient_bytes": 4}, {"burst_gbit": 320}),
+        ({"interleave": 4}, {"window_s": 2 * MICROBATCH_S, "fixed_s": 0}),
+        ({"step_s": 19}, {"window_s": 4 / 3}),
+    ],
+)
+def test_each_data_parallel_switch_has_its_effect(fields, changed):
+    penalty = split("data", **fields)
+    assert {name: getattr(penalty, name) for name in changed} == pytest.approx(changed)
+
+
+def test_local_sgd_spreads_one_exposed_exchange_over_its_inner_steps():
+    penalty = split("local_sgd", inner_steps=50)
+    assert penalty.extra_s(Delays(100, 100, 100), 16) == pytest.approx((0.1 + 10) / 50)
+
+
+def test_1f1b_waits_on_the_slowest_boundary_for_every_microbatch():
+    delays = training.delays([("a", "b", 10), ("b", "c", 4)])
+    slow, fast = (rtt_s / 2 + BOUNDARY_GBIT / 100 for rtt_s in (0.010, 0.004))
+    assert split("pipeline", "1f1b", 3).extra_s(delays, 100) == pytest.approx(16 * slow + 2 * (slow + fast))
+
+
+def test_a_pipeline_across_campuses_gives_up_interleaving():
+    assert split("pipeline", "1f1b", interleave=3).fixed_s == pytest.approx(2 * MICROBATCH_S)
+
+
+def test_latency_hiding_exposes_only_fill_and_drain_but_needs_a_rate():
+    penalty = split("pipeline", "latency_hiding", schedules=["latency_hiding"])
+    assert penalty.extra_s(Delays(10, 10, 10), 100) == pytest.approx(0.01 + 2 * BOUNDARY_GBIT / 100)
+    assert penalty.min_gbps == pytest.approx(3 * BOUNDARY_GBIT / MICROBATCH_S)
+
+
+# A GPU holds 3.75 GB of weights and gradients, 2.23 GB of activations, and its share of 120 GB of optimizer.
+def test_latency_hiding_needs_room_for_twice_the_activations():
+    fields = {"strategies": ["pipeline"], "schedules": ["1f1b", "latency_hiding"]}
+    roomy, tight = make({**GPU, "hbm_gb": 9.2}, **fields), make({**GPU, "hbm_gb": 9.1}, **fields)
+    assert [mode.schedule for mode in training.modes(*roomy)] == [None, "1f1b", "latency_hiding"]
+    assert [mode.schedule for mode in training.modes(*tight)] == [None, "1f1b"]
+    assert "latency_hiding is ruled out" in training.warnings(*tight)[0]
+    with pytest.raises(ValueError, match="latency_hiding is ruled out"):
+        training.mode_for(*tight, "pipeline", "latency_hiding", 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("hbm_gb", "sharding", "min_units"),
+    [(80, "campus", [1]), (9, "campus", [3]), (9, "global", [1]), (7.5, "campus", []), (7.5, "global", [1])],
+)
+def test_an_optimizer_on_each_campus_sets_the_smallest_share(hbm_gb, sharding, min_units):
+    found = training.modes(*make({**GPU, "hbm_gb": hbm_gb}, strategies=["data"], optimizer_sharding=sharding))
+    assert [mode.min_units for mode in found[1:]] == min_units
+
+
+def test_given_degrees_that_seem_not_to_fit_are_trusted_with_a_warning():
+    built, job = make({**GPU, "hbm_gb": 5.7})
+    assert [mode.strategy for mode in training.modes(built, job)] == ["single", "data", "pipeline"]
+    assert "need about 7 GB a GPU, and gpu has 5.7" in training.warnings(built, job)[0]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "fields", "words"),
+    [
+        ({**GPU, "hbm_gb": 7.5}, {}, "cannot hold the optimizer"),
+        (GPU, {"tokens": 128e9, "deadline_days": 1}, "past deadline_days"),
+        (GPU, {"llm": "moe"}, "mixture of experts"),
+    ],
+)
+def test_warnings(gpu, fields, words):
+    (warning,) = training.warnings(*make(gpu, **fields))
+    assert words in warning
+
+
+def test_experts_and_context_stay_inside_a_campus():
+    found = training.modes(*make(llm="moe", expert_parallel=2, context_parallel=2))
+    assert [(mode.unit_gpus, mode.units) for mode in found] == [(128, 1), (64, 2), (32, 4)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "strategies"),
+    [
+        ({"strategies": ["local_sgd"]}, ["single", "local_sgd"]),
+        ({"max_campuses": 1}, ["single"]),
+        ({"pipeline_parallel": 1}, ["single", "data"]),
+        ({"gpus": 16}, ["single", "pipeline"]),
+        ({"interleave": 4}, ["single", "data"]),
+        ({"interleave": 4, "min_efficiency": 0.8}, ["single", "data", "pipeline"]),
+    ],
+)
+def test_only_modes_that_can_work_are_offered(fields, strategies):
+    assert [mode.strategy for mode in training.modes(*make(**fields))] == strategies
+
+
+@pytest.mark.parametrize(("gpus", "degrees"), [(204_800, (8, 16)), (100_000, (8, 10))])
+def test_open_degrees_are_like_those_of_published_runs(gpus, degrees):
+    fields = {"sequence_tokens": 8192, "batch_tokens": 1024 * gpus, **OPEN}
+    found = training.modes(*make(llm="llama-3.1-405b", accelerator="b200", gpus=gpus, **fields))
+    assert [(mode.tensor_parallel, mode.pipeline_parallel) for mode in found] == [degrees] * 3
+
+
+def test_open_degrees_keep_within_memory_and_the_best_is_fastest():
+    gpu = {**GPU, "sync_gbps": 1e6}
+    roomy, tight = make(gpu, **OPEN), make({**gpu, "hbm_gb": 5}, **OPEN)
+    assert training.modes(*roomy)[0].pipeline_parallel == 1
+    assert astuple(training.modes(*tight)[0])[2:4] == (8, 4)
+    slower = training.mode_for(*roomy, "single", None, 8, 4)
+    loss_s = training.base_step_s(*tight) - training.base_step_s(*roomy)
+    assert loss_s > 0
+    assert training.penalty(*roomy, slower, 1).fixed_s == pytest.approx(loss_s)
+
+
+def test_no_coefficient_falls_with_more_campuses():
+    fields = {"strategies": ["data", "pipeline", "local_sgd"], "schedules": ["1f1b", "latency_hiding"]}
+    built, job = make(**fields, **OPEN)
+    found = training.modes(built, job)[1:]
+    assert len({(mode.strategy, mode.schedule) for mode in found}) == 4
+    for mode in found:
+        assert mode.unit_gpus * mode.units == job.gpus
+        fewer, more = (astuple(training.penalty(built, job, mode, campuses)) for campuses in (2, 4))
+        assert all(a <= b for a, b in zip(fewer, more, strict=True))
+
+
+@pytest.mark.parametrize("degrees", [{}, OPEN])
+def test_a_measured_step_needs_no_performance_figures(degrees):
+    built, job = make(BARE, step_s=5, llm="gpt-3-175b", batch_tokens=256_000, **degrees)
+    assert training.base_step_s(built, job) == 5
+    assert {"data", "pipeline"} <= {mode.strategy for mode in training.modes(built, job)}
+    assert "memory is not checked" in training.warnings(built, job)[0]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "fields", "words"),
+    [
+        (BARE, {}, "has no bf16_tflops"),
+        (GPU, {"accelerator": "a100", "precision": "fp8"}, "fp8"),
+        (GPU, {"gpus": 100}, "multiple of 16"),
+        (GPU, {"tensor_parallel": 16}, "8 domain_gpus"),
+        (GPU, {"interleave": 9}, "32 layers"),
+        (GPU, {"batch_tokens": 7000}, "at least 8,000"),
+        (GPU, {"expert_parallel": 2}, "expert"),
+        (GPU, {"llm": "moe", "expert_parallel": 3, "gpus": 96}, "8 experts"),
+        ({**GPU, "hbm_gb": 1}, OPEN, "no tensor and pipeline degrees suit 128 gpus"),
+        (GPU, {"gpus": None, "tokens": 1e15, "deadline_days": 1}, "no number of GPUs"),
+    ],
+)
+def test_a_job_that_cannot_run_says_why(gpu, fields, words):
+    with pytest.raises(ValueError, match=words):
+        training.modes(*make(gpu, **fields))
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [("local_sgd", None, 4, 4), ("pipeline", None, 4, 4), ("data", "1f1b", 4, 4), ("data", None, 8, 4)],
+)
+def test_a_mode_that_the_job_does_not_allow_is_refused(choice):
+    with pytest.raises(ValueError, match="job's"):
+        training.mode_for(*make(), *choice)
+
+
+@pytest.mark.parametrize("deadline_days", [6, 9, 20, 70])
+def test_a_deadline_gives_the_fewest_gpus_that_meet_it(deadline_days):
+    _, job = make(gpus=None, tokens=128e9, deadline_days=deadline_days)
+
+    def days(gpus):
+        return 1e6 * training.base_step_s(*make(gpus=gpus)) / 0.95 / 86_400
+
+    assert days(job.gpus) <= deadline_days
+    assert all(days(gpus) > deadline_days for gpus in range(16, job.gpus, 16))
+
+
+def test_a_deadline_with_open_degrees_needs_no_more_gpus():
+    fields = {"gpus": None, "tokens": 128e9, "deadline_days": 9}
+    built, job = make(**fields, **OPEN)
+    assert job.gpus <= make(**fields)[1].gpus
+    assert 1e6 * training.base_step_s(built, job) / 0.95 <= 9 * 86_400
+
+
+def test_delays_of_a_tree():
+    star = [("hub", "a", 1), ("hub", "b", 2), ("c", "hub", 4), ("c", "d", 3)]
+    assert training.delays(star) == Delays(chain_ms=9, total_ms=10, longest_ms=4)
+    assert training.delays([]) == Delays(0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("jitter_us", "spread_ms", "oversubscription", "step_s"),
+    [(0, 0, 1, 11.02), (500, 0, 1, 11.022), (0, 3, 1, 11.026), (0, 0, 2, 13.02)],
+)
+def test_tail_step(jitter_us, spread_ms, oversubscription, step_s):
+    penalty = Penalty(chain_trips=1, burst_gbit=200, window_s=1)
+    tail_s = training.tail_step_s(
+        10, penalty, Delays(20, 20, 10), 100, jitter_us, spread_ms, oversubscription
+    )
+    assert tail_s == pytest.approx(step_s)
+
+
+def test_sharing_a_hop_can_starve_latency_hiding():
+    assert training.tail_step_s(10, Penalty(min_gbps=100), Delays(1, 1, 1), 100, 0, 0, 2) == 20
+    assert training.tail_step_s(10, Penalty(burst_gbit=1), Delays(1, 1, 1), 0, 0, 0, 1) == math.inf

@@ -1,0 +1,1 @@
+"""The physics against published measurements. `python -m validation` rewrites docs/validation.md."""
