@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from placer.scenario.model import Scenario
 
 WRITING_S = 1.0
-LEAST_SEARCH_S = 0.01
+LEAST_SEARCH_S = 0.5
 _EXITS = {"optimal": Exit.OK, "feasible": Exit.OK, "infeasible": Exit.INFEASIBLE, "no_plan": Exit.NO_PLAN}
 
 
@@ -56,12 +56,20 @@ def _search(
     from placer.cli.progress import reporting
     from placer.solve import search
 
-    spent_s = monotonic() - started_s
-    left_s = max(limit_s - spent_s - min(WRITING_S, limit_s / 10), LEAST_SEARCH_S)
+    left_s = _search_time_s(limit_s, monotonic() - started_s)
     with reporting(left_s) as report:
         plan = search.solve(scenario, time_limit_s=left_s, gap=gap, threads=threads, progress=report)
         interrupts.defer()
     return plan
+
+
+def _search_time_s(limit_s: float, spent_s: float) -> float:
+    left_s = limit_s - spent_s - min(WRITING_S, limit_s / 10)
+    # A brief overrun is better than no plan for a scenario that solves at once.
+    least_s = min(LEAST_SEARCH_S, limit_s / 2)
+    if left_s < least_s:
+        complain(f"warning: start-up took {spent_s:.1f} s, and the time limit is {limit_s:g} s")
+    return max(left_s, least_s)
 
 
 def _deliver(plan: "Plan", folder: Path) -> bool:

@@ -6,7 +6,7 @@ from io import StringIO
 
 from rich.console import Console, Group, RenderableType
 
-from placer.export.blocks import bullets, grid, line, section
+from placer.export.blocks import MOST_ROWS, bullets, grid, line, section
 from placer.export.wording import MISSING, counted, listed, number, percent, usd
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import CampusUse, Cost, Hop, Placement, Serving, TrainingRun
@@ -79,19 +79,23 @@ def _campuses(plan: Plan) -> Blocks:
         offered = counted(len(plan.campuses), "campus", "campuses")
         title = f"Where things run: {len(used)} of {offered}, {drawn} MW"
         rows = [_campus_row(campus, hosted[campus.id]) for campus in used]
-        yield section(title, grid(("Campus", ">MW", ">Offered", "Hosts (GPUs)"), rows, most=15))
+        hosts = "Hosts (GPUs; a service's as prefill + decode)" if plan.serving else "Hosts (GPUs)"
+        yield section(title, grid(("Campus", ">MW", ">Offered", hosts), rows, most=15))
 
 
 def _campus_row(campus: CampusUse, here: list[Placement]) -> tuple[str, ...]:
-    hosts = listed([_hosted(placement) for placement in here], most=5)
-    return campus.id, number(campus.power_mw, 1), number(campus.offered_mw, 1), hosts
+    workloads = dict.fromkeys(placement.workload for placement in here)
+    hosts = [f"{name} {_size([row for row in here if row.workload == name])}" for name in workloads]
+    return campus.id, number(campus.power_mw, 1), number(campus.offered_mw, 1), listed(hosts, most=5)
 
 
-def _hosted(placement: Placement) -> str:
-    if placement.stage == "load":
-        return f"{placement.workload} ({number(placement.it_mw, 1)} MW)"
-    stage = "" if placement.stage == "train" else f" {placement.stage}"
-    return f"{placement.workload}{stage} ({placement.gpus:,})"
+def _size(stages: list[Placement]) -> str:
+    gpus = {placement.stage: placement.gpus for placement in stages}
+    if "load" in gpus:
+        return f"({number(stages[0].it_mw, 1)} MW)"
+    if "train" in gpus:
+        return f"({gpus['train']:,})"
+    return f"({gpus.get('prefill', 0):,} + {gpus.get('decode', 0):,})"
 
 
 def _training(plan: Plan) -> Blocks:
@@ -101,8 +105,9 @@ def _training(plan: Plan) -> Blocks:
     jobs = grid(columns, [_job_row(run) for run in plan.training])
     yield section("Training", jobs)
     if split := [run for run in plan.training if len(run.campuses) > 1]:
-        rates = ("Job", ">Chosen", ">Least", ">Least, no overlap", "Least is for")
-        yield section("Goodput between campuses, Gb/s", grid(rates, [_goodput_row(run) for run in split]))
+        rates = ("Job", ">Chosen", ">min_efficiency", ">Least that meets it", ">Least with no overlap")
+        title = "Goodput between campuses in Gb/s, chosen against the cost of idle GPUs"
+        yield section(title, grid(rates, [_goodput_row(run) for run in split]))
 
 
 def _job_row(run: TrainingRun) -> tuple[str, ...]:
@@ -119,9 +124,8 @@ def _job_row(run: TrainingRun) -> tuple[str, ...]:
 
 
 def _goodput_row(run: TrainingRun) -> tuple[str, ...]:
-    rates = (run.goodput_gbps, run.least_goodput_gbps, run.least_goodput_no_overlap_gbps)
-    target = "min_efficiency" if run.min_efficiency is None else f"{run.min_efficiency * 100:g}% efficiency"
-    return run.id, *map(number, rates), target
+    least = (run.least_goodput_gbps, run.least_goodput_no_overlap_gbps)
+    return run.id, number(run.goodput_gbps), percent(run.min_efficiency), *map(number, least)
 
 
 def _serving(plan: Plan) -> Blocks:
@@ -157,22 +161,22 @@ def _network(plan: Plan) -> Blocks:
         if plan.status in WITH_A_PLAN:
             yield section("What is lit", line("Nothing: no traffic leaves a campus."))
         return
-    columns = ("Hop", ">km", "Optic x waves", "Line x pairs", ">Gb/s", ">GHz lit/reserved")
+    columns = ("Hop", ">km", "Wavelengths", "Pairs, line", ">Tb/s", ">GHz lit/\nreserved")
     hops = sorted(plan.hops, key=lambda hop: -hop.gbps)
     title = f"What is lit: {counted(len(hops), 'hop')} for {counted(len(plan.circuits), 'circuit')}"
-    totals = [line(f"In all: {_totals(hops)}.")] if len(hops) > 2 else []
+    totals = [line(f"In all: {_totals(hops)}.")] if len(hops) > MOST_ROWS else []
     yield section(title, grid(columns, [_hop_row(hop) for hop in hops]), *totals)
 
 
 def _hop_row(hop: Hop) -> tuple[str, ...]:
-    fiber = "leased" if hop.lease else f"{hop.line_system or 'no amps'} x {hop.fiber_pairs}"
+    fiber = "leased" if hop.lease else f"{hop.fiber_pairs}, {hop.line_system or 'none'}"
     bands = [f"{band} {use.lit_ghz:,.0f}/{use.reserved_ghz:,.0f}" for band, use in hop.spectrum.items()]
     return (
         f"{hop.from_} - {hop.to}",
         number(hop.length_km, 1),
-        f"{hop.lease or hop.optic} x {hop.wavelengths}",
+        f"{hop.wavelengths} x {hop.lease or hop.optic}",
         f"{fiber}, switched" if hop.protection_routes else fiber,
-        number(hop.gbps),
+        number(hop.gbps / 1000, 1),
         "\n".join(bands) or MISSING,
     )
 
@@ -197,7 +201,7 @@ def _cost_rows(cost: Cost) -> list[tuple[str, str]]:
     rows.append(("Total", f"{cost.total_usd_per_year:,.0f}"))
     if cost.committed_usd_per_year:
         decided = cost.total_usd_per_year - cost.committed_usd_per_year
-        rows.append(("Total less the GPUs that any plan buys (the gap's base)", f"{decided:,.0f}"))
+        rows.append(("Without committed GPUs", f"{decided:,.0f}"))
     return rows
 
 

@@ -6,10 +6,8 @@ MISSING = "-"
 
 
 def usd(amount: float) -> str:
-    for size, suffix in ((1e9, "B"), (1e6, "M")):
-        if abs(amount) >= size:
-            return f"${amount / size:,.{3 if suffix == 'B' else 2}f}{suffix}"
-    return f"${amount:,.0f}"
+    # Never billions: a plan and its bound would read the same.
+    return f"${amount / 1e6:,.2f}M" if amount >= 1e6 else f"${amount:,.0f}"
 
 
 def percent(fraction: float | None) -> str:

@@ -1,0 +1,80 @@
+import inspect
+import pickle
+import re
+from importlib import import_module
+
+import pytest
+from pydantic import ValidationError
+
+import placer
+
+
+def signature(function):
+    """Names, kinds and defaults: what callers depend on."""
+    found = inspect.signature(function)
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in found.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def test_the_public_names_are_pinned():
+    assert set(placer.__all__) == {
+        *("load", "solve", "check", "load_plan", "estimate"),
+        *("Scenario", "Plan", "ScenarioError", "__version__"),
+    }
+    assert all(hasattr(placer, name) for name in placer.__all__)
+
+
+def test_the_signatures_are_pinned():
+    assert signature(placer.load) == "(path, changes=None)"
+    assert signature(placer.solve) == "(scenario, *, time_limit_s=None, gap=None, threads=None)"
+    assert signature(placer.check) == "(scenario, plan)"
+    assert signature(placer.load_plan) == "(path)"
+    assert signature(placer.Scenario.with_changes) == "(self, changes)"
+    assert signature(placer.Plan.table) == signature(placer.Plan.geotable) == "(self, name)"
+    assert signature(placer.Plan.save) == "(self, path)"
+    assert signature(placer.Plan.write) == "(self, folder)"
+
+
+def test_solve_and_check_stay_functions_once_their_packages_are_imported():
+    import_module("placer.solve.search")
+    import_module("placer.check.result")
+
+    assert inspect.isfunction(placer.solve) and inspect.isfunction(placer.check)
+    assert pickle.loads(pickle.dumps(placer.solve)) is placer.solve
+
+
+def test_import_and_help_load_nothing_heavy(python):
+    outcome = python("import sys, placer.cli; placer.cli.run(['--help']); print(*sys.modules)")
+    assert "validate" in outcome.out
+    assert not re.findall(r"\b(pydantic|pandas|geopandas|pyomo|highspy|numpy|matplotlib)\b", outcome.out)
+
+
+def test_load_solve_check(tiny):
+    scenario = placer.load(tiny, {"flows.f.gbps": 800})
+    plan = placer.solve(scenario, gap=0, time_limit_s=60)
+    assert (plan.status, plan.gap_asked) == ("optimal", 0)
+    assert placer.check(scenario, plan).total_usd_per_year == pytest.approx(468_000)
+    assert not placer.check(scenario.with_changes({"flows.f.gbps": 900}), plan).ok
+
+
+@pytest.mark.parametrize("setting", [{"gap": -1}, {"time_limit_s": 0}, {"threads": 1.5}])
+def test_solve_refuses_a_bad_setting(tiny, setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        placer.solve(placer.load(tiny), **setting)
+
+
+def test_a_path_in_place_of_an_object_says_how_to_load_it(tiny):
+    with pytest.raises(TypeError, match=r"placer\.load\(path\)"):
+        placer.solve(tiny)
+    with pytest.raises(TypeError, match=r"placer\.load_plan\(path\)"):
+        placer.check(placer.load(tiny), "plan.json")
+
+
+def test_a_plan_is_frozen_all_the_way_down(plan):
+    with pytest.raises(ValidationError):
+        plan.hops[0].gbps = 1
+    for mapping in (plan.cost.items, *(hop.spectrum for hop in plan.hops)):
+        with pytest.raises(TypeError):
+            mapping["x"] = 1
+    copy = pickle.loads(pickle.dumps(plan))
+    assert copy == plan and hash(copy) == hash(plan)

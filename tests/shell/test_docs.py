@@ -1,0 +1,50 @@
+"""The manual's commands and code run, and its lists are complete."""
+
+import re
+import shlex
+
+import pytest
+import typer
+
+from placer.cli.app import app
+from placer.export.tables import TABLES
+from placer.plan import rows
+from placer.plan.model import Plan
+
+
+@pytest.fixture
+def page(repo):
+    return lambda name: (repo / "docs" / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("name", ["commands.md", "data.md"])
+def test_the_commands_run(cli, page, name):
+    for command in "".join(blocks(page(name), "sh")).splitlines():
+        program, *arguments = shlex.split(command, comments=True)
+        assert (program, cli(*arguments).code) == ("placer", 0), command
+
+
+def test_the_python_runs(cli, page):
+    cli("init", "study", "--example", "starter")
+    names = {}
+    exec("".join(blocks(page("python.md"), "python")), names)
+    assert names["plan"].status == "optimal" and names["short"].status == "infeasible"
+
+
+def test_every_option_is_documented(page):
+    commands = typer.main.get_command(app).commands
+    options = {flag for command in commands.values() for option in command.params for flag in option.opts}
+    assert {flag for flag in options if flag.startswith("-") and flag not in page("commands.md")} == set()
+
+
+def test_every_table_and_plan_field_is_documented(page):
+    assert {name for name in TABLES if f"`{name}`" not in page("python.md")} == set()
+    records = {Plan, *rows.Record.__subclasses__()}
+    keys = {field.alias or name for record in records for name, field in record.model_fields.items()}
+    assert {key for key in keys if f"`{key}`" not in page("plan.md")} == set()
