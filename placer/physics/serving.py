@@ -20,8 +20,6 @@ class Profile:
     prefill_gpus_per_request_s: float
     decode_gpus_per_request_s: float
     kv_gbps_per_request_s: float
-    kv_floor_gbps: float
-    """The rate at which prefill hides all but the last layer's transfer."""
     weight_bytes: int
     """For each parameter."""
     tpot_ms: float
@@ -62,7 +60,6 @@ def profile_on(service: Inference, llm: Llm, accelerator: Accelerator) -> Profil
         prefill_gpus_per_request_s=prefill_gpus * prefill_s / busy,
         decode_gpus_per_request_s=decode.gpu_s / busy,
         kv_gbps_per_request_s=kv_gbit / busy,
-        kv_floor_gbps=kv_gbit / prefill_s,
         weight_bytes=BYTES[instances[0].precision],
         tpot_ms=decode.tpot_ms,
         meets_tpot=decode.tpot_ms <= service.tpot_ms * (1 + 1e-9),

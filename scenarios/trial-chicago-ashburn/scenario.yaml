@@ -4,7 +4,7 @@
 # with a hierarchical all-reduce, at over 96% of the throughput on one site.
 #
 # This is no validation, because the rest was not published. Assumed here:
-# - the bandwidth, 9 × 400 Gb/s of goodput, chosen because it gives the reported efficiency;
+# - the bandwidth, 10 × 400 Gb/s of goodput, chosen because it gives the reported efficiency;
 # - H100s in BF16, with the degrees, batch and sequence length that the Nemotron-4 report gives for 3,072 GPUs;
 # - interleave 8, 16-bit gradients in 64 chunks, and an optimizer sharded inside each site;
 # - every price, and the power, which is set so that each site holds half of the job.
@@ -20,7 +20,7 @@ routes:  # no dark fiber, so the lease's count sets the bandwidth
   - {id: long-haul, from: chicago, to: ashburn, length_km: 1000, rtt_ms: 21, fiber_pairs: 0, pair_usd_per_km_year: 0}
 
 leases:
-  - {id: wave, routes: [long-haul], gbps: 400, usd_per_year: 72000, max_count: 9}
+  - {id: wave, routes: [long-haul], gbps: 400, usd_per_year: 72000, max_count: 10}
 
 training:
   - id: nemotron

@@ -73,8 +73,8 @@ def test_utilisation_adds_headroom_and_a_queue():
 
 def test_prefill_hides_all_but_the_last_layer_of_the_transfer():
     found = profile(**MEASURED)
-    assert serving.ttft_ms(found, 10, 6, found.kv_floor_gbps) == pytest.approx(10 + 25 + 3 + 25 / 80)
-    assert serving.ttft_ms(found, 10, 6, found.kv_floor_gbps / 2) == pytest.approx(10 + 25 + 3 + 25 + 25 / 80)
+    assert serving.ttft_ms(found, 10, 6, KV_GBIT / 0.025) == pytest.approx(10 + 25 + 3 + 25 / 80)
+    assert serving.ttft_ms(found, 10, 6, KV_GBIT / 0.025 / 2) == pytest.approx(10 + 25 + 3 + 25 + 25 / 80)
 
 
 def test_a_tighter_tpot_costs_gpus_until_none_can_meet_it():
