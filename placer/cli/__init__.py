@@ -1,10 +1,11 @@
-"""The command line. Whatever happens, a command ends in a message and one of the documented exit codes."""
+"""The command line. Whatever happens, a command ends in a message and one of the documented exit codes.
+
+Ctrl-C gives a traceback until `main` runs, so this module imports as little as it can.
+"""
 
 import io
 import sys
-import traceback
 from collections.abc import Sequence
-from pathlib import Path
 
 from placer.cli import interrupts
 from placer.cli.exits import Exit
@@ -50,6 +51,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def _internal_fault(error: Exception) -> str:
+    import traceback
+    from pathlib import Path
+
     frame = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{Path(frame.filename).name}:{frame.lineno}"
     return f"internal fault: {type(error).__name__}: {error} ({where}). Please report it with the scenario."

@@ -4,14 +4,12 @@ import math
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from time import monotonic
 
 WIND_UP_S = 3
 """An impatient second Ctrl-C within this time must not cost the plan that the first is saving."""
 
 
-@dataclass
 class _State:
     seen: bool = False
     quiet_until_s: float = -math.inf
