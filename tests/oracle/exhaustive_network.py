@@ -28,6 +28,7 @@ class Need:
     growth: float = 1
     working_rtt_ms: float = math.inf
     weight: float = 1
+    min_rtt_ms: float = 0
 
 
 class Map:
@@ -42,7 +43,8 @@ class Map:
         if rtt_ms > (need.max_rtt_ms or math.inf):
             return
         if visited[-1] == need.end:
-            yield hops, rtt_ms
+            if rtt_ms >= need.min_rtt_ms:
+                yield hops, rtt_ms
             return
         for hop, offer in enumerate(self.offers):
             for nodes in (offer.nodes, offer.nodes[::-1]):

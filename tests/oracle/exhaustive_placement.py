@@ -115,15 +115,29 @@ def _best_links(network, job, penalty, order, budget_usd):
         return penalty.fixed_s * _usd_per_lost_s(scenario, job)
     links = [Need(*ends, 1, _survive(scenario, job), job.max_rtt_ms) for ends in itertools.pairwise(order)]
     for chosen in [scenario.index.transports[id_] for id_ in job.transports] or [None]:
-        for rtts_ms in itertools.product(*map(network.working_rtts_ms, links)):
-            if transport.jitter_us(chosen, max(rtts_ms)) <= (job.max_jitter_us or math.inf):
-                # Each at the rate that gives 1 Gb/s of goodput.
-                timed = [
-                    replace(link, gbps=1 / transport.goodput_fraction(chosen, rtt_ms), working_rtt_ms=rtt_ms)
-                    for link, rtt_ms in zip(links, rtts_ms, strict=True)
-                ]
-                best = _best_goodput(network, job, penalty, chosen, timed, best)
+        for timed in itertools.product(*(_timings(network, job, chosen, link) for link in links)):
+            best = _best_goodput(network, job, penalty, chosen, timed, best)
     return best if best < budget_usd else math.inf
+
+
+def _timings(network, job, chosen, link):
+    """A link at each allowed range of RTTs and working RTT, at the rate that gives 1 Gb/s of goodput."""
+    ranges = [link]
+    if job.max_delay_spread_ms is not None:
+        ranges = [
+            replace(
+                link,
+                min_rtt_ms=ms - 1e-8,
+                max_rtt_ms=min(ms + job.max_delay_spread_ms + 1e-8, link.max_rtt_ms or math.inf),
+            )
+            for ms in network.working_rtts_ms(link)
+        ]
+    for need in ranges:
+        for rtt_ms in network.working_rtts_ms(need):
+            if transport.jitter_us(chosen, rtt_ms) <= (job.max_jitter_us or math.inf):
+                yield replace(
+                    need, gbps=1 / transport.goodput_fraction(chosen, rtt_ms), working_rtt_ms=rtt_ms
+                )
 
 
 def _usd_per_lost_s(scenario, job):

@@ -203,7 +203,7 @@ def loads(seed):
     )
 
 
-def training(seed):
+def training(seed, **limits):
     rng = random.Random(f"training {seed}")
     sites = list("abc"[: rng.randint(2, 3)])
     two = len(sites) == 2
@@ -235,8 +235,13 @@ def training(seed):
         optics=[_coherent(rng)],
         line_systems=[C_BAND],
         transports=[PLAIN, TUNED],
-        training=[job],
+        training=[{**job, **limits}],
     )
+
+
+def even_training(seed):
+    """A job whose paths must be of much the same length."""
+    return training(1000 + seed, max_delay_spread_ms=[0, 0.1, 0.6][seed % 3])
 
 
 def inference(seed):
@@ -249,24 +254,40 @@ def inference(seed):
         "output_tokens": 500,
         "prefill_tokens_per_s_per_gpu": 8000 * rng.choice([1, 2]),
         "decode_tokens_per_s_per_gpu": 500 * rng.choice([1, 2, 3]),
-        "ttft_ms": 5000,
+        "ttft_ms": rng.choice([130, 200, 400, 5000]),
         "tpot_ms": 100,
-        **_maybe(rng, 0.8, max_user_rtt_ms=rng.choice([0.5, 1, 2])),
+        "max_user_rtt_ms": rng.choice([0.1, 0.5, 1]),
     }
-    routes = _routes(rng, ["a", "b", "j"], 0, lengths=(20, 40, 90, 130))
+    routes = _routes(rng, ["a", "b", "j"], 0, lengths=(20, 60, 90, 130))
+    homes = rng.choice(["a", "a", "aa", "ab", "aj"])
     # The GPUs are 50 kW each, so that the price of power outweighs a hop.
     return scenario(
         economics=_economics(rng),
         policy=_policy(rng),
         accelerators=[{"id": "h100", "system_watts": 50000, "capex_usd": 30000}],
-        campuses=[_campus(rng, id, power_mw=rng.choice([0.27, 0.33, 0.45, 0.8])) for id in "ab"],
+        campuses=[_campus(rng, id, power_mw=rng.choice([0.22, 0.33, 0.45, 0.8])) for id in "ab"],
         junctions=[junction("j")],
         routes=routes,
         optics=[_coherent(rng, gbps=rng.choice([50, 100]), watts=30, capex_usd=2000)],
         line_systems=[{**C_BAND, "terminal_capex_usd": 5000}],
         inference=[service],
         demand=[
-            {"id": f"d{n}", "service": "chat", "node": rng.choice("abj"), "requests_per_s": rng.randint(2, 4)}
-            for n in range(rng.randint(1, 2))
+            {"id": f"d{n}", "service": "chat", "node": home, "requests_per_s": rng.randint(2, 4)}
+            for n, home in enumerate(homes)
         ],
+    )
+
+
+def with_a_dead_end(tiny):
+    """The same optimum on a map too large to try whole: a grid hangs from campus a by one route."""
+    cells = {cell: "z{}{}".format(*cell) for cell in itertools.product(range(6), repeat=2)}
+    ends = [("a", "z00")]
+    ends += [(cells[x, y], cells[far]) for x, y in cells for far in ((x + 1, y), (x, y + 1)) if far in cells]
+    grid = scenario(
+        campuses=[campus("a")],
+        junctions=[junction(id) for id in cells.values()],
+        routes=[route(f"{a}-{b}", a, b, 10) for a, b in ends],
+    )
+    return tiny.model_copy(
+        update={"junctions": tiny.junctions + grid.junctions, "routes": tiny.routes + grid.routes}
     )
