@@ -1,9 +1,9 @@
 """Why there is no plan: the limits whose loosening gives one, and by how much."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import cast, get_args
+from typing import cast
 
 from placer.check import Violation, check
 from placer.milp.goals import LeastExcess, Stock
@@ -13,11 +13,14 @@ from placer.scenario.model import Scenario
 from placer.solve import findings
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
-from placer.solve.lifts import LIFTS, Threshold, workload_it_mw
+from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, with_room_for, workload_it_mw
 from placer.solve.strategy import optimise
 
 ANY_PLAN = 1.0
 EXCESS_GAP = 1e-4
+MOST_MOVES = 8
+PRECISION = 0.005
+"""Of a shortfall that is found by trial."""
 # Diversity and reach are the cause only if no other limit of the network is.
 LAST_RESORTS = {
     "diversity": ("power", "allowed_campuses"),
@@ -27,35 +30,30 @@ LAST_RESORTS = {
 
 def diagnose(search: Search) -> list[Finding]:
     """As many findings as there is time for."""
-    scenario, found = search.study.scenario, list(findings.cut_off(search.study))
-    if not found:
-        with suppress(Stop):
-            for finding in _Diagnosis(scenario, search.clock).findings():
-                found.append(finding)
-    return found or [findings.unexplained(search)]
+    if cut_off := list(findings.cut_off(search.study)):
+        return cut_off
+    ways = []
+    with suppress(Stop):
+        for way in _Diagnosis(search.study.scenario, search.clock).ways_out():
+            ways.append(way)
+    return findings.numbered([way for way in ways if way]) or [findings.unexplained(search)]
 
 
 class _Diagnosis:
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self._scenario, self._clock = scenario, clock
-        self._kinds = [
-            kind
-            for kind, lift in LIFTS.items()
-            if lift(scenario) != scenario.model_copy(update={"name": scenario.name})
-        ]
+        self._kinds = [kind for kind, lift in LIFTS.items() if dict(lift(scenario)) != dict(scenario)]
 
-    def findings(self) -> Iterator[Finding]:
-        scenario = self._scenario
-        short_in_all = workload_it_mw(scenario) > sum(
-            campus.power_mw / campus.pue for campus in scenario.campuses
-        )
-        alone = False
+    def ways_out(self) -> Iterator[list[Finding]]:
+        """The changes of any one way, made together, give a plan."""
+        scenario, alone = self._scenario, False
+        short_in_all = workload_it_mw(scenario) > offered_it_mw(scenario)
         for kind in ["power"] if short_in_all else self._kinds:
             if (plan := self._plan(self._lifted([kind]))) and not self._has_better_name(kind):
                 alone = True
-                yield from self._measure(scenario, kind, plan)
+                yield self._measure(scenario, kind, plan)[0]
         if not alone:
-            yield from self._together()
+            yield self._together()
 
     def _has_better_name(self, kind: str) -> bool:
         if kind not in LAST_RESORTS:
@@ -63,25 +61,29 @@ class _Diagnosis:
         others = [other for other in self._kinds if other not in (kind, *LAST_RESORTS[kind])]
         return bool(others and self._plan(self._lifted(others)))
 
-    def _together(self) -> Iterator[Finding]:
+    def _together(self) -> list[Finding]:
         """Lift every limit, then put back each that can be."""
         needed, plan = list(self._kinds), self._plan(self._lifted(self._kinds))
         if not plan:
-            return
+            return []
         for kind in sorted(self._kinds, key=lambda kind: kind not in LAST_RESORTS):
             if simpler := self._plan(self._lifted([other for other in needed if other != kind])):
                 needed.remove(kind)
                 plan = simpler
-        for kind in needed:
-            others = [other for other in needed if other != kind]
-            for finding in self._measure(self._lifted(others), kind, plan):
-                yield findings.together_with(finding, others)
+        return self._in_turn(needed, plan)
+
+    def _in_turn(self, kinds: Sequence[str], plan: Plan) -> list[Finding]:
+        """Each is loosened as little as it can be, given the changes before it, so that all work together."""
+        scenario, found = self._scenario, []
+        for place, kind in enumerate(kinds):
+            later_lifted = _lifted(scenario, kinds[place + 1 :])
+            changes, plan = self._measure(later_lifted, kind, plan)
+            scenario = with_room_for(scenario, kind, changes)
+            found += changes
+        return found
 
     def _lifted(self, kinds: Collection[str]) -> Scenario:
-        scenario = self._scenario
-        for kind in kinds:
-            scenario = LIFTS[kind](scenario)
-        return scenario
+        return _lifted(self._scenario, kinds)
 
     def _plan(self, scenario: Scenario, goal: LeastExcess | None = None) -> Plan | None:
         self._clock.tick()
@@ -90,44 +92,49 @@ class _Diagnosis:
             optimise(search)
         return search.plan
 
-    def _measure(self, scenario: Scenario, kind: str, plan: Plan) -> list[Finding]:
-        """`plan` is valid once this one kind of limit is lifted from `scenario`."""
+    def _measure(self, scenario: Scenario, kind: str, plan: Plan) -> tuple[list[Finding], Plan]:
+        """From a plan that is valid once this kind of limit is lifted: the least changes, and their plan."""
         lift = LIFTS[kind]
         with suppress(Stop):
-            if kind in get_args(Stock):
+            if isinstance(lift, Supply):
                 plan = self._plan(lift(scenario), LeastExcess(cast(Stock, kind), scenario)) or plan
         if isinstance(lift, Threshold):
-            excess = self._least_excess(scenario, kind, lift, _excess(scenario, kind, plan))
-            return [
-                findings.threshold(scenario, kind, lift, subject, amount)
-                for subject, amount in excess.items()
-            ]
+            excess, plan = self._least_excess(scenario, kind, lift, plan)
+            return [findings.threshold(scenario, kind, lift, *each) for each in excess.items()], plan
         if kind == "diversity":
-            return list(findings.no_diversity(scenario, plan))
-        return [findings.violated(scenario, violation) for violation in _violations(scenario, kind, plan)]
+            return list(findings.no_diversity(scenario, plan)), plan
+        return findings.violated(scenario, plan, _violations(scenario, kind, plan)), plan
 
     def _least_excess(
-        self, scenario: Scenario, kind: str, lift: Threshold, excess: dict[str, float]
-    ) -> dict[str, float]:
-        """Tighten each subject in turn: to nothing, then by turns to just under the last plan's and by halves."""
+        self, scenario: Scenario, kind: str, lift: Threshold, plan: Plan
+    ) -> tuple[dict[str, float], Plan]:
+        """Tighten each subject: to nothing, then by halves, or to just under a plan that needed less."""
+        excess = _excess(scenario, kind, lift, plan)
         with suppress(Stop):
             for subject in list(excess):
-                too_little, attempts = -math.inf, 0
-                while subject in excess and too_little < (just_under := _just_under(lift, excess[subject])):
-                    halfway = (max(too_little, 0) + just_under) / 2
-                    trial = 0 if not attempts else just_under if attempts % 2 or lift.whole else halfway
-                    attempts += 1
-                    if plan := self._plan(lift.loosened(scenario, _with_slack(excess) | {subject: trial})):
-                        smaller = _excess(scenario, kind, plan)
+                too_little, trial, jumped = -math.inf, 0.0, True
+                while subject in excess and too_little < _just_under(lift, excess[subject]):
+                    if too_little >= 0:
+                        halfway = math.inf if jumped or lift.whole else (too_little + excess[subject]) / 2
+                        trial, jumped = min(halfway, _just_under(lift, excess[subject])), False
+                    if found := self._plan(lift.loosened(scenario, _with_slack(excess) | {subject: trial})):
+                        plan, smaller = found, _excess(scenario, kind, lift, found)
                         smaller[subject] = min(smaller.get(subject, trial), trial)
+                        jumped = smaller[subject] < _just_under(lift, trial)
                         excess = {each: amount for each, amount in (excess | smaller).items() if amount > 0}
                     else:
                         too_little = trial
-        return excess
+        return excess, plan
+
+
+def _lifted(scenario: Scenario, kinds: Collection[str]) -> Scenario:
+    for kind in kinds:
+        scenario = LIFTS[kind](scenario)
+    return scenario
 
 
 def _just_under(lift: Threshold, amount: float) -> float:
-    return max(0, amount - 1 if lift.whole else amount * (1 - 1e-3) - 1e-6)
+    return max(0, amount - 1 if lift.whole else amount * (1 - PRECISION) - 1e-6)
 
 
 def _with_slack(excess: Mapping[str, float]) -> dict[str, float]:
@@ -138,8 +145,14 @@ def _violations(scenario: Scenario, kind: str, plan: Plan) -> list[Violation]:
     return [violation for violation in check(scenario, plan).violations if violation.rule == kind]
 
 
-def _excess(scenario: Scenario, kind: str, plan: Plan) -> dict[str, float]:
+def _excess(scenario: Scenario, kind: str, lift: Threshold, plan: Plan) -> dict[str, float]:
+    """How far each limit must move for this plan. A looser TTFT may slow prefill, and so move again."""
     excess: dict[str, float] = {}
-    for violation in _violations(scenario, kind, plan):
-        excess[violation.subject] = max(excess.get(violation.subject, 0), violation.excess or 0)
+    for _ in range(MOST_MOVES):
+        more: dict[str, float] = {}
+        for violation in _violations(lift.loosened(scenario, excess), kind, plan):
+            more[violation.subject] = max(more.get(violation.subject, 0), violation.excess or 0)
+        if not more:
+            break
+        excess |= {subject: excess.get(subject, 0) + amount for subject, amount in more.items()}
     return excess

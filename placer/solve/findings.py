@@ -1,6 +1,7 @@
 """A diagnosis in the planner's own ids and units."""
 
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from placer.candidates.study import Study
 from placer.check import Violation
@@ -10,7 +11,7 @@ from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario.model import Scenario
 from placer.solve.incumbent import Search
-from placer.solve.lifts import Threshold
+from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
 
 UNITS = {
     "efficiency": "fraction",
@@ -18,30 +19,84 @@ UNITS = {
     "jitter": "us",
     "max_campuses": "campuses",
 }
-STOCKS = {
-    "power": ("campus", "MW", "MW more at the meter"),
-    "fiber_pairs": ("route", "pairs", "more of `fiber_pairs`"),
-    "hut_racks": ("route", "racks", "more of `hut_racks`"),
-    "lease_count": ("lease", "wavelengths", "more of `max_count`"),
-}
+NOUNS = {"campuses": "campus", "routes": "route", "leases": "lease"}
+MOST_NAMES = 4
 
 
 def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, excess: float) -> Finding:
     given = lift.limits(scenario)[subject]
-    message = f"{subject} cannot meet its {lift.field} of {given:g}; at {given + lift.sign * excess:.6g} there is a plan"
-    return Finding(
-        limit=limit, subject=subject, shortfall=round(excess, 9), unit=UNITS.get(limit, "ms"), message=message
+    needed = _rounded(given + lift.sign * excess, lift.sign)
+    message = f"{subject} needs {_change(lift.field, given, needed)}"
+    if needed <= 0:
+        message = f"{subject} needs its {lift.field} of {given:g} left out: no value can be met"
+    shortfall, unit = round(abs(needed - given), 9), UNITS.get(limit, "ms")
+    return Finding(limit=limit, subject=subject, shortfall=shortfall, unit=unit, message=message)
+
+
+def violated(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -> list[Finding]:
+    """What a plan that breaks these limits needs. They are all of one kind."""
+    found = {}
+    for violation in violations:
+        lift = LIFTS[violation.rule]
+        if isinstance(lift, Supply):
+            finding = _short(scenario, plan, lift, violation)
+        elif violation.rule == "reach":
+            finding = _out_of_reach(plan, violation)
+        else:
+            finding = _elsewhere(scenario, plan, violation.subject)
+        found[finding.subject] = finding
+    return list(found.values())
+
+
+def _short(scenario: Scenario, plan: Plan, lift: Supply, violation: Violation) -> Finding:
+    subject, given = violation.subject, lift.limits(scenario)[violation.subject]
+    excess = _rounded(violation.excess or 0, 1)
+    message = f"{NOUNS[lift.table]} {subject} needs {_change(lift.field, given, given + excess)}"
+    if violation.rule == "power":
+        message += _power_use(scenario, plan, subject)
+    return Finding(limit=violation.rule, subject=subject, shortfall=excess, unit=lift.unit, message=message)
+
+
+def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
+    """What the campus would hold, and why nothing else can."""
+    needed_mw, offered_mw = workload_it_mw(scenario), offered_it_mw(scenario)
+    held = list(dict.fromkeys(row.workload for row in plan.placements if row.campus == campus))
+    use = f", to hold {_some_of(held) if held else 'the optics that end there'}"
+    if needed_mw > offered_mw:
+        return (
+            f"{use}: the workloads need {needed_mw:,.6g} IT MW and all campuses together offer "
+            f"{offered_mw:,.6g}, and this is one place for the rest"
+        )
+    for workload in map(scenario.index.workloads.__getitem__, held):
+        it_mw = sum(row.it_mw for row in plan.placements if row.workload == workload.id)
+        allowed = (c for c in scenario.campuses if workload.campuses is None or c.id in workload.campuses)
+        if it_mw > (most_mw := max(each.power_mw / each.pue for each in allowed)):
+            whole = (
+                ", and it splits only into whole replicas or stages, within its limits"
+                if workload.id in scenario.index.training
+                else ""
+            )
+            return (
+                f"{use}: {workload.id} needs {it_mw:,.6g} IT MW and the largest campus open to it "
+                f"offers {most_mw:,.6g}{whole}"
+            )
+    return use
+
+
+def _out_of_reach(plan: Plan, violation: Violation) -> Finding:
+    hop = next(hop for hop in plan.hops if hop.id == violation.subject)
+    message = (
+        f"the {hop.length_km:,g} km from {hop.from_} to {hop.to} over {_some_of(hop.routes)} "
+        "need an optic that reaches further, a place to regenerate or a lease"
     )
+    return Finding(limit="reach", subject=hop.routes[0], message=message)
 
 
-def violated(scenario: Scenario, violation: Violation) -> Finding:
-    limit, subject, excess = violation.rule, violation.subject, round(violation.excess or 0, 6)
-    if limit not in STOCKS:
-        message = f"there is a plan only if this is allowed: {violation.message}"
-        return Finding(limit=limit, subject=subject, message=message)
-    noun, unit, more = STOCKS[limit]
-    message = f"{noun} {subject} needs {excess:,g} {more}"
-    return Finding(limit=limit, subject=subject, shortfall=excess, unit=unit, message=message)
+def _elsewhere(scenario: Scenario, plan: Plan, workload: str) -> Finding:
+    allowed = scenario.index.workloads[workload].campuses or ()
+    more = sorted({row.campus for row in plan.placements if row.workload == workload} - set(allowed))
+    message = f"{workload} needs {_some_of(more)} among its campuses, which are {', '.join(allowed)}"
+    return Finding(limit="allowed_campuses", subject=workload, message=message)
 
 
 def no_diversity(scenario: Scenario, unprotected: Plan) -> Iterator[Finding]:
@@ -78,20 +133,26 @@ def cut_off(study: Study) -> Iterator[Finding]:
     for service in study.services:
         for demand in study.demand[service.id]:
             if all(study.user_rtt_ms[demand.id][campus] == float("inf") for campus in study.allowed(service)):
-                message = f"no chain of routes joins the users of {demand.id} to a campus where {service.id} may run"
+                message = (
+                    f"no chain of routes joins the users of {demand.id} to a campus open to {service.id}"
+                )
                 yield Finding(limit="connectivity", subject=demand.id, message=message)
     for workload in (*scenario.training, *study.services, *scenario.loads):
         if study.has_uplinks and not joined(places(workload.id), study.gateways):
-            message = f"no chain of routes joins a gateway to a campus where {workload.id} may run"
+            message = f"no chain of routes joins a gateway to a campus open to {workload.id}"
             yield Finding(limit="connectivity", subject=workload.id, message=message)
 
 
-def together_with(finding: Finding, others: Sequence[str]) -> Finding:
-    if not others:
-        return finding
-    return finding.model_copy(
-        update={"message": f"{finding.message} (together with a change to {', '.join(others)})"}
-    )
+def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
+    """Each message says which changes are alternatives, and which are needed together."""
+    found = []
+    for number, way in enumerate(ways, 1):
+        for place, finding in enumerate(way, 1):
+            labels = [f"way out {number} of {len(ways)}"] if len(ways) > 1 else []
+            labels += [f"change {place} of {len(way)} needed together"] if len(way) > 1 else []
+            message = f"{', '.join(labels)}: {finding.message}" if labels else finding.message
+            found.append(finding.model_copy(update={"message": message}))
+    return found
 
 
 def unexplained(search: Search) -> Finding:
@@ -113,3 +174,19 @@ def unexplained(search: Search) -> Finding:
 
 def _any_of(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"any of {', '.join(names)}"
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = len(names) - MOST_NAMES
+    return ", ".join(names[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _rounded(number: float, direction: int) -> float:
+    """To six figures, up (+1) or down (−1), so that the figure shown is enough."""
+    rounding = ROUND_CEILING if direction > 0 else ROUND_FLOOR
+    # A solver's noise must not round 20 up to 20.0001.
+    return float(Context(6, rounding).create_decimal(f"{number:.7f}"))
+
+
+def _change(field: str, given: float, needed: float) -> str:
+    return f"{field} {'raised' if needed > given else 'lowered'} from {given:,.10g} to {needed:,.10g}"

@@ -1,13 +1,15 @@
 """Copies of a scenario with one kind of limit loosened, for the diagnosis."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from placer.candidates import prices
 from placer.physics.serving import least_gpus
+from placer.plan.rows import Finding
 from placer.scenario.model import Scenario
+from placer.scenario.sites import Campus
 
 # In place of no limit, for fields that must have one.
 AMPLE_MS = 1e7
@@ -45,7 +47,8 @@ class Threshold:
             if row.id not in by or (limit := getattr(row, self.field)) is None:
                 return {}
             if by[row.id] == math.inf:
-                return {self.field: self.lifted}
+                looser = self.lifted is None or self.sign * self.lifted > self.sign * limit
+                return {self.field: self.lifted} if looser else {}
             return {self.field: round(limit + by[row.id]) if self.whole else limit + self.sign * by[row.id]}
 
         return _edited(scenario, self.tables, edit)
@@ -53,6 +56,41 @@ class Threshold:
     @property
     def whole(self) -> bool:
         return isinstance(self.lifted, int)
+
+
+@dataclass(frozen=True)
+class Supply:
+    """A limit on how much of something a row has to give."""
+
+    table: str
+    field: str
+    unit: str
+    ample: Callable[[Scenario, Any], float | None] = lambda *_: None
+
+    def __call__(self, scenario: Scenario) -> Scenario:
+        return _edited(scenario, (self.table,), lambda row: {self.field: self.ample(scenario, row)})
+
+    def limits(self, scenario: Scenario) -> dict[str, float]:
+        return {row.id: getattr(row, self.field) for row in getattr(scenario, self.table)}
+
+    def loosened(self, scenario: Scenario, by: Mapping[str, float]) -> Scenario:
+        def edit(row: Any) -> dict[str, object]:
+            limit = getattr(row, self.field)
+            return {self.field: type(limit)(limit + by[row.id])} if row.id in by else {}
+
+        return _edited(scenario, (self.table,), edit)
+
+
+def with_room_for(scenario: Scenario, kind: str, findings: Sequence[Finding]) -> Scenario:
+    """Loosened by the findings' shortfalls, or lifted where this kind has no amount."""
+    lift = LIFTS[kind]
+    if isinstance(lift, Threshold | Supply):
+        return lift.loosened(scenario, {each.subject: each.shortfall or 0 for each in findings})
+    return lift(scenario)
+
+
+def offered_it_mw(scenario: Scenario) -> float:
+    return sum(campus.power_mw / campus.pue for campus in scenario.campuses)
 
 
 def workload_it_mw(scenario: Scenario) -> float:
@@ -64,12 +102,9 @@ def workload_it_mw(scenario: Scenario) -> float:
     return training + serving + sum(load.it_mw for load in scenario.loads)
 
 
-def _power(scenario: Scenario) -> Scenario:
+def _ample_mw(scenario: Scenario, campus: Campus) -> float:
     # The spare MW are for optics.
-    it_mw = 1.01 * workload_it_mw(scenario) + 10
-    return _edited(
-        scenario, ("campuses",), lambda campus: {"power_mw": max(campus.power_mw, it_mw * campus.pue)}
-    )
+    return max(campus.power_mw, (1.01 * workload_it_mw(scenario) + 10) * campus.pue)
 
 
 def _diversity(scenario: Scenario) -> Scenario:
@@ -84,15 +119,15 @@ def _reach(scenario: Scenario) -> Scenario:
     )
 
 
-def _unset(tables: tuple[str, ...], field: str) -> Callable[[Scenario], Scenario]:
-    return lambda scenario: _edited(scenario, tables, lambda _: {field: None})
+def _allowed_campuses(scenario: Scenario) -> Scenario:
+    return _edited(scenario, ("training", "inference", "loads"), lambda _: {"campuses": None})
 
 
 LIFTS: Mapping[str, Callable[[Scenario], Scenario]] = {
     "rtt": Threshold(("flows", "training"), "max_rtt_ms", None),
-    "fiber_pairs": _unset(("routes",), "fiber_pairs"),
-    "hut_racks": _unset(("routes",), "hut_racks"),
-    "lease_count": _unset(("leases",), "max_count"),
+    "fiber_pairs": Supply("routes", "fiber_pairs", "pairs"),
+    "hut_racks": Supply("routes", "hut_racks", "racks"),
+    "lease_count": Supply("leases", "max_count", "wavelengths"),
     "tpot": Threshold(("inference",), "tpot_ms", AMPLE_MS),
     "user_rtt": Threshold(("inference",), "max_user_rtt_ms", None),
     "ttft": Threshold(("inference",), "ttft_ms", AMPLE_MS),
@@ -103,7 +138,7 @@ LIFTS: Mapping[str, Callable[[Scenario], Scenario]] = {
     "max_campuses": Threshold(("training",), "max_campuses", 16),
     "reach": _reach,
     "diversity": _diversity,
-    "power": _power,
-    "allowed_campuses": _unset(("training", "inference", "loads"), "campuses"),
+    "power": Supply("campuses", "power_mw", "MW", _ample_mw),
+    "allowed_campuses": _allowed_campuses,
 }
 """By the checker's name for each limit, in the order in which they are reported."""
