@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ State = tuple[str, float]
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Offers between the same ends, over the same routes and with the same delay, which pool their capacity."""
+    """Offers over the same routes and with the same delay, which pool their capacity."""
 
     trail: Trail
     protection: Trail | None
@@ -42,7 +42,7 @@ class Step:
 @dataclass(frozen=True, eq=False)
 class Lane:
     lines: tuple[Trail, ...]
-    """The trail, and its second line where the hops are optically protected."""
+    """The trail, then the second line of each optically protected hop on it."""
     steps: tuple[Step, ...]
     """In order along the trail."""
     failures: frozenset[int]
@@ -56,6 +56,29 @@ class Lane:
     @property
     def end(self) -> State:
         return (self.lines[0].nodes[-1], math.inf)
+
+    def by_rtt(self) -> Iterator["Lane"]:
+        """The same chains, as one lane for each RTT that they can have."""
+        if self.slowest_ms - self.fastest_ms <= SLACK_MS:
+            yield self
+            return
+        # From each node and for each RTT left, the steps that use up exactly that.
+        onward: dict[str, dict[float, dict[tuple[State, Stretch], None]]] = defaultdict(dict)
+        onward[self.end[0]][0] = {}
+        for step in reversed(self.steps):
+            node, later = step.tail[0], step.head[0]
+            for rest_ms in onward[later]:
+                left_ms = rest_ms + step.stretch.rtt_ms
+                left_ms = next((ms for ms in onward[node] if abs(ms - left_ms) <= SLACK_MS), left_ms)
+                head = (later, rest_ms) if rest_ms else self.end
+                onward[node].setdefault(left_ms, {})[head, step.stretch] = None
+        for rtt_ms in sorted(ms for ms in onward[self.start[0]] if ms <= self.slowest_ms + SLACK_MS):
+            reached, steps = {(self.start[0], rtt_ms)}, []
+            for node in self.lines[0].nodes[:-1]:
+                for tail in sorted(state for state in reached if state[0] == node):
+                    steps += [Step(tail, head, stretch) for head, stretch in onward[node][tail[1]]]
+                    reached.update(head for head, _ in onward[node][tail[1]])
+            yield Lane(self.lines, tuple(steps), self.failures, rtt_ms, rtt_ms)
 
 
 def build_lane(

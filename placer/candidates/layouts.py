@@ -112,7 +112,7 @@ class JobOptions:
         return max(least, for_tail, min(for_burst, hidden))
 
     def least_usd(self, variant: Variant, delays: Delays, links: int, links_usd_per_gbps: float) -> float:
-        """Lost efficiency and bandwidth together, at the best goodput; infinite where a limit cannot be met."""
+        """Lost efficiency and bandwidth, at the best goodput; infinite where a limit cannot be met."""
         if not links:
             return self.usd_per_s * variant.penalty.fixed_s
         if not self.steady_enough(variant, delays.longest_ms):
@@ -135,7 +135,7 @@ class JobOptions:
         )
 
     def layouts_on(self, campuses: Sequence[str]) -> Iterator[Layout]:
-        """The layouts on exactly these campuses that no floor rules out: all of them, unless there are very many."""
+        """The layouts on exactly these campuses that no floor rules out: all, unless they are very many."""
         for variant in self.variants(len(campuses)):
             if self.fits(variant.mode, campuses):
                 shapes = (
@@ -177,7 +177,8 @@ class JobOptions:
                 yield tuple(campuses), tuple(link(a, b) for a, b in shape)
 
     def _links(self, campuses: Sequence[str], only_reachable: bool) -> nx.Graph:
-        floors, graph = self.study.floors, nx.Graph()
+        floors = self.study.floors
+        graph: nx.Graph = nx.Graph()
         graph.add_nodes_from(campuses)
         for a, b in itertools.combinations(campuses, 2):
             if not only_reachable or floors.reachable(a, b, self.rules):

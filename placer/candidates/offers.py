@@ -206,7 +206,7 @@ class Market:
 
 
 def shortlist(offers: Sequence[Offer], most_gbps: float) -> list[Offer]:
-    """Every lease, the cheapest dark offer at each of a ladder of loads, and those that spare pairs or racks."""
+    """Every lease, the cheapest dark offer at a ladder of loads, and those that spare pairs or racks."""
     dark = [offer for offer in offers if offer.plant]
     if not dark:
         return list(offers)

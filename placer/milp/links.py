@@ -19,22 +19,28 @@ class TrainingLink:
         self, model: Model, options: JobOptions, ends: Link, lanes: Sequence[Lane], safe: bool
     ) -> None:
         self._model, self._options, self._ends, self._safe = model, options, ends, safe
-        self._rtt_ms = {lane: lane.slowest_ms if safe else lane.fastest_ms for lane in lanes}
+        if not safe or options.job.max_delay_spread_ms is not None:
+            lanes = [each for lane in lanes for each in lane.by_rtt()]
+        self._rtt_ms = {lane: lane.slowest_ms for lane in lanes}
         self.levels_ms = sorted(set(self._rtt_ms.values()))
         """The RTTs that its slowest working path can have."""
         offers = (offer for lane in lanes for step in lane.steps for offer in step.stretch.offers)
-        self.largest_wavelength_gbps = max((offer.gbps for offer in offers), default=0)
+        paths = 1 if safe else 1 + len({lane.lines for lane in lanes})
+        self.most_unused_gbps = (
+            paths * max((offer.gbps for offer in offers), default=0) / options.rules.weight
+        )
+        """What it may find free on wavelengths that are lit anyway."""
 
-    def route(self, active: Expr, most_goodput_gbps: float, goodput: Mapping[Variant, Expr]) -> None:
+    def rate_for(self, variant: Variant, goodput_gbps: float) -> float:
+        """On the slowest path."""
+        return goodput_gbps / goodput_fraction(variant.transport, self.levels_ms[-1])
+
+    def route(self, active: Expr, most_gbps: float, goodput: Mapping[Variant, Expr]) -> None:
         """Paths no slower than the level chosen hold the rate that gives the goodput at that level."""
         model, options = self._model, self._options
-        self._worst_fraction = min(
-            goodput_fraction(variant.transport, self.levels_ms[-1]) for variant in goodput
-        )
-        most_gbps = most_goodput_gbps / self._worst_fraction
-        self._levels = model.one_of("working_rtt", len(self.levels_ms), active)
-        self.working_rtt_ms = self._rtt_at(self._levels)
-        rates = self._rates(self._levels, most_gbps, goodput)
+        levels = model.one_of("working_rtt", len(self.levels_ms), active)
+        self.working_rtt_ms = self._rtt_at(levels)
+        rates = self._rates(levels, most_gbps, goodput)
         for variant, by_level in rates.items():
             model.pay("transport", variant.transport_usd_per_gbps * total(by_level))
             for rtt_ms, gbps in zip(self.levels_ms, by_level, strict=True):
@@ -46,10 +52,14 @@ class TrainingLink:
         )
         route_circuit(model, self.circuit)
         for number, level_ms in enumerate(self.levels_ms[:-1]):
-            fast = [lane for lane, rtt_ms in self._rtt_ms.items() if rtt_ms <= level_ms]
-            model.require("working_paths", self.circuit.held_on(fast) >= total(at_level[: number + 1]))
+            model.require("working_paths", self._held_within(level_ms) >= total(at_level[: number + 1]))
         if options.job.max_delay_spread_ms is not None:
             self._limit_spread(options.job.max_delay_spread_ms)
+
+    def _held_within(self, level_ms: float, failure: int | None = None) -> Expr:
+        return self.circuit.held_on(
+            [lane for lane, ms in self._rtt_ms.items() if ms <= level_ms and failure not in lane.failures]
+        )
 
     def _rtt_at(self, levels: Sequence[Expr]) -> Expr:
         return total(rtt_ms * level for rtt_ms, level in zip(self.levels_ms, levels, strict=True))
@@ -77,18 +87,14 @@ class TrainingLink:
         return used
 
     def _limit_spread(self, most_ms: float) -> None:
-        for one, two in itertools.combinations_with_replacement(self._rtt_ms, 2):
-            if self._safe:
-                spread_ms = max(one.slowest_ms - two.fastest_ms, two.slowest_ms - one.fastest_ms)
-            else:
-                spread_ms = max(one.fastest_ms - two.slowest_ms, two.fastest_ms - one.slowest_ms)
-            # Within one lane the spread is a few regenerations, which the checker is left to judge.
-            if one is not two and spread_ms > most_ms + 1e-9:
+        for one, two in itertools.combinations(self._rtt_ms, 2):
+            if abs(self._rtt_ms[one] - self._rtt_ms[two]) > most_ms + 1e-9:
                 self._model.require("delay_spread", self._used[one] + self._used[two] <= 1)
 
     def keep_after_failure(self, goodput: Mapping[Variant, Expr]) -> Expr:
-        """Keep this goodput after any failure. Gives the RTT then: at worst the slowest path's, at best today's."""
-        model, circuit, levels = self._model, self.circuit, self._levels
+        """Keep this goodput after any failure. Gives the slowest path's RTT if safe, else the least."""
+        model, circuit = self._model, self.circuit
+        levels = [circuit.active, *(0 for _ in self.levels_ms[1:])]
         if self._safe:
             levels = model.one_of("slowest_rtt", len(self.levels_ms), circuit.active)
             for lane, used in self._used.items():
@@ -101,4 +107,18 @@ class TrainingLink:
         model.require("less_after_failure", gbps <= circuit.gbps)
         for lanes in circuit.survivors():
             model.require("goodput_survives", circuit.held_on(lanes) >= gbps)
+        return self._rtt_at(levels)
+
+    def keep_after(self, failure: int, goodput: Mapping[Variant, Expr]) -> Expr:
+        """Keep this goodput after one failure. Gives the RTT of the paths that then hold it."""
+        model, circuit = self._model, self.circuit
+        if not any(failure in lane.failures for lane in circuit.lanes):
+            return self.working_rtt_ms
+        levels = model.one_of("slowest_rtt", len(self.levels_ms), circuit.active)
+        rates = self._rates(levels, circuit.most_gbps, goodput)
+        at_level = [total(each) for each in zip(*rates.values(), strict=True)]
+        model.require("less_after_failure", total(at_level) <= circuit.gbps)
+        for number, level_ms in enumerate(self.levels_ms):
+            held = self._held_within(level_ms, failure)
+            model.require("goodput_survives", held >= total(at_level[: number + 1]))
         return self._rtt_at(levels)

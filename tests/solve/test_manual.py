@@ -1,0 +1,35 @@
+"""The manual names every constraint of the model."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+from placer.solve.lifts import LIFTS
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/formulation.md").read_text()
+# EXEMPT until "The relaxation" is written: the files of the relaxation.
+NOT_YET_DOCUMENTED = ("relaxed*.py", "connectivity.py", "packing.py")
+FILES = [
+    path for path in sorted(ROOT.glob("placer/milp/*.py")) if not any(map(path.match, NOT_YET_DOCUMENTED))
+]
+
+
+def constraint_names(path):
+    prefixes = {"require": "", "one_of": "one_"}
+    for node in ast.walk(ast.parse(path.read_text())):
+        method = getattr(getattr(node, "func", None), "attr", None)
+        if method in prefixes and isinstance(node.args[0], ast.Constant):
+            yield prefixes[method] + node.args[0].value
+
+
+def test_every_constraint_is_in_the_manual():
+    names = {name for path in FILES for name in constraint_names(path)}
+    assert {"power", "one_layout"} <= names
+    assert sorted(name for name in names if f"`{name}`" not in MANUAL) == []
+
+
+@pytest.mark.parametrize("limit", LIFTS)
+def test_every_limit_of_the_diagnosis_is_in_the_manual(limit):
+    assert f"`{limit}`" in MANUAL.partition("## Diagnosis")[2]
