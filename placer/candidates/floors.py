@@ -2,6 +2,7 @@
 
 import bisect
 import heapq
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ class Rate:
 
     optics_usd: float
     fiber_usd: float
-    """Its share of perfectly full pairs."""
+    """What its share of perfectly full pairs adds."""
 
 
 class Floors:
@@ -51,7 +52,7 @@ class Floors:
         """Using a route at all: its fixed cost, one pair and its amplifiers."""
         self.pair_usd: Weights = floors[:, 1]
         """The part of that which more traffic pays again."""
-        self._fiber_usd_per_gbps: Weights = floors[:, 2]
+        self._lit_usd_per_gbps: Weights = floors[:, 2]
         self._km_per_ms = float(np.min(graph.km / graph.rtt_ms, initial=math.inf))
         self._optics = [
             (market.reach_km[optic.id], market.wavelength_usd[optic.id] / optic.gbps)
@@ -65,15 +66,15 @@ class Floors:
         return Distances(self._graph, self._graph.rtt_ms, self._terminals, self._tick)
 
     @cached_property
-    def _fiber(self) -> Distances:
-        return Distances(self._graph, self._fiber_usd_per_gbps, self._terminals, self._tick)
+    def _lit(self) -> Distances:
+        return Distances(self._graph, self._lit_usd_per_gbps, self._terminals, self._tick)
 
     @cached_property
     def regeneration_km(self) -> list[float]:
-        """Hop lengths to aim for: safely within the longest reach, and the reaches that carry a bit furthest."""
+        """Hop lengths to aim for: safely within the reaches that carry a bit furthest for the money."""
         by_value = sorted(self._optics, key=lambda optic: optic[1] / optic[0])
-        reaches = {reach_km for reach_km, _ in by_value[:3]} | {self._market.longest_km}
-        return sorted(0.95 * reach_km for reach_km in reaches)
+        reaches = sorted({reach_km for reach_km, _ in by_value[:4]})
+        return [0.95 * km for shorter, km in itertools.pairwise([0, *reaches]) if km > 1.2 * shorter]
 
     def reachable(self, a: str, b: str, rules: Rules) -> bool:
         """False only if no paths can meet the circuit's RTT limit and diversity."""
@@ -86,14 +87,15 @@ class Floors:
         ways = min(len(self._graph.arcs_from[a]), len(self._graph.arcs_from[b]))
         held = max(1, survive * ways / max(ways - 1, 1))
         optics_usd = self._optics_usd(self.rtt_ms.shortest(a, b))
-        fiber_usd = (held - survive) * self._fiber.shortest(a, b)
+        lit_usd = (held - survive) * self._lit.shortest(a, b)
         if survive:
-            fiber_usd += survive * self._fiber.after_failure(a, b)
-        if survive and not self._scenario.policy.protection_switch:
-            optics_usd = (held - survive) * optics_usd + survive * self._optics_usd(
-                self.rtt_ms.after_failure(a, b)
-            )
-        return Rate(rules.weight * optics_usd, rules.weight * fiber_usd)
+            lit_usd += survive * self._lit.after_failure(a, b)
+        if self._scenario.policy.protection_switch:
+            return Rate(rules.weight * optics_usd, rules.weight * lit_usd)
+        if survive:
+            spare_usd = self._optics_usd(self.rtt_ms.after_failure(a, b))
+            optics_usd = (held - survive) * optics_usd + survive * spare_usd
+        return Rate(rules.weight * optics_usd, rules.weight * max(0, lit_usd - optics_usd))
 
     def _optics_usd(self, rtt_ms: float) -> float:
         """The least for 1 Gb/s over a distance, were there a place to regenerate everywhere."""
@@ -112,25 +114,28 @@ class Floors:
             return min(route.fixed_usd_per_year + pair_usd, lease_usd), min(pair_usd, lease_usd), 0
         if not pairs:
             return route.fixed_usd_per_year, 0, 0
-        return route.fixed_usd_per_year + pair_usd, pair_usd, min(usd / gbps for usd, gbps in pairs)
+        return route.fixed_usd_per_year + pair_usd, pair_usd, min(usd for _, usd in pairs)
 
     def _pairs(self, route: Route) -> Iterator[tuple[float, float]]:
-        """For each way to light a pair along a route: the least it costs there, and the most it carries."""
+        """For each way to light a pair along a route, the least that it costs there, and that 1 Gb/s on it does.
+
+        The dearest optics fill a pair best, so the second counts both. Protected lines share their optics.
+        """
+        market, policy = self._market, self._scenario.policy
         fiber_usd = route.length_km * route.pair_usd_per_km_year
-        usable = 1 - self._scenario.policy.spectrum_reserve
         for optic in self._scenario.index.offered_optics:
-            if route.length_km > self._market.reach_km[optic.id] + 1e-9:
+            if route.length_km > market.reach_km[optic.id] + 1e-9:
                 continue
+            share = 0 if policy.protection_switch else route.length_km / market.reach_km[optic.id]
+            optic_usd = share * market.wavelength_usd[optic.id]
             if not optic.spacing_ghz:
-                yield fiber_usd, optic.gbps / optic.fiber_pairs
+                yield fiber_usd, (fiber_usd * optic.fiber_pairs + optic_usd) / optic.gbps
                 continue
             for line in self._scenario.line_systems:
-                channels = self._market.channels[optic.id, line.id]
-                if channels and route.length_km <= line.max_span_km * (line.max_spans or math.inf) + 1e-9:
-                    yield (
-                        fiber_usd + route.length_km * self._line_usd_per_km(line),
-                        optic.gbps * channels * usable,
-                    )
+                wavelengths = market.channels[optic.id, line.id] * (1 - policy.spectrum_reserve)
+                if wavelengths and route.length_km <= line.max_span_km * (line.max_spans or math.inf) + 1e-9:
+                    pair_usd = fiber_usd + route.length_km * self._line_usd_per_km(line)
+                    yield pair_usd, (pair_usd / wavelengths + optic_usd) / optic.gbps
 
     def _line_usd_per_km(self, line: LineSystem) -> float:
         """n spans cost two terminals and n − 1 amplifiers, and cover at most n × `max_span_km`."""

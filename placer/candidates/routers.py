@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from placer.candidates.study import Study
 from placer.network import trails as find
 from placer.network.graph import Trail, Weights
 from placer.scenario.traffic import Rules
+
+
+Lines = tuple[Trail, ...]
+"""A trail, then the second line of each optically protected hop on it."""
 
 
 class TooLarge(Exception):
@@ -29,8 +34,16 @@ class Router(ABC):
     @abstractmethod
     def _trails(self, a: str, b: str, protected: bool, max_rtt_ms: float) -> Sequence[Trail]: ...
 
+    @abstractmethod
+    def _protected(self, trails: Sequence[Trail], max_rtt_ms: float) -> Iterator[Lines]:
+        """The ways to give hops of these trails a second line."""
+
     def _stops(self, trail: Trail) -> list[str]:
         return [node for node in trail.nodes if node not in self.graph.splices]
+
+    def _hop_ends(self, trail: Trail) -> Collection[tuple[str, str]] | None:
+        """The ends that a hop on this trail may have; any, if None."""
+        return None
 
     def _offers(self, trail: Trail, protection: Trail | None) -> Sequence[Offer]:
         return self.study.market.offers(trail, protection)
@@ -42,22 +55,14 @@ class Router(ABC):
         if key not in self._lanes:
             self.study.tick()
             trails = self._trails(a, b, protected, max_rtt_ms)
-            lines: list[tuple[Trail, ...]] = [(trail,) for trail in trails]
-            if protected and self.study.scenario.policy.protection_switch:
-                lines += self._diverse_pairs(trails)
+            lines: list[Lines] = [(trail,) for trail in trails]
+            if self.study.scenario.policy.protection_switch:
+                lines += dict.fromkeys(self._protected(trails, max_rtt_ms))
             lanes = [lane for each in lines for lane in self._lanes_along(each, max_rtt_ms, working_rtt_ms)]
             self._lanes[key] = sorted(lanes, key=lambda lane: lane.fastest_ms)
         return self._lanes[key]
 
-    def _diverse_pairs(self, trails: Sequence[Trail]) -> list[tuple[Trail, ...]]:
-        failures = {trail: self.graph.failures_of(trail) for trail in trails}
-        return [
-            (one, two) for one, two in itertools.combinations(trails, 2) if not failures[one] & failures[two]
-        ]
-
-    def _lanes_along(
-        self, lines: tuple[Trail, ...], max_rtt_ms: float, working_rtt_ms: float
-    ) -> Iterator[Lane]:
+    def _lanes_along(self, lines: Lines, max_rtt_ms: float, working_rtt_ms: float) -> Iterator[Lane]:
         lane = self._lane(lines, max_rtt_ms)
         if lane:
             yield lane
@@ -65,24 +70,35 @@ class Router(ABC):
             if straddles and (fast := self._lane(lines, working_rtt_ms)):
                 yield fast
 
-    def _lane(self, lines: tuple[Trail, ...], max_rtt_ms: float) -> Lane | None:
-        places = [{node: place for place, node in enumerate(line.nodes)} for line in lines]
+    def _lane(self, lines: Lines, max_rtt_ms: float) -> Lane | None:
+        trail = lines[0]
+        place = {node: number for number, node in enumerate(trail.nodes)}
+        seconds = {(place[line.nodes[0]], place[line.nodes[-1]]): line for line in lines[1:]}
 
-        def stretches(a: str, b: str) -> Sequence[Stretch]:
-            if places[-1][a] > places[-1][b]:
+        def stretches(ends: Collection[tuple[str, str]] | None, a: str, b: str) -> Sequence[Stretch]:
+            first, last = place[a], place[b]
+            overlaps = (first, last) not in seconds and any(
+                first < end and start < last for start, end in seconds
+            )
+            if overlaps or (ends is not None and (a, b) not in ends):
                 return ()
-            return self._between(*(line.part(at[a], at[b]) for line, at in zip(lines, places, strict=True)))
+            return self._between(trail.part(first, last), seconds.get((first, last)))
 
-        anywhere = [node for node in lines[0].nodes if node in places[-1] and node not in self.graph.splices]
-        if len(lines) > 1:
-            return build_lane(lines, anywhere, stretches, frozenset(), max_rtt_ms)
-        failures, stops = self.graph.failures_of(lines[0]), self._stops(lines[0])
-        lane = build_lane(lines, stops, stretches, failures, max_rtt_ms)
-        return (
-            lane
-            if lane or stops == anywhere
-            else build_lane(lines, anywhere, stretches, failures, max_rtt_ms)
-        )
+        failures, stops = self._failures(trail, seconds), self._stops(trail)
+        ends = None if seconds else self._hop_ends(trail)
+        lane = build_lane(lines, stops, partial(stretches, ends), failures, max_rtt_ms)
+        if lane or ends is None:
+            return lane
+        return build_lane(lines, stops, partial(stretches, None), failures, max_rtt_ms)
+
+    def _failures(self, trail: Trail, seconds: Mapping[tuple[int, int], Trail]) -> frozenset[int]:
+        """A protected hop is lost only with both of its lines."""
+        graph, ends = self.graph, sorted({0, len(trail.routes), *itertools.chain(*seconds)})
+        failures = graph.failures_at(trail.nodes[end] for end in ends[1:-1])
+        for section in itertools.pairwise(ends):
+            hit = graph.failures_of(trail.part(*section))
+            failures |= hit & graph.failures_of(seconds[section]) if section in seconds else hit
+        return frozenset(failures)
 
     def _between(self, trail: Trail, protection: Trail | None = None) -> list[Stretch]:
         if trail.nodes[0] > trail.nodes[-1]:
@@ -112,12 +128,37 @@ class FullRouter(Router):
             raise TooLarge
         return trails
 
-    def _lane(self, lines: tuple[Trail, ...], max_rtt_ms: float) -> Lane | None:
+    def _protected(self, trails: Sequence[Trail], max_rtt_ms: float) -> Iterator[Lines]:
+        for trail in trails:
+            for seconds in self._second_lines(trail, self._stops(trail), max_rtt_ms):
+                if seconds:
+                    self._spend(1)
+                    yield (trail, *seconds)
+
+    def _second_lines(self, trail: Trail, stops: Sequence[str], max_rtt_ms: float) -> Iterator[Lines]:
+        """For the hops from the first of these stops on."""
+        if len(stops) < 2:
+            yield ()
+            return
+        yield from self._second_lines(trail, stops[1:], max_rtt_ms)
+        for number, stop in enumerate(stops[1:], start=1):
+            own = trail.part(trail.nodes.index(stops[0]), trail.nodes.index(stop))
+            for second in self._trails(stops[0], stop, True, max_rtt_ms):
+                if second != own and self._between(own, second):
+                    yield from (
+                        (second, *more) for more in self._second_lines(trail, stops[number:], max_rtt_ms)
+                    )
+
+    def _lane(self, lines: Lines, max_rtt_ms: float) -> Lane | None:
         lane = super()._lane(lines, max_rtt_ms)
-        self._steps_left -= len(lane.steps) if lane else 0
+        self._spend(len(lane.steps) if lane else 0)
+        return lane
+
+    def _spend(self, steps: int) -> None:
+        self.study.tick()
+        self._steps_left -= steps
         if self._steps_left < 0:
             raise TooLarge
-        return lane
 
 
 class GuidedRouter(Router):
@@ -129,15 +170,17 @@ class GuidedRouter(Router):
         lit: Mapping[str, float],
         ends: Collection[str],
         most_trails: int,
-        known: Collection[Trail] = (),
+        known: Collection[Lines] = (),
         most_gbps: float = math.inf,
-        known_offers: Collection[Offer] = (),
+        known_hops: Collection[tuple[Stretch, Offer]] = (),
     ) -> None:
         super().__init__(study)
-        self._most_trails, self._most_gbps, self._known_offers = most_trails, most_gbps, known_offers
-        self._known: dict[tuple[str, str], list[Trail]] = defaultdict(list)
-        for trail in known:
-            self._known[trail.nodes[0], trail.nodes[-1]].append(trail)
+        self._most_trails, self._most_gbps = most_trails, most_gbps
+        self._known_offers = {offer for _, offer in known_hops}
+        self._known_hops = {frozenset((each.trail.nodes[0], each.trail.nodes[-1])) for each, _ in known_hops}
+        self._known: dict[tuple[str, str], list[Lines]] = defaultdict(list)
+        for lines in known:
+            self._known[lines[0].nodes[0], lines[0].nodes[-1]].append(lines)
         unlit = np.array([1 - lit.get(route.id, 0) for route in self.graph.routes])
         self._guided: Weights = study.floors.route_usd * unlit + study.floors.pair_usd * 0.3 + self.graph.km
         degree = Counter(
@@ -153,11 +196,11 @@ class GuidedRouter(Router):
         def within(trail: Trail) -> bool:
             return self.graph.total(self.graph.rtt_ms, trail) <= max_rtt_ms + find.SLACK_MS
 
-        found = dict.fromkeys(filter(within, self._known[a, b]))
-        for trail in filter(within, self._proposals(a, b, protected)):
-            found[trail] = None
-            if len(found) >= self._most_trails:
+        found = dict.fromkeys(filter(within, (lines[0] for lines in self._known[a, b])))
+        for number, proposed in enumerate(self._proposals(a, b, protected)):
+            if number >= 2 and len(found) >= self._most_trails:
                 break
+            found |= dict.fromkeys(filter(within, proposed))
         if fastest := self.graph.shortest(self.graph.rtt_ms, a, b):
             found[fastest] = None
         trails = list(filter(within, found))
@@ -165,25 +208,40 @@ class GuidedRouter(Router):
             trails += filter(within, find.detours(self.graph, trails, a, b))
         return sorted(trails, key=lambda trail: self.graph.total(self.graph.rtt_ms, trail))
 
-    def _proposals(self, a: str, b: str, protected: bool) -> Iterator[Trail]:
-        """The best trails by likely cost, by delay and by cost alone, then ever further from those."""
-        weights = [self._guided.copy(), self.graph.rtt_ms.copy(), self.study.floors.route_usd + self.graph.km]
+    def _protected(self, trails: Sequence[Trail], max_rtt_ms: float) -> Iterator[Lines]:
+        """Each trail with a slower, diverse one beside it: from end to end, and between the nodes that they share."""
+        for trail in trails[:1]:
+            yield from (lines for lines in self._known[trail.nodes[0], trail.nodes[-1]] if len(lines) > 1)
+        for one, two in itertools.combinations(trails, 2):
+            if not self.graph.failures_of(one) & self.graph.failures_of(two):
+                yield one, two
+                shared = [two.nodes.index(node) for node in self._stops(one) if node in two.nodes]
+                if shared == sorted(shared):
+                    yield (one, *(two.part(*section) for section in itertools.pairwise(shared)))
+
+    def _proposals(self, a: str, b: str, protected: bool) -> Iterator[list[Trail]]:
+        """The best trails by likely cost, by their own cost and by delay, then ever further from those."""
+        weights = [self._guided.copy(), self.study.floors.route_usd + self.graph.km, self.graph.rtt_ms.copy()]
         for _ in range(self._most_trails):
             for each in weights:
-                trails = list(find.diverse_trails(self.graph, each, a, b)) if protected else []
-                trails += filter(None, [self.graph.shortest(each, a, b)])
-                yield from trails
+                trails = find.diverse_trails(self.graph, each, a, b) if protected else []
+                trails = trails or list(filter(None, [self.graph.shortest(each, a, b)]))
+                yield trails
                 each[[self.graph.route_number[route] for trail in trails for route in trail.routes]] *= 1.5
 
-    def _stops(self, trail: Trail) -> list[str]:
-        """The ends, the hubs, and places to regenerate both for the whole trail and from hub to hub."""
+    def _hop_ends(self, trail: Trail) -> Collection[tuple[str, str]] | None:
+        """From hub to hub, and chains that regenerate as seldom as they can, for the whole trail or between hubs."""
         last = len(trail.routes)
         hubs = [place for place, node in enumerate(trail.nodes) if place in (0, last) or node in self._hubs]
-        stops = {trail.nodes[place] for place in hubs}
+        ends = {(trail.nodes[a], trail.nodes[b]) for a, b in itertools.combinations(hubs, 2)}
         for first, second in {(0, last), *itertools.pairwise(hubs)}:
+            part = trail.part(first, second)
             for reach_km in self.study.floors.regeneration_km:
-                stops.update(self._regenerators(trail.part(first, second), reach_km))
-        return [node for node in trail.nodes if node in stops]
+                stops = {part.nodes[0], part.nodes[-1], *self._regenerators(part, reach_km)}
+                ends.update(itertools.pairwise(node for node in part.nodes if node in stops))
+        return ends | {
+            pair for pair in itertools.combinations(trail.nodes, 2) if frozenset(pair) in self._known_hops
+        }
 
     def _regenerators(self, trail: Trail, reach_km: float) -> Iterator[str]:
         if trail.nodes[0] > trail.nodes[-1]:

@@ -9,13 +9,15 @@ from typing import Protocol
 
 from pyomo.core import value
 
+from placer.candidates.skeleton import Skeleton
 from placer.candidates.study import Study
 from placer.milp.model import Expr, Model, Var, total
-from placer.network.cuts import CutFinder
+from placer.network.cuts import CutFinder, Place
 from placer.scenario.traffic import Rules
 
-NESTED_CUTS = 8
-FAINT = 0.02
+NESTED_CUTS = 2
+FAINT = 0.05
+LIKELY_OVER_FLOOR = 1.15
 Side = frozenset[str]
 
 
@@ -40,26 +42,25 @@ class Demander(Protocol):
 
 
 class Connectivity:
-    def __init__(self, model: Model, study: Study, demanders: Sequence[Demander]) -> None:
-        self._model, self._study, self._demanders = model, study, demanders
-        self._finder = CutFinder(study.graph)
-        self._terminals = {study.graph.node_number[node]: node for node in study.terminals}
-        self.used = [model.amount("route_used", 1) for _ in study.graph.routes]
+    def __init__(self, model: Model, study: Study, skeleton: Skeleton, demanders: Sequence[Demander]) -> None:
+        self._model, self._demanders = model, demanders
+        self._skeleton, self._terminals = skeleton, frozenset(study.terminals)
+        self._finder = CutFinder([(edge.a, edge.b) for edge in skeleton.edges])
+        self.used = [model.amount("edge_used", 1) for _ in skeleton.edges]
         self._crossed: dict[tuple[Side, bool], Var] = {}
         self._added: set[Hashable] = set()
 
-    def add_costs(self, traffic_fiber_usd: Expr) -> None:
+    def add_costs(self, traffic_fiber_usd: Expr, likely: bool) -> None:
         """Pairs cost at least one on each route used, and at least enough full ones for the traffic."""
-        model, floors = self._model, self._study.floors
-        pairs_usd = model.amount("pairs_usd")
-        once_usd = (floors.route_usd - floors.pair_usd).tolist()
-        first_pairs = zip(floors.pair_usd.tolist(), self.used, strict=True)
-        model.require("pairs_floor", pairs_usd >= total(usd / 1000 * used for usd, used in first_pairs))
-        model.require("pairs_floor", pairs_usd >= traffic_fiber_usd / 1000)
-        model.pay(
-            "fiber",
-            1000 * pairs_usd + total(usd * used for usd, used in zip(once_usd, self.used, strict=True)),
-        )
+        model, edges = self._model, list(zip(self._skeleton.edges, self.used, strict=True))
+        lit_usd = total(edge.usd * used for edge, used in edges)
+        if likely:
+            model.pay("fiber", LIKELY_OVER_FLOOR * (lit_usd + traffic_fiber_usd))
+            return
+        fiber_kusd, once_usd = model.amount("fiber_kusd"), total(edge.once_usd * used for edge, used in edges)
+        model.require("fiber_floor", fiber_kusd >= lit_usd / 1000)
+        model.require("fiber_floor", fiber_kusd >= (once_usd + traffic_fiber_usd) / 1000)
+        model.pay("fiber", 1000 * fiber_kusd)
 
     def separate(self) -> None:
         """Add cuts that the variables' present values violate."""
@@ -68,7 +69,6 @@ class Connectivity:
             protected = demander.rules.survive_fraction > 0
             for tie in demander.ties():
                 if (strength := value(tie.strength)) > FAINT:
-                    self._study.tick()
                     for inside, routes in self._thin_cuts(tie, strength, used, protected):
                         crossed = self._crossing(inside, protected)
                         self._once((id(crossed), id(demander), tie.key), "tie_crosses", crossed, tie.strength)
@@ -80,9 +80,9 @@ class Connectivity:
 
     def _thin_cuts(
         self, tie: Tie, strength: float, used: Sequence[float], protected: bool
-    ) -> Iterator[tuple[frozenset[int], list[int]]]:
+    ) -> Iterator[tuple[frozenset[Place], list[int]]]:
         capacity = [min(each, strength) for each in used]
-        needed = (2 if protected else 1) * strength * (1 - FAINT / 2)
+        needed = (2 if protected else 1) * strength * 0.99
         yield from self._finder.thin_cuts(capacity, tie.left, tie.right, needed, NESTED_CUTS)
         yield from self._finder.thin_cuts(capacity, tie.right, tie.left, needed, NESTED_CUTS)
 
@@ -91,12 +91,10 @@ class Connectivity:
             self._added.add(key)
             self._model.require(name, larger >= smaller)
 
-    def _crossing(self, nodes: frozenset[int], protected: bool) -> Var:
+    def _crossing(self, nodes: frozenset[Place], protected: bool) -> Var:
         """1 if a circuit crosses between these terminals and the others. Many cuts share it."""
-        inside = frozenset(node for number, node in self._terminals.items() if number in nodes)
-        inside = min(
-            inside, frozenset(self._terminals.values()) - inside, key=lambda side: (len(side), sorted(side))
-        )
+        inside = self._terminals & nodes
+        inside = min(inside, self._terminals - inside, key=lambda side: (len(side), sorted(side)))
         if (inside, protected) not in self._crossed:
             crossed = self._crossed[inside, protected] = self._model.amount("crossed", 1)
             for demander in self._demanders:

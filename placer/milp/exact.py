@@ -39,7 +39,12 @@ class ExactModel:
         ]
         self.services = [
             Service(
-                campuses, each, scope.campuses[each.id], scope.kv_pairs[each.id], traffic.kv_tier(each), True
+                campuses,
+                each,
+                scope.campuses[each.id],
+                scope.kv_pairs[each.id],
+                traffic.kv_tier(each),
+                pools_users=safe,
             )
             for each in study.services
         ]
@@ -54,3 +59,8 @@ class ExactModel:
         traffic.add_uplinks(scope.gateways)
         self.circuits = [link.circuit for job in self.jobs for link in job.links.values()] + traffic.circuits
         self.capacity = add_network(campuses, self.circuits)
+
+    def refine(self) -> bool:
+        """Tighten a model that favours the bound around its loaded solution. Says whether it changed."""
+        changes = [*(job.refine() for job in self.jobs), self.traffic.refine()]
+        return any(changes)

@@ -56,6 +56,15 @@ class Model:
         self.require(f"one_{name}", total(choices) == chosen)
         return choices
 
+    def choices(self) -> dict[str, list[int]]:
+        """The whole-number variables' present values, by name."""
+        whole = {
+            name: variables
+            for name, variables in self.variables.items()
+            if variables and variables[0].is_integer()
+        }
+        return {name: [round(variable.value) for variable in variables] for name, variables in whole.items()}
+
     def require(self, name: str, relation: Any) -> None:
         if isinstance(relation, bool):
             self.impossible |= not relation

@@ -8,27 +8,28 @@ from dataclasses import dataclass
 
 from pyomo.core import value
 
-from placer.candidates.families import JobFamilies, group_campuses
-from placer.candidates.layouts import JobOptions
-from placer.candidates.scope import open_scope
-from placer.candidates.study import Study
+from placer.candidates.survey import Survey
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import Connectivity
-from placer.milp.model import Model, Var, total
-from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedKv, RelaxedTransfer, RelaxedUplinks
+from placer.milp.model import Model, total
+from placer.milp.relaxed_traffic import (
+    Catchment,
+    RelaxedFeed,
+    RelaxedTraffic,
+    RelaxedTransfer,
+    RelaxedUplinks,
+    catchments,
+)
 from placer.milp.relaxed_training import RelaxedJob
-from placer.milp.serving import Service, Tier
-from placer.scenario.traffic import kv_rules
-from placer.scenario.workloads import Inference
-
-FAMILIES_IN_ALL = 6000
-FEWEST_FAMILIES_A_JOB = 300
+from placer.milp.packing import add_packings
+from placer.milp.relaxed_serving import RelaxedService, Switches
 
 
 @dataclass(frozen=True)
 class Sketch:
     """A solution of the relaxation."""
 
+    usd: float
     job_campuses: Mapping[str, tuple[str, ...]]
     campuses: Mapping[str, tuple[str, ...]]
     """By service or load."""
@@ -49,57 +50,61 @@ class Sketch:
 
 
 class RelaxedModel:
-    def __init__(self, study: Study, jobs: Mapping[str, JobOptions]) -> None:
-        self._study, self.model = study, Model()
+    """With `likely`, fiber has a realistic price in place of its floor: better for plans, and no bound."""
+
+    def __init__(self, survey: Survey, likely: bool) -> None:
+        study, groups = survey.study, survey.groups
+        self._study, self._skeleton, self.model = study, survey.skeleton, Model()
         campuses = self.campuses = Campuses(self.model, study)
-        groups, scope = group_campuses(study), open_scope(study, {})
-        most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(len(jobs), 1))
-        self.jobs = [RelaxedJob(campuses, JobFamilies(options, groups, most)) for options in jobs.values()]
-        self._services = [
-            Service(
-                campuses, each, scope.campuses[each.id], scope.kv_pairs[each.id], self._kv_tier(each), False
-            )
-            for each in study.services
-        ]
+        self.jobs = {job: RelaxedJob(campuses, families) for job, families in survey.families.items()}
+        self.whole_loads = [load.id for load in study.scenario.loads if not load.splittable]
+        add_packings(campuses, list(self.jobs.values()), groups)
+        switches: Switches = {}
+        self._services = [RelaxedService(campuses, service, groups, switches) for service in study.services]
         for load in study.scenario.loads:
-            campuses.add_load(load, scope.campuses[load.id])
+            campuses.add_load(load, study.allowed(load))
         self._uplinks = RelaxedUplinks(campuses)
-        shared: dict[object, Var] = {}
-        demanders: list[RelaxedJob | RelaxedKv | RelaxedTransfer | RelaxedFeed | RelaxedUplinks] = [
-            *self.jobs,
-            *(RelaxedKv(campuses, service, groups, shared) for service in self._services),
-            *(RelaxedTransfer(campuses, transfer) for transfer in study.transfers),
+        demanders: list[RelaxedJob | RelaxedTraffic | Catchment] = [
+            *self.jobs.values(),
+            *self._services,
+            *(RelaxedTransfer(campuses, transfer, self.jobs) for transfer in study.transfers),
             *(RelaxedFeed(campuses, feed) for feed in study.feeds),
+            *catchments(campuses, self.jobs, groups),
             self._uplinks,
         ]
-        self.connectivity = Connectivity(self.model, study, demanders)
-        self.connectivity.add_costs(total(demander.fiber_usd for demander in demanders))
+        self._connectivity = Connectivity(self.model, study, self._skeleton, demanders)
+        self._connectivity.add_costs(total(demander.fiber_usd for demander in demanders), likely)
         campuses.add_power()
 
-    def _kv_tier(self, service: Inference) -> Tier:
-        floors, rules = self._study.floors, kv_rules(self._study.scenario, service)
+    def separate(self) -> None:
+        """Add constraints that the variables' present values violate."""
+        self._connectivity.separate()
+        for job in self.jobs.values():
+            job.price_choice()
 
-        def tier(prefill: str, decode: str, spare_ms: float) -> bool | None:
-            in_time = floors.rtt_ms.shortest(prefill, decode) < spare_ms
-            return True if in_time and floors.reachable(prefill, decode, rules) else None
+    def forbid(self, sketch: Sketch) -> None:
+        """At least one job, load or open campus must differ from the sketch."""
+        places = {**sketch.job_campuses, **{load: sketch.campuses[load] for load in self.whole_loads}}
+        choices = [(self.campuses.hosts[workload], campuses) for workload, campuses in places.items()]
+        changes = (
+            1 - chosen if campus in campuses else chosen
+            for options, campuses in (*choices, (self.campuses.open, sketch.open_campuses))
+            for campus, chosen in options.items()
+        )
+        self.model.require("not_buildable", total(changes) >= 1)
 
-        return tier
-
-    def sketch(self) -> Sketch:
+    def sketch(self, usd: float) -> Sketch:
         """At the variables' present values."""
-        study = self._study
         used = {
             load.id: tuple(c for c, share in self.campuses.shares[load.id].items() if value(share) > 1e-9)
-            for load in study.scenario.loads
+            for load in self._study.scenario.loads
         }
-        kv_pairs = {}
         for each in self._services:
             used[each.service.id] = tuple(
-                dict.fromkeys(c for (_, c), gpus in each.gpus.items() if gpus.value > 1e-6)
+                sorted({c for (_, c), gpus in each.gpus.items() if gpus.value > 1e-6})
             )
-            busy = (s for s in each.streams.values() if sum(requests.value for requests in s.requests) > 1e-6)
-            kv_pairs[each.service.id] = tuple((stream.prefill, stream.decode) for stream in busy)
-        job_campuses = {job.job.id: job.chosen_campuses() for job in self.jobs}
+        kv_pairs = {each.service.id: each.busy_pairs() for each in self._services}
+        job_campuses = {job: each.chosen_campuses() for job, each in self.jobs.items()}
         hosting = {campus for campuses in (*used.values(), *job_campuses.values()) for campus in campuses}
         gateways = {
             campus: gateway
@@ -107,8 +112,7 @@ class RelaxedModel:
             for gateway, chosen in options.items()
             if value(chosen) > 0.5
         }
-        lit = {
-            route.id: each.value
-            for route, each in zip(study.graph.routes, self.connectivity.used, strict=True)
-        }
-        return Sketch(job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
+        lit: dict[str, float] = {}
+        for edge, share in zip(self._skeleton.edges, self._connectivity.used, strict=True):
+            lit |= {route: max(lit.get(route, 0), share.value) for route in edge.routes if share.value > 1e-6}
+        return Sketch(usd, job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)

@@ -2,17 +2,18 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pyomo.core import value
 
 from placer.candidates.families import Group
+from placer.candidates.floors import Rate
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, Side, Tie
-from placer.milp.model import Expr, Var, total
-from placer.milp.serving import KvStream, Service
+from placer.milp.model import Expr, total
+from placer.milp.relaxed_training import RelaxedJob
 from placer.milp.traffic import needs_uplink, pair_shares, uplink_gbps
-from placer.scenario.traffic import Feed, Rules, Transfer, kv_rules, uplink_rules
+from placer.scenario.traffic import Feed, Rules, Transfer, uplink_rules
 
 
 class RelaxedTraffic:
@@ -21,7 +22,9 @@ class RelaxedTraffic:
         self._fiber_usd: list[Expr] = []
 
     def _carry(self, a: str, b: str, gbps: Expr) -> None:
-        rate = self._floors.rate(a, b, self.rules)
+        self._pay(self._floors.rate(a, b, self.rules), gbps)
+
+    def _pay(self, rate: Rate, gbps: Expr) -> None:
         self._model.pay("optics", rate.optics_usd * gbps)
         self._fiber_usd.append(rate.fiber_usd * gbps)
 
@@ -31,7 +34,7 @@ class RelaxedTraffic:
 
 
 class RelaxedTransfer(RelaxedTraffic):
-    def __init__(self, campuses: Campuses, transfer: Transfer) -> None:
+    def __init__(self, campuses: Campuses, transfer: Transfer, jobs: Mapping[str, RelaxedJob]) -> None:
         super().__init__(campuses, transfer.rules)
         self._pairs = {
             pair: share for pair, share in pair_shares(campuses, transfer).items() if pair[0] != pair[1]
@@ -41,6 +44,7 @@ class RelaxedTransfer(RelaxedTraffic):
         ends = (transfer.source, transfer.target)
         self._shares = [campuses.shares_of(end) for end in ends]
         self._hosts = [campuses.hosts_of(end) for end in ends]
+        self._jobs = [jobs.get(end) for end in ends]
 
     def ties(self) -> Iterator[Tie]:
         for (a, b), share in self._pairs.items():
@@ -48,11 +52,13 @@ class RelaxedTransfer(RelaxedTraffic):
                 yield Tie([a], [b], share, (a, b))
         # A host, however small its share, is tied to wherever the other end is.
         for side, (hosts, others) in enumerate(itertools.permutations(self._hosts)):
-            present = [node for node, hosted in others.items() if value(hosted) > FAINT]
-            for node, hosted in hosts.items():
-                if node not in present and value(hosted) > FAINT:
-                    elsewhere = total(each for other, each in others.items() if other not in present)
-                    yield Tie([node], present, hosted - elsewhere, (side, node, *present))
+            present = [node for node, hosted in others.items() if value(hosted) > 1e-6]
+            elsewhere = total(hosted for node, hosted in others.items() if node not in present)
+            job = self._jobs[side]
+            places = [((node,), hosted) for node, hosted in hosts.items()] + (job.groups_used if job else [])
+            for nodes, hosted in places:
+                if value(hosted) > FAINT and set(nodes).isdisjoint(present):
+                    yield Tie(nodes, present, hosted - elsewhere, (side, nodes, *present))
 
     def crossings(self, inside: Side) -> Iterator[Expr]:
         sent, received = (
@@ -60,6 +66,59 @@ class RelaxedTransfer(RelaxedTraffic):
         )
         yield sent - received
         yield received - sent
+        for job, others in zip(self._jobs, self._hosts[::-1], strict=True):
+            for side in (True, False) if job else ():
+                assert job
+                yield job.reaches(inside, side) - total(
+                    h for node, h in others.items() if (node in inside) == side
+                )
+
+
+class Catchment:
+    """The groups that hold any job whose traffic has one end in common, all of which are tied to that end.
+
+    Each job alone would pay only for its own fraction of a group that together they fill.
+    """
+
+    def __init__(
+        self, campuses: Campuses, rules: Rules, end: str, jobs: Sequence[RelaxedJob], groups: Sequence[Group]
+    ) -> None:
+        model, study = campuses.model, campuses.study
+        self.rules, self._hosts, self.fiber_usd = rules, campuses.hosts_of(end), 0
+        self._within = {group: model.choice("in_catchment") for group in groups}
+        for group, within in self._within.items():
+            for job in jobs:
+                for used in (used for part, used in job.groups_used if part[0] in group):
+                    model.require("job_in_catchment", used <= within)
+            it_mw = total(job.it_mw[campus] for job in jobs for campus in group if campus in job.it_mw)
+            model.require("job_in_catchment", it_mw <= sum(map(study.it_mw, group)) * within)
+
+    def ties(self) -> Iterator[Tie]:
+        present = [node for node, hosted in self._hosts.items() if value(hosted) > 1e-6]
+        elsewhere = total(hosted for node, hosted in self._hosts.items() if node not in present)
+        for group, within in self._within.items():
+            if within.value > FAINT and set(group).isdisjoint(present):
+                yield Tie(group, present, within - elsewhere, (group, *present))
+
+    def crossings(self, inside: Side) -> Iterator[Expr]:
+        for side in (True, False):
+            there = total(hosted for node, hosted in self._hosts.items() if (node in inside) == side)
+            for group, within in self._within.items():
+                if all((campus in inside) == side for campus in group):
+                    yield within - there
+
+
+def catchments(
+    campuses: Campuses, jobs: Mapping[str, RelaxedJob], groups: Sequence[Group]
+) -> Iterator[Catchment]:
+    tied: dict[tuple[str, bool], dict[str, Rules]] = defaultdict(dict)
+    for transfer in campuses.study.transfers:
+        for end, other in itertools.permutations((transfer.source, transfer.target)):
+            if other in jobs:
+                tied[end, transfer.rules.survive_fraction > 0][other] = transfer.rules
+    for (end, _), others in tied.items():
+        if len(others) > 1:
+            yield Catchment(campuses, next(iter(others.values())), end, [jobs[job] for job in others], groups)
 
 
 class RelaxedFeed(RelaxedTraffic):
@@ -110,61 +169,3 @@ class RelaxedUplinks(RelaxedTraffic):
         for campus, gateways in self.gateways.items():
             if campus in inside:
                 yield total(chosen for gateway, chosen in gateways.items() if gateway not in inside)
-
-
-class RelaxedKv(RelaxedTraffic):
-    """Any KV traffic at all between two groups, or out of a campus, ties them."""
-
-    def __init__(
-        self, campuses: Campuses, service: Service, groups: Sequence[Group], shared: dict[object, Var]
-    ) -> None:
-        super().__init__(campuses, kv_rules(campuses.study.scenario, service.service))
-        self._study, self._service, self._shared = campuses.study, service, shared
-        group_of = {campus: group for group in groups for campus in group}
-        self._joined: dict[tuple[Group, Group], Var] = {}
-        between: dict[tuple[Group, Group], list[KvStream]] = defaultdict(list)
-        for stream in service.streams.values():
-            self._carry(
-                stream.prefill, stream.decode, service.profile.kv_gbps_per_request_s * total(stream.requests)
-            )
-            if group_of[stream.prefill] != group_of[stream.decode]:
-                between[group_of[stream.prefill], group_of[stream.decode]].append(stream)
-        for (one, two), streams in between.items():
-            self._add_switch(one, two, streams)
-        self._others = {c: tuple(other for other in group_of if other != c) for c in group_of}
-        for end in ("prefill", "decode"):
-            at: dict[str, list[KvStream]] = defaultdict(list)
-            for stream in service.streams.values():
-                at[getattr(stream, end)].append(stream)
-            for campus, streams in at.items():
-                self._add_switch((campus,), self._others[campus], streams)
-
-    def _add_switch(self, one: Group, two: Group, streams: Sequence[KvStream]) -> None:
-        sides = (min(one, two), max(one, two))
-        key = (sides, self.rules.survive_fraction > 0)
-        if key not in self._shared:
-            self._shared[key] = self._model.choice("kv_joined")
-        self._joined[sides] = self._shared[key]
-        requests = total(each for stream in streams for each in stream.requests)
-        self._model.require("kv_needs_tie", requests <= self._most(streams) * self._joined[sides])
-
-    def _most(self, streams: Sequence[KvStream]) -> float:
-        study, service, profile = self._study, self._service.service, self._service.profile
-        prefills, decodes = {stream.prefill for stream in streams}, {stream.decode for stream in streams}
-        users = {
-            demand for each in self._service.audiences if each.decode in decodes for demand in each.served
-        }
-        return min(
-            sum(demand.requests_per_s for demand in study.demand[service.id] if demand.id in users),
-            sum(study.most_gpus(service, campus) for campus in prefills) / profile.prefill_gpus_per_request_s,
-            sum(study.most_gpus(service, campus) for campus in decodes) / profile.decode_gpus_per_request_s,
-        )
-
-    def ties(self) -> Iterator[Tie]:
-        return (Tie(*sides, joined, sides) for sides, joined in self._joined.items() if joined.value > FAINT)
-
-    def crossings(self, inside: Side) -> Iterator[Expr]:
-        for (one, two), joined in self._joined.items():
-            for near, far in ((one, two), (two, one)):
-                if inside.issuperset(near) and inside.isdisjoint(far):
-                    yield joined

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pyomo.core import value
 
 from placer.candidates import prices
-from placer.candidates.families import JobFamilies
+from placer.candidates.families import Group, JobFamilies
 from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, Side, Tie
@@ -23,20 +23,22 @@ class RelaxedJob:
         self._campuses, self._model, self._families = campuses, campuses.model, families
         self.options, self.job, self.rules = families.options, families.options.job, families.options.rules
         model = self._model
-        self._taken = {family: model.amount("family", 1) for family in families.families}
+        self.taken = {family: model.amount("family", 1) for family in families.families}
         self._rest: Expr = model.choice("other_family") if families.rest_usd < math.inf else 0
-        model.require("one_family", total(self._taken.values()) + self._rest == 1)
+        model.require("one_family", total(self.taken.values()) + self._rest == 1)
         self.hosts = {campus: model.choice("hosts") for campus in self.options.campuses}
+        self.total_it_mw = self.job.gpus * prices.gpu_mw(self.options.study.scenario, self.job)
+        self.it_mw: dict[str, Expr] = {}
         self._shares = {campus: self._add_share(campus) for campus in self.hosts}
         model.require("units_add_up", total(self._shares.values()) == 1)
         model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
         self._alone: dict[str, Var] = {}
+        self.groups_used: list[tuple[Group, Var]] = []
         for group in range(len(families.groups)):
             self._add_group(group)
         self._spread: dict[frozenset[int], list[Var]] = defaultdict(list)
-        for family, taken in self._taken.items():
-            if len(groups := frozenset(family.members)) > 1:
-                self._spread[groups].append(taken)
+        for family, taken in self.taken.items():
+            self._spread[frozenset(family.members)].append(taken)
         self._add_rest()
         self._add_costs()
         self._priced: set[tuple[str, ...]] = set()
@@ -55,9 +57,8 @@ class RelaxedJob:
         )
         self._campuses.host(job.id, campus, self.hosts[campus])
         self._campuses.shares[job.id][campus] = share
-        self._campuses.workload_mw[campus].append(
-            job.gpus * prices.gpu_mw(options.study.scenario, job) * share
-        )
+        self.it_mw[campus] = self.total_it_mw * share
+        self._campuses.workload_mw[campus].append(self.it_mw[campus])
         return share
 
     def _add_group(self, group: int) -> None:
@@ -65,10 +66,11 @@ class RelaxedJob:
         model, campuses = self._model, self._families.groups[group]
         if not campuses:
             return
-        taken = {family: each for family, each in self._taken.items() if group in family.members}
+        taken = {family: each for family, each in self.taken.items() if group in family.members}
         count = total(family.members.count(group) * each for family, each in taken.items())
         hosts, share = total(self.hosts[c] for c in campuses), total(self._shares[c] for c in campuses)
         used = model.choice("group_used")
+        self.groups_used.append((tuple(campuses), used))
         model.require("family_groups", used == total(taken.values()))
         model.require("family_hosts", hosts >= count)
         model.require("family_hosts", hosts <= count + len(campuses) * self._rest)
@@ -108,13 +110,17 @@ class RelaxedJob:
     def _add_costs(self) -> None:
         self._kusd = self._model.amount("layout_kusd")
         rest_usd = self._families.rest_usd * self._rest if self._families.rest_usd < math.inf else 0
-        usd = total(family.usd * taken for family, taken in self._taken.items()) + rest_usd
+        usd = total(family.usd * taken for family, taken in self.taken.items()) + rest_usd
         self._model.require("family_price", self._kusd >= usd / 1000)
         self._model.pay("lost_efficiency", 1000 * self._kusd)
         self._lit_kusd = self._model.amount("layout_kusd")
-        fiber_usd = total(family.fiber_usd * taken for family, taken in self._taken.items())
+        fiber_usd = total(family.fiber_usd * taken for family, taken in self.taken.items())
         self._model.require("family_price", self._lit_kusd >= (usd + fiber_usd) / 1000)
         self.fiber_usd = 1000 * (self._lit_kusd - self._kusd)
+
+    def wholly_in(self, group: int) -> Expr | None:
+        taken = self._spread.get(frozenset({group}))
+        return total(taken) if taken else None
 
     def chosen_campuses(self) -> tuple[str, ...]:
         return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
@@ -126,6 +132,8 @@ class RelaxedJob:
     def price_choice(self) -> None:
         """A family's price is its best member's: charge the campuses now chosen their own, or rule them out."""
         campuses = self.chosen_campuses()
+        if value(self.differs_from(campuses)) > 0.5:
+            return
         if campuses in self._priced or not 1 < len(campuses) <= MOST_CAMPUSES_FOR_EVERY_TREE:
             return
         self._priced.add(campuses)
@@ -158,10 +166,19 @@ class RelaxedJob:
         for a, b in itertools.combinations(hosting, 2):
             yield Tie([a], [b], self.hosts[a] + self.hosts[b] - 1, (a, b))
 
+    def _groups_on(self, inside: Side, side: bool) -> set[int]:
+        groups = enumerate(self._families.groups)
+        return {
+            number for number, campuses in groups if all((campus in inside) == side for campus in campuses)
+        }
+
+    def reaches(self, inside: Side, side: bool) -> Expr:
+        """1 only if the job has a campus inside the set, or with `side` false outside it."""
+        groups = self._groups_on(inside, side)
+        return total(each for spread, taken in self._spread.items() if spread & groups for each in taken)
+
     def crossings(self, inside: Side) -> Iterator[Expr]:
-        groups = list(enumerate(self._families.groups))
-        within = {number for number, campuses in groups if inside.issuperset(campuses)}
-        beyond = {number for number, campuses in groups if inside.isdisjoint(campuses)}
+        within, beyond = self._groups_on(inside, True), self._groups_on(inside, False)
         split = [
             each
             for spread, taken in self._spread.items()

@@ -1,8 +1,9 @@
 """The circuits that a placement causes, other than training's: flows, feeds, uplinks and KV caches."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
+from placer.candidates.lanes import Lane
 from placer.candidates.routers import Router
 from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit, route_circuit
@@ -51,6 +52,7 @@ class Traffic:
         self._model, self._study = campuses.model, campuses.study
         self.circuits: list[Circuit] = []
         self.kv_circuits: dict[KvStream, Circuit] = {}
+        self._rough_kv: dict[KvStream, Service] = {}
 
     def _add(
         self,
@@ -60,12 +62,10 @@ class Traffic:
         most_gbps: float,
         active: Expr,
         serves: str | None = None,
-        working_rtt_ms: float = math.inf,
-    ) -> Circuit:
-        lanes = self._router.lanes(*ends, rules, working_rtt_ms)
+    ) -> None:
+        lanes = self._router.lanes(*ends, rules)
         self.circuits.append(Circuit(rules, *ends, lanes, gbps, most_gbps, active, serves))
-        route_circuit(self._model, self.circuits[-1], working_rtt_ms)
-        return self.circuits[-1]
+        route_circuit(self._model, self.circuits[-1])
 
     def add_transfer(self, transfer: Transfer) -> None:
         pairs = pair_shares(self._campuses, transfer)
@@ -104,42 +104,63 @@ class Traffic:
         return tier
 
     def add_kv(self, service: Service) -> None:
-        """The working paths, and the time to send one cache, fit into the TTFT of every user of the circuit."""
-        rules = kv_rules(self._study.scenario, service.service)
+        """The working paths, and the time to send one cache, fit into the TTFT of all its users."""
+        model, rules = self._model, kv_rules(self._study.scenario, service.service)
         for stream in service.streams.values():
-            spare_ms = service.spare_rtt_ms(max(stream.user_rtts_ms))
-            floor_gbps = self._kv_floor_gbps(service, stream, rules, spare_ms)
+            ends, farthest_ms = (stream.prefill, stream.decode), max(stream.user_rtts_ms)
+            spare_ms = service.spare_rtt_ms(farthest_ms)
+            if self._safe:
+                lanes = self._router.lanes(*ends, rules, spare_ms)
+            else:
+                lanes = [each for lane in self._router.lanes(*ends, rules) for each in lane.by_rtt()]
+            levels_ms = _working_levels_ms(lanes, spare_ms) or [lanes[0].fastest_ms]
+            floor_gbps = highest_gbps = _kv_floor_gbps(service, farthest_ms, levels_ms[-1])
+            if not self._safe:
+                floor_gbps = _kv_floor_gbps(service, min(stream.user_rtts_ms), levels_ms[0])
+            if floor_gbps < highest_gbps:
+                self._rough_kv[stream] = service
             per_request_gbps = service.profile.kv_gbps_per_request_s
-            most_gbps = max(floor_gbps, per_request_gbps * stream.most_requests_per_s)
-            gbps, active = self._model.amount("kv_rate", most_gbps), self._model.choice("circuit_on")
-            self._model.require("kv_carried", gbps >= per_request_gbps * total(stream.requests))
-            self._model.require("ttft", gbps >= floor_gbps * active)
-            ends = (stream.prefill, stream.decode)
-            self.kv_circuits[stream] = self._add(
-                rules, ends, gbps, most_gbps, active, working_rtt_ms=spare_ms
-            )
+            most_gbps = max(highest_gbps, per_request_gbps * stream.most_requests_per_s)
+            gbps, active = model.amount("kv_rate", most_gbps), model.choice("circuit_on")
+            model.require("kv_carried", gbps >= per_request_gbps * total(stream.requests))
+            model.require("ttft", gbps >= floor_gbps * active)
+            self.kv_circuits[stream] = Circuit(rules, *ends, lanes, gbps, most_gbps, active)
+            self.circuits.append(self.kv_circuits[stream])
+            route_circuit(model, self.circuits[-1], spare_ms)
 
-    def _kv_floor_gbps(self, service: Service, stream: KvStream, rules: Rules, spare_ms: float) -> float:
-        lanes = self._router.lanes(stream.prefill, stream.decode, rules)
-        if self._safe:
-            rtt_ms = max(_within(spare_ms, (lane.slowest_ms for lane in lanes)), default=lanes[0].fastest_ms)
-        else:
-            rtt_ms = lanes[0].fastest_ms
-        user_rtt_ms = (max if self._safe else min)(stream.user_rtts_ms)
-        return _least_that(
-            lambda gbps: (
-                serving.ttft_ms(service.profile, user_rtt_ms, rtt_ms, gbps) <= service.service.ttft_ms
-            )
-        )
+    def refine(self) -> bool:
+        """Make TTFT exact on the KV circuits of the loaded solution. Says whether any was not."""
+        used = [stream for stream in self._rough_kv if self.kv_circuits[stream].active.value > 0.5]
+        for stream in used:
+            self._add_exact_ttft(self._rough_kv.pop(stream), stream)
+        return bool(used)
+
+    def _add_exact_ttft(self, service: Service, stream: KvStream) -> None:
+        """The least rate depends on the slowest working path, and on which users take the circuit."""
+        model, circuit = self._model, self.kv_circuits[stream]
+        levels_ms = _working_levels_ms(circuit.lanes, service.spare_rtt_ms(max(stream.user_rtts_ms)))
+        levels = model.one_of("working_rtt", len(levels_ms), circuit.active)
+        for number, level_ms in enumerate(levels_ms[:-1]):
+            held = circuit.held_on([lane for lane in circuit.lanes if lane.slowest_ms <= level_ms])
+            slower = total(levels[number + 1 :])
+            model.require("working_paths", held >= circuit.gbps - circuit.most_gbps * slower)
+        for requests, user_rtt_ms in zip(stream.requests, stream.user_rtts_ms, strict=True):
+            remote = model.choice("prefills_remotely")
+            floors_gbps = [_kv_floor_gbps(service, user_rtt_ms, level_ms) for level_ms in levels_ms]
+            floor_gbps = total(gbps * level for gbps, level in zip(floors_gbps, levels, strict=True))
+            model.require("ttft", requests <= requests.ub * remote)
+            model.require("ttft", circuit.gbps >= floor_gbps - floors_gbps[-1] * (1 - remote))
 
 
-def _within(limit_ms: float, rtts_ms: Iterator[float]) -> Iterator[float]:
-    return (rtt_ms for rtt_ms in rtts_ms if rtt_ms <= limit_ms + SLACK_MS)
+def _working_levels_ms(lanes: Sequence[Lane], limit_ms: float) -> list[float]:
+    return sorted({lane.slowest_ms for lane in lanes if lane.slowest_ms <= limit_ms + SLACK_MS})
 
 
-def _least_that(is_enough: Callable[[float], bool]) -> float:
+def _kv_floor_gbps(service: Service, user_rtt_ms: float, kv_rtt_ms: float) -> float:
+    """The least rate at which one cache arrives in time."""
     low, high = 1e-3, MOST_KV_FLOOR_GBPS
     while high > low * (1 + 1e-8):
         middle = math.sqrt(low * high)
-        low, high = (low, middle) if is_enough(middle) else (middle, high)
+        in_time = serving.ttft_ms(service.profile, user_rtt_ms, kv_rtt_ms, middle) <= service.service.ttft_ms
+        low, high = (low, middle) if in_time else (middle, high)
     return high

@@ -1,31 +1,31 @@
-"""Cuts of the fiber map that partly lit routes leave too thin."""
+"""Cuts of a graph that partly used edges leave too thin."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 
-from placer.network.graph import FiberGraph
-
+Place = Hashable
 TOLERANCE = 1e-4
 
 
 class CutFinder:
     """Augmenting paths, kept between cuts: a library's max-flow would start again for each nested cut."""
 
-    def __init__(self, graph: FiberGraph) -> None:
-        self._graph = graph
-        self._heads: list[int] = graph.heads.tolist()
-        self._arcs_from = [graph.arcs_from[node] for node in graph.nodes]
+    def __init__(self, edges: Sequence[tuple[Place, Place]]) -> None:
+        self._heads = [end for a, b in edges for end in (b, a)]
+        self._arcs_from: dict[Place, list[int]] = defaultdict(list)
+        for arc in range(len(self._heads)):
+            self._arcs_from[self._heads[arc ^ 1]].append(arc)
 
     def thin_cuts(
         self,
         capacity: Sequence[float],
-        left: Collection[str],
-        right: Collection[str],
+        left: Collection[Place],
+        right: Collection[Place],
         needed: float,
         most: int,
-    ) -> Iterator[tuple[frozenset[int], list[int]]]:
-        """Nested cuts around `left` that hold less than `needed`: the nodes inside, and the routes that cross."""
-        number = self._graph.node_number
-        sources, sinks = [number[node] for node in left], {number[node] for node in right}
+    ) -> Iterator[tuple[frozenset[Place], list[int]]]:
+        """Nested cuts around `left` that hold less than `needed`: the nodes inside, and the edges that cross."""
+        sources, sinks = list(left), set(right)
         spare = [each for each in capacity for _ in range(2)]
         while needed > TOLERANCE and most:
             arrived_by, sink = self._search(spare, sources, sinks)
@@ -44,8 +44,8 @@ class CutFinder:
                 spare[arc] += needed
 
     def _search(
-        self, spare: list[float], sources: list[int], sinks: set[int]
-    ) -> tuple[dict[int, int], int | None]:
+        self, spare: list[float], sources: list[Place], sinks: set[Place]
+    ) -> tuple[dict[Place, int], Place | None]:
         arrived_by = dict.fromkeys(sources, -1)
         queue = list(sources)
         for node in queue:
@@ -57,7 +57,7 @@ class CutFinder:
                     queue.append(head)
         return arrived_by, None
 
-    def _augment(self, spare: list[float], arrived_by: dict[int, int], node: int) -> float:
+    def _augment(self, spare: list[float], arrived_by: dict[Place, int], node: Place) -> float:
         path = []
         while (arc := arrived_by[node]) >= 0:
             path.append(arc)

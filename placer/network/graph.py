@@ -1,5 +1,6 @@
 """The fiber map as a directed graph, with the failures that the policy counts."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -52,16 +53,22 @@ class FiberGraph:
         }
         self.km = np.array([route.length_km for route in self.routes], dtype=float)
         self.rtt_ms = np.array([route_rtt_ms(scenario, route) for route in self.routes], dtype=float)
-        ends = [self.node_number[end] for route in self.routes for end in (route.from_, route.to)]
-        self.tails = np.array(ends, dtype=np.int32)
-        self.heads = self.tails.reshape(-1, 2)[:, ::-1].ravel()
-        self.arcs_from: dict[str, list[int]] = {node: [] for node in self.nodes}
-        for arc, tail in enumerate(ends):
-            self.arcs_from[self.nodes[tail]].append(arc)
-        self._index_parallel_arcs()
+        self._index_arcs([self.node_number[end] for route in self.routes for end in (route.from_, route.to)])
         self._index_failures(scenario)
 
-    def _index_parallel_arcs(self) -> None:
+    def merged(self, groups: Iterable[Sequence[str]]) -> "FiberGraph":
+        """A copy in which each group's routes all end at its first node."""
+        first = {self.node_number[node]: self.node_number[group[0]] for group in groups for node in group}
+        merged = copy.copy(self)
+        merged._index_arcs([first.get(tail, tail) for tail in self.tails.tolist()])
+        return merged
+
+    def _index_arcs(self, tails: list[int]) -> None:
+        self.tails = np.array(tails, dtype=np.int32)
+        self.heads = self.tails.reshape(-1, 2)[:, ::-1].ravel()
+        self.arcs_from: dict[str, list[int]] = {node: [] for node in self.nodes}
+        for arc, tail in enumerate(tails):
+            self.arcs_from[self.nodes[tail]].append(arc)
         self._order = np.lexsort((self.heads, self.tails))
         keys = self.tails[self._order].astype(np.int64) * len(self.nodes) + self.heads[self._order]
         self._starts = np.flatnonzero(np.diff(keys, prepend=-1))
@@ -89,8 +96,10 @@ class FiberGraph:
     def failures_of(self, trail: Trail) -> frozenset[int]:
         """The failures that cut a trail, other than the loss of its ends."""
         hit = {failure for route in trail.routes for failure in self._failures_of_route[route]}
-        hit.update(self._failure_of_node[node] for node in trail.nodes[1:-1] if node in self._failure_of_node)
-        return frozenset(hit)
+        return frozenset(hit | self.failures_at(trail.nodes[1:-1]))
+
+    def failures_at(self, nodes: Iterable[str]) -> set[int]:
+        return {self._failure_of_node[node] for node in nodes if node in self._failure_of_node}
 
     def without(self, weights: Weights, failures: Iterable[int]) -> Weights:
         left = weights.copy()

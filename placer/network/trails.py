@@ -1,5 +1,6 @@
 """Finding trails between two nodes: all of them, or a few that are diverse."""
 
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from placer.network.graph import FiberGraph, Trail, Weights
 
 SLACK_MS = 1e-9
+MOST_REPAIRS = 8
 
 
 def every_trail(graph: FiberGraph, a: str, b: str, max_rtt_ms: float, most: int) -> list[Trail] | None:
@@ -66,14 +68,28 @@ def _walk(graph: FiberGraph, leaving: dict[str, list[int]], a: str, b: str) -> T
     return graph.trail(arcs)
 
 
-def diverse_trails(graph: FiberGraph, weights: Weights, a: str, b: str) -> Iterator[Trail]:
-    """A light pair of trails, then partners for those that share a risk or a node."""
-    pair = disjoint_pair(graph, weights, a, b)
-    yield from pair
-    if pair and graph.failures_of(pair[0]) & graph.failures_of(pair[1]):
-        for trail in pair:
-            if partner := graph.shortest(graph.without(weights, graph.failures_of(trail)), a, b):
-                yield partner
+def diverse_trails(graph: FiberGraph, weights: Weights, a: str, b: str) -> list[Trail]:
+    """A light pair of trails that no one failure cuts, or the nearest to one that a few repairs find."""
+    first = disjoint_pair(graph, weights, a, b)
+    queue = [(0.0, 0, first, weights)] if first else []
+    for attempt in range(MOST_REPAIRS):
+        if not queue:
+            break
+        _, _, pair, left = heapq.heappop(queue)
+        if not (shared := graph.failures_of(pair[0]) & graph.failures_of(pair[1])):
+            return pair
+        # One of the two must give way where they share a risk or a node.
+        at_risk = graph.failures[min(shared)].routes
+        for number, trail in enumerate(pair):
+            without = left.copy()
+            without[
+                next(each for route in trail.routes if (each := graph.route_number[route]) in at_risk)
+            ] = np.inf
+            if other := disjoint_pair(graph, without, a, b):
+                weight = sum(graph.total(weights, each) for each in other)
+                heapq.heappush(queue, (weight, 2 * attempt + number, other, without))
+    partners = (graph.shortest(graph.without(weights, graph.failures_of(trail)), a, b) for trail in first)
+    return [*first, *filter(None, partners)]
 
 
 def detours(graph: FiberGraph, trails: Sequence[Trail], a: str, b: str) -> Iterator[Trail]:

@@ -1,5 +1,6 @@
 """The time limit and Ctrl-C, which both end the search and keep its best plan."""
 
+import copy
 import math
 import signal
 import threading
@@ -18,7 +19,11 @@ class Clock:
         self._deadline = self._started + limit_s
         self._soft_deadline = math.inf
         self._can_stop: Callable[[], bool] = lambda: False
-        self.interrupted = False
+        self._interrupt = threading.Event()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupt.is_set()
 
     @property
     def elapsed_s(self) -> float:
@@ -28,6 +33,15 @@ class Clock:
     def left_s(self) -> float:
         deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
         return 0 if self.interrupted else max(0, deadline - time.monotonic())
+
+    def apart(self) -> "Clock":
+        """For another thread: the same deadline and Ctrl-C, whatever shares of time this one hands out later."""
+        clock = copy.copy(self)
+        clock._soft_deadline = math.inf
+        return clock
+
+    def stop(self) -> None:
+        self._deadline = -math.inf
 
     def tick(self) -> None:
         if not self.left_s:
@@ -60,7 +74,7 @@ class Clock:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        previous = signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        previous = signal.signal(signal.SIGINT, lambda *_: self._interrupt.set())
         try:
             yield
         finally:

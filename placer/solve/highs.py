@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pyomo.common.errors import InfeasibleConstraintException
 from pyomo.core import Objective, value
-from pyomo.repn import generate_standard_repn
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
 from placer.milp.model import Expr, Model, Var
@@ -38,12 +37,11 @@ INFEASIBLE = Outcome("infeasible", bound_usd=math.inf)
 
 class Solver:
     def __init__(self, model: Model, objective_usd: Expr, clock: Clock) -> None:
-        self._model, self._clock = model, clock
-        self._lp = _highs()
-        self._columns: list[Var] = []
+        self.model, self.clock = model, clock
+        self.lp = _highs()
+        self.columns: list[Var] = []
         self._number: dict[int, int] = {}
-        self._constant_usd = 0.0
-        self._rows_sent = len(model.constraints)
+        self._loaded: Values = np.zeros(0)
         model.pyomo.del_component("objective")
         model.pyomo.objective = Objective(expr=objective_usd)
         try:
@@ -53,16 +51,16 @@ class Solver:
 
     def _compile(self) -> None:
         form = LinearStandardFormCompiler().write(
-            self._model.pyomo, format=StandardFormFormat.MIXED_STANDARD_FORM
+            self.model.pyomo, format=StandardFormFormat.MIXED_STANDARD_FORM
         )
-        self._constant_usd = float(form.c_offset[0])
-        self._columns = list(form.columns)
-        self._number = {id(variable): number for number, variable in enumerate(self._columns)}
+        constant_usd = float(form.c_offset[0])
+        self.columns = list(form.columns)
+        self._number = {id(variable): number for number, variable in enumerate(self.columns)}
         sides, rhs = np.array([int(row.bound_type) for row in form.rows]), np.asarray(form.rhs, dtype=float)
         lp = highspy.HighsLp()
-        lp.num_col_, lp.num_row_, lp.offset_ = len(self._columns), len(rhs), self._constant_usd / USD_A_UNIT
+        lp.num_col_, lp.num_row_, lp.offset_ = len(self.columns), len(rhs), constant_usd / USD_A_UNIT
         lp.col_cost_ = form.c.toarray()[0] / USD_A_UNIT
-        lp.col_lower_, lp.col_upper_ = self._bounds({})
+        lp.col_lower_, lp.col_upper_ = self.bounds({})
         lp.row_lower_, lp.row_upper_ = np.where(sides <= 0, rhs, -np.inf), np.where(sides >= 0, rhs, np.inf)
         matrix = form.A.tocsc()
         lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = (
@@ -70,39 +68,22 @@ class Solver:
             matrix.indices,
             matrix.data,
         )
-        _must_work(self._lp.passModel(lp), "load the model")
+        must_work(self.lp.passModel(lp), "load the model")
 
-    def _bounds(self, fixed: Mapping[int, float]) -> tuple[Values, Values]:
-        lower = np.zeros(len(self._columns))
+    def bounds(self, fixed: Mapping[int, float]) -> tuple[Values, Values]:
+        lower = np.zeros(len(self.columns))
         upper = np.array(
-            [math.inf if (most := column.ub) is None else most for column in self._columns], dtype=float
+            [math.inf if (most := column.ub) is None else most for column in self.columns], dtype=float
         )
         lower[list(fixed)] = upper[list(fixed)] = list(fixed.values())
         return lower, upper
 
-    def send_new_rows(self) -> int:
-        """Pass on the constraints added to the model since the last time, and say how many."""
-        new, self._rows_sent = self._model.constraints[self._rows_sent :], len(self._model.constraints)
-        lower, upper, starts, columns, coefficients = [], [], [], list[int](), list[float]()
-        for constraint in new:
-            row = generate_standard_repn(constraint.body, quadratic=False)
-            lower.append(-math.inf if constraint.lb is None else constraint.lb - row.constant)
-            upper.append(math.inf if constraint.ub is None else constraint.ub - row.constant)
-            starts.append(len(columns))
-            columns += map(self._column, row.linear_vars)
-            coefficients += row.linear_coefs
-        if new:
-            _must_work(
-                self._lp.addRows(len(new), lower, upper, len(columns), starts, columns, coefficients),
-                "add cuts",
-            )
-        return len(new)
-
-    def _column(self, variable: Var) -> int:
+    def column(self, variable: Var) -> int:
+        """A variable's number. One that only later constraints use is added now, at no cost."""
         if id(variable) not in self._number:
-            self._number[id(variable)] = len(self._columns)
-            self._columns.append(variable)
-            self._lp.addVar(0, math.inf if variable.ub is None else variable.ub)
+            self._number[id(variable)] = len(self.columns)
+            self.columns.append(variable)
+            self.lp.addVar(0, math.inf if variable.ub is None else variable.ub)
         return self._number[id(variable)]
 
     def numbers(self, variables: Iterable[Var]) -> list[int]:
@@ -111,23 +92,15 @@ class Solver:
     def integers(self, values: Values) -> dict[int, float]:
         """A solution's whole-number decisions, to fix."""
         return {
-            number: round(values[number])
-            for number, column in enumerate(self._columns)
-            if column.is_integer()
+            number: round(values[number]) for number, column in enumerate(self.columns) if column.is_integer()
         }
 
     def load(self, values: Values) -> None:
-        for column, number in zip(self._columns, values.tolist(), strict=False):
-            column.set_value(number, skip_validation=True)
-
-    def relax(self, fixed: Mapping[int, float] | None = None) -> Outcome:
-        """The linear relaxation, which starts from the last one's basis."""
-        if trivial := self._trivial():
-            return trivial
-        count = len(self._columns)
-        self._lp.changeColsBounds(count, np.arange(count, dtype=np.int32), *self._bounds(fixed or {}))
-        _set(self._lp, time_limit=self._lp.getRunTime() + self._clock.left_s)
-        return self._run(self._lp, "cbSimplexInterrupt", False)
+        known = np.pad(self._loaded, (0, max(0, len(values) - len(self._loaded))), constant_values=np.nan)
+        for number in np.flatnonzero(known[: len(values)] != values).tolist():
+            self.columns[number].set_value(float(values[number]), skip_validation=True)
+        known[: len(values)] = values
+        self._loaded = known
 
     def search(
         self,
@@ -136,26 +109,32 @@ class Solver:
         *,
         gap_usd: float = 0,
         fixed: Mapping[int, float] | None = None,
+        most: Mapping[int, float] | None = None,
         fractional: Collection[int] = (),
         start: Mapping[int, float] | None = None,
         cutoff_usd: float = math.inf,
         on_bound: Callable[[float], None] | None = None,
         needs_solution: bool = False,
+        quick: bool = False,
     ) -> Outcome:
         """Branch and bound. With `needs_solution`, it goes on past `seconds` until it has one."""
-        if trivial := self._trivial():
+        if trivial := self.trivial():
             return trivial
-        whole = np.array([column.is_integer() for column in self._columns], dtype=np.uint8)
+        whole = np.array([column.is_integer() for column in self.columns], dtype=np.uint8)
         whole[list(fractional)] = 0
-        highs = self._copy(fixed or {})
+        highs = self._copy(fixed or {}, most)
         highs.changeColsIntegrality(len(whole), np.arange(len(whole), dtype=np.int32), whole)
-        limit_s = self._clock.left_s if needs_solution else min(seconds, self._clock.left_s)
-        _set(highs, time_limit=limit_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT)
-        _set(
+        limit_s = self.clock.left_s if needs_solution else min(seconds, self.clock.left_s)
+        set_options(highs, time_limit=limit_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT)
+        set_options(
             highs,
             mip_feasibility_tolerance=1e-7,
             objective_bound=cutoff_usd / USD_A_UNIT if whole.any() else math.inf,
         )
+        if quick:
+            set_options(
+                highs, mip_pscost_minreliable="1", mip_allow_restart=False, mip_heuristic_run_rins=False
+            )
         if start:
             highs.setSolution(
                 len(start), np.array(list(start), dtype=np.int32), np.array(list(start.values()), float)
@@ -167,59 +146,60 @@ class Solver:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
             return time.monotonic() > until and progress.mip_primal_bound < highspy.kHighsInf
 
-        outcome = self._run(highs, "cbMipInterrupt", whole.any(), had_enough)
-        if outcome.status == "infeasible" and cutoff_usd == math.inf:
+        outcome = self._run(highs, whole.any(), had_enough)
+        if outcome.status == "infeasible" and cutoff_usd == math.inf and not fixed:
             # Presolve has been known to call feasible models infeasible.
             highs.clearSolver()
-            _set(highs, presolve="off")
-            outcome = self._run(highs, "cbMipInterrupt", whole.any(), had_enough)
+            set_options(highs, presolve="off")
+            outcome = self._run(highs, whole.any(), had_enough)
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:
         """Round the decisions and solve for the rest, with small extra costs to break ties. It runs after a stop too."""
-        if not self._columns:
+        if not self.columns:
             return values
         highs = self._copy(self.integers(values))
         costs = np.array(highs.getLp().col_cost_)
         for variable, usd in nudges_usd:
             costs[self.numbers([variable])] += usd / USD_A_UNIT
         highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
-        _set(highs, time_limit=POLISH_S)
+        set_options(highs, time_limit=POLISH_S)
         highs.run()
         return (
             np.array(highs.getSolution().col_value) if highs.getModelStatus() == Status.kOptimal else values
         )
 
-    def _copy(self, fixed: Mapping[int, float]) -> Any:
-        highs, lp = _highs(), self._lp.getLp()
-        lp.col_lower_, lp.col_upper_ = self._bounds(fixed)
-        _must_work(highs.passModel(lp), "load the model")
+    def _copy(self, fixed: Mapping[int, float], most: Mapping[int, float] | None = None) -> Any:
+        highs, lp = _highs(), self.lp.getLp()
+        lower, upper = self.bounds(fixed)
+        if most:
+            upper[list(most)] = np.minimum(upper[list(most)], list(most.values()))
+        lp.col_lower_, lp.col_upper_ = lower, upper
+        must_work(highs.passModel(lp), "load the model")
         return highs
 
-    def _trivial(self) -> Outcome | None:
-        self._clock.tick()
-        if self._model.impossible:
+    def trivial(self) -> Outcome | None:
+        self.clock.tick()
+        if self.model.impossible:
             return INFEASIBLE
-        if self._columns:
+        if self.columns:
             return None
-        usd = value(self._model.pyomo.objective)
+        usd = value(self.model.pyomo.objective)
         return Outcome("optimal", usd, usd, np.zeros(0))
 
-    def _run(
-        self, highs: Any, event: str, whole: bool, had_enough: Callable[[Any], bool] = lambda _: False
-    ) -> Outcome:
+    def _run(self, highs: Any, whole: bool, had_enough: Callable[[Any], bool]) -> Outcome:
         def watch(call: Any) -> None:
-            call.interrupt(not self._clock.left_s or had_enough(call.data_out))
+            call.interrupt(not self.clock.left_s or had_enough(call.data_out))
 
-        getattr(highs, event).subscribe(watch)
+        highs.cbMipInterrupt.subscribe(watch)
         try:
             highs.run()
         finally:
-            getattr(highs, event).unsubscribe(watch)
-        return _outcome(highs, whole)
+            highs.cbMipInterrupt.unsubscribe(watch)
+        return outcome_of(highs, whole)
 
 
-def _outcome(highs: Any, whole: bool) -> Outcome:
+def outcome_of(highs: Any, whole: bool) -> Outcome:
     status, info = highs.getModelStatus(), highs.getInfo()
     if status in (Status.kInfeasible, Status.kUnboundedOrInfeasible, Status.kObjectiveBound):
         return INFEASIBLE
@@ -239,18 +219,19 @@ def _outcome(highs: Any, whole: bool) -> Outcome:
 
 def _highs() -> Any:
     highs = highspy.Highs()
-    _set(highs, output_flag=False)
+    # The search puts a second core to better use than HiGHS does.
+    set_options(highs, output_flag=False, parallel="off")
     return highs
 
 
-def _set(highs: Any, **options: object) -> None:
+def set_options(highs: Any, **options: object) -> None:
     for name, setting in options.items():
         exact = (
             float(setting) if isinstance(setting, int | float) and not isinstance(setting, bool) else setting
         )
-        _must_work(highs.setOptionValue(name, exact), f"set {name}")
+        must_work(highs.setOptionValue(name, exact), f"set {name}")
 
 
-def _must_work(status: Any, what: str) -> None:
+def must_work(status: Any, what: str) -> None:
     if status == highspy.HighsStatus.kError:
         raise SolverFault(f"HiGHS could not {what}")

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 from collections.abc import Callable
 
 from placer.candidates.layouts import JobOptions
@@ -33,8 +34,11 @@ class Search:
         gap: float,
         progress: Callable[[Progress], None] | None = None,
         goal: LeastExcess | None = None,
+        threads: int | None = None,
     ) -> None:
         self.clock, self.gap_asked, self.goal, self._progress = clock, gap, goal, progress
+        self.threads = threads or scenario.solver.threads
+        self._lock = threading.RLock()
         self.study = Study(scenario, clock.tick)
         self.jobs = {job.id: JobOptions(self.study, job) for job in scenario.training}
         self.design: Design | None = None
@@ -77,6 +81,14 @@ class Search:
             usd,
             plan.cost and plan.cost.network_usd_per_year,
         )
+        log.debug("%s", {k: round(v / 1e6, 1) for k, v in plan.cost.items.items() if v})  # DEBUG
+        log.debug(
+            "%s",
+            [
+                (c.rules.owner, c.a, c.b, round(c.gbps), [round(p.rtt_ms) for p in c.paths])
+                for c in design.circuits
+            ],
+        )  # DEBUG
         if usd < self.usd - NOISE_USD:
             self.design, self.plan, self.usd = design, plan, usd
             self.first_plan_s = self.first_plan_s or self.clock.elapsed_s
@@ -95,9 +107,10 @@ class Search:
         )
 
     def prove(self, bound_usd: float) -> None:
-        if bound_usd > self.bound_usd:
-            self.bound_usd = bound_usd
-            self._report()
+        with self._lock:
+            if bound_usd > self.bound_usd:
+                self.bound_usd = bound_usd
+                self._report()
 
     def begin(self, stage: str) -> None:
         log.debug("%.1f s: %s, plan %.0f, bound %.0f", self.clock.elapsed_s, stage, self.usd, self.bound_usd)
@@ -110,7 +123,8 @@ class Search:
             total_usd = committed_usd + self.usd if self.plan else None
             bound_usd = committed_usd + min(self.bound_usd, self.usd) if self.bound_usd else None
             gap = self.gap if self.plan and self.bound_usd else None
-            self._progress(Progress(self.clock.elapsed_s, self._stage, total_usd, bound_usd, gap))
+            with self._lock:
+                self._progress(Progress(self.clock.elapsed_s, self._stage, total_usd, bound_usd, gap))
 
 
 def relative_gap(usd: float, bound_usd: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from pyomo.core import value
@@ -21,13 +22,12 @@ Key = TypeVar("Key")
 def read_design(exact: ExactModel) -> Design:
     placed = list(_placed(exact))
     hosts = {(each.workload, each.campus) for each in placed} | {(None, each.campus) for each in placed}
-    idle_kv = {
-        c for stream, c in exact.traffic.kv_circuits.items() if sum(r.value for r in stream.requests) <= NOISE
-    }
+    served = [each for service in exact.services for each in _served(exact, service)]
+    idle_kv = set(exact.traffic.kv_circuits.values()) - {circuit for _, circuit in served}
     circuits = [
         circuit
         for circuit in exact.circuits
-        if value(circuit.gbps) > NOISE
+        if _in_use(circuit)
         and circuit not in idle_kv
         and (circuit.serves is None or (circuit.rules.owner, circuit.serves) in hosts)
     ]
@@ -38,7 +38,7 @@ def read_design(exact: ExactModel) -> Design:
             job.options.job.id: max(job.chosen, key=lambda layout: value(job.chosen[layout]))
             for job in exact.jobs
         },
-        [row for service in exact.services for row in _served(exact, service, numbers)],
+        [replace(row, circuit=numbers[circuit]) if circuit else row for row, circuit in served],
         read_circuits(exact.capacity, circuits),
     )
 
@@ -54,18 +54,28 @@ def _placed(exact: ExactModel) -> Iterator[Placed]:
             yield Placed(workload.id, stage, campus, whole, whole * prices.gpu_mw(scenario, workload))
     for load in scenario.loads:
         for campus, share in exact.campuses.shares[load.id].items():
-            if (part := value(share) if load.splittable else round(value(share))) > 1e-10:
+            part = value(share) if load.splittable else round(value(share))
+            if part > 1e-10 and value(exact.campuses.hosts[load.id][campus]) > 0.5:
                 yield Placed(load.id, "load", campus, 0, part * load.it_mw)
 
 
-def _served(exact: ExactModel, service: Service, numbers: Mapping[Circuit, int]) -> Iterator[Served]:
+def _served(exact: ExactModel, service: Service) -> Iterator[tuple[Served, Circuit | None]]:
+    """Each row with its KV circuit, which has no number yet."""
+    circuits = exact.traffic.kv_circuits
     for audience in service.audiences:
-        room = {campus: requests.value for campus, (requests, _) in audience.prefilled.items()}
+        room = {
+            stream: requests.value
+            for stream, requests in audience.prefilled.items()
+            if not stream or _in_use(circuits[stream])
+        }
         for demand, requests in audience.served.items():
-            for prefill, requests_per_s in _take(room, requests.value):
-                stream = audience.prefilled[prefill][1]
-                circuit = numbers[exact.traffic.kv_circuits[stream]] if stream else None
-                yield Served(demand, prefill, audience.decode, requests_per_s, circuit)
+            for stream, requests_per_s in _take(room, requests.value):
+                prefill, circuit = (stream.prefill, circuits[stream]) if stream else (audience.decode, None)
+                yield Served(demand, prefill, audience.decode, requests_per_s, None), circuit
+
+
+def _in_use(circuit: Circuit) -> bool:
+    return bool(value(circuit.gbps) > NOISE and value(circuit.active) > 0.5)
 
 
 def _take(room: dict[Key, float], amount: float) -> Iterator[tuple[Key, float]]:

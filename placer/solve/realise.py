@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-import logging
+import math
 
 from placer.candidates.layouts import JobOptions, Layout
 from placer.candidates.routers import GuidedRouter
@@ -12,16 +12,17 @@ from placer.milp.relaxed import Sketch
 from placer.solve.highs import Solver
 from placer.solve.incumbent import Search
 from placer.solve.reading import read_design
-from placer.solve.steps import rough_then_exact, tidy
+from placer.solve.steps import dive_then_buy, tidy
 
-log = logging.getLogger("placer.solve")
+BUYING_S = 2.0
+BUYING_GAP = 1e-4
 
 # Pairs are never full, so real fiber costs more than its floor.
 LIKELY_FIBER_WEIGHT = 2.0
 MOST_GBPS_ON_A_HOP = 200_000
 
 
-def realise(search: Search, sketch: Sketch, breadth: int, seconds: float, gap_usd: float) -> bool:
+def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
     """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths."""
     study = search.study
     scope = _scope(search, sketch, breadth)
@@ -30,20 +31,14 @@ def realise(search: Search, sketch: Sketch, breadth: int, seconds: float, gap_us
         *sketch.gateways.values(),
         *(set(study.terminals) - set(study.scenario.index.campuses) - set(study.gateways)),
     }
-    trails = min(study.scenario.solver.paths_per_circuit, 2 + 2 * breadth) if breadth < 3 else 4 * breadth
+    trails = min(study.scenario.solver.paths_per_circuit, 2 * breadth) if breadth < 3 else 4 * breadth
     router = GuidedRouter(study, sketch.lit, ends, trails, most_gbps=MOST_GBPS_ON_A_HOP)
     exact = ExactModel(study, search.jobs, scope, router, safe=True)
     solver = Solver(exact.model, search.objective_usd(exact.campuses, exact.capacity), search.clock)
-    log.debug(
-        "%.1f s: %d circuits, %d stretches, %d columns",
-        search.clock.elapsed_s,
-        len(exact.circuits),
-        len(exact.capacity.bought),
-        len(solver._columns),
-    )
-    outcome = rough_then_exact(solver, exact.model, exact.capacity, search.clock, seconds, gap_usd)
+    gap_usd = BUYING_GAP * sketch.usd
+    outcome = dive_then_buy(solver, exact.capacity, BUYING_S * breadth, gap_usd, search.usd)
     if outcome.values is None:
-        return False
+        return search.usd <= outcome.bound_usd < math.inf
     tidy(solver, outcome.values, exact.circuits)
     return search.offer(read_design(exact))
 

@@ -17,10 +17,14 @@ from placer.solve.design import Design, RoutedCircuit
 from placer.solve.highs import Outcome, Solver
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.reading import read_circuits
-from placer.solve.steps import rough_then_exact, tidy
+from placer.solve.steps import buy, dive_then_buy, tidy
 from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH, MOST_TRAILS
 
 log = logging.getLogger("placer.solve")
+
+BUYING_S = 2.0
+FINE_DECISIONS = ("wavelengths", "pairs", "racks")
+Start = dict[int, float]
 
 
 def network_usd(search: Search) -> float:
@@ -83,28 +87,39 @@ class Rewiring:
     def solve(self) -> None:
         search = self._search
         solver = Solver(self._model, self._model.cost(ITEMS_OF_NETWORK), search.clock)
-        log.debug(
-            "%.1f s: %d stretches, %d columns",
-            search.clock.elapsed_s,
-            len(self._capacity.bought),
-            len(solver._columns),
-        )
-        gap, start = search.gap_asked / 2, None
+        gap_usd, start = search.gap_asked / 2 * network_usd(search), None
         if sum(len(circuit.on_step) for circuit in self._circuits) > MOST_STEPS_TO_START_WITH:
-            seconds, gap_usd = search.clock.left_s / 2, gap * network_usd(search)
-            outcome = rough_then_exact(
-                solver, self._model, self._capacity, search.clock, seconds, gap_usd, self._prove
-            )
+            start = self._keep(solver, dive_then_buy(solver, self._capacity, BUYING_S, gap_usd, math.inf))
+            if not self._is_close():
+                start = self._search_roughly(solver, gap_usd, start) or start
+        if not self._is_close():
+            outcome = solver.search(search.clock.left_s, gap_usd=gap_usd, start=start, on_bound=self._prove)
             self._keep(solver, outcome)
-            start = None if outcome.values is None else solver.integers(outcome.values)
-        if relative_gap(network_usd(search), search.network_bound_usd) > search.gap_asked:
-            self._keep(solver, solver.search(search.clock.left_s, gap, start=start, on_bound=self._prove))
+
+    def _is_close(self) -> bool:
+        return (
+            relative_gap(network_usd(self._search), self._search.network_bound_usd) <= self._search.gap_asked
+        )
+
+    def _search_roughly(self, solver: Solver, gap_usd: float, start: Start | None) -> Start | None:
+        """Whole wavelengths matter least and slow the search most, so they wait until the hops are chosen."""
+        fine = solver.numbers(variable for name in FINE_DECISIONS for variable in self._model.variables[name])
+        seconds = 0.8 * self._search.clock.left_s
+        rough = solver.search(seconds, gap_usd=gap_usd, fractional=fine, start=start, on_bound=self._prove)
+        log.debug(
+            "%.1f s: roughly %.0f, bound %.0f", self._search.clock.elapsed_s, rough.usd, rough.bound_usd
+        )
+        self._prove(rough.bound_usd)
+        if rough.values is None or rough.usd > network_usd(self._search) - 1:
+            return None
+        bought = buy(solver, self._capacity, rough.values, BUYING_S, gap_usd)
+        return self._keep(solver, replace(bought, bound_usd=rough.bound_usd))
 
     def _prove(self, bound_usd: float) -> None:
         if bound_usd < math.inf:
             self._search.network_bound_usd = max(self._search.network_bound_usd, bound_usd)
 
-    def _keep(self, solver: Solver, outcome: Outcome) -> None:
+    def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
         if outcome.values is not None and outcome.usd < network_usd(self._search) - 1:
             tidy(solver, outcome.values, self._circuits)
@@ -113,14 +128,21 @@ class Rewiring:
                 replace(new, rules=old.rules) for new, old in zip(routed, self._design.circuits, strict=True)
             ]
             self._search.offer(replace(self._design, circuits=circuits), same_circuits=True)
+        return None if outcome.values is None else solver.integers(outcome.values)
 
 
 def _router_around(search: Search, design: Design) -> Router:
     """Its candidates include the design's own paths and hops."""
-    ends = {end for hop in design.hops for end in (hop.stretch.trail.nodes[0], hop.stretch.trail.nodes[-1])}
-    known = dict.fromkeys(line for each in design.circuits for path in each.paths for line in path.lane.lines)
+    ends = {end for circuit in design.circuits for end in (circuit.a, circuit.b)}
+    known = dict.fromkeys(path.lane.lines for each in design.circuits for path in each.paths)
     most_gbps = 2 * max(hop.gbps for hop in design.hops)
     trails = search.study.scenario.solver.paths_per_circuit
     return GuidedRouter(
-        search.study, design.lit, ends, trails, known, most_gbps, {hop.offer for hop in design.hops}
+        search.study,
+        design.lit,
+        ends,
+        trails,
+        known,
+        most_gbps,
+        [(hop.stretch, hop.offer) for hop in design.hops],
     )

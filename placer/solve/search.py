@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from placer.check import check
 from placer.plan.model import Plan
@@ -17,7 +17,7 @@ from placer.solve.progress import Progress
 from placer.solve.rewire import Rewiring, network_usd
 from placer.solve.strategy import optimise
 
-SHARE_FOR_PLACEMENT = 0.7
+SHARE_FOR_PLACEMENT = 0.75
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
 
@@ -37,10 +37,11 @@ def solve(
     clock = Clock(settings.time_limit_s)
     findings: list[Finding] = []
     with clock.catching_interrupts():
-        search = Search(scenario, clock, settings.gap, progress)
-        with suppress(Stop), clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
-            optimise(search)
-        every_path = _rewire(search)
+        search = Search(scenario, clock, settings.gap, progress, threads=settings.threads)
+        with ExitStack() as background:
+            with suppress(Stop), clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
+                optimise(search, background)
+            every_path = _rewire(search)
         if not search.plan:
             search.begin("looking for the cause")
             findings = diagnose(search)

@@ -1,133 +1,82 @@
-"""The search for large scenarios: the relaxation proves the bound and proposes placements, which are then built."""
+"""The search for large scenarios: one relaxation proves the bound while another proposes placements to build."""
 
-import logging
 import math
+import os
+from contextlib import ExitStack
 
-from placer.milp.model import total
-from placer.milp.relaxed import RelaxedModel, Sketch
-from placer.solve.highs import Outcome, Solver
+from placer.candidates.survey import Survey
+from placer.milp.relaxed import Sketch
 from placer.solve.incumbent import Search
+from placer.solve.placing import Placing
+from placer.solve.prover import Prover
 from placer.solve.realise import realise
 
-log = logging.getLogger("placer.solve")
-
-MOST_CUT_ROUNDS = 40
-FIRST_GAP = 0.02
-FIRST_ROUND_S = 2.0
 MOST_BREADTH = 3
+MOST_FAILURES = 6
+MOVES_BEFORE_BUILDING = 4
+MOST_IDLE_MOVES = 12
+NODES_A_MOVE = 10
 
 
 class Staged:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, background: ExitStack) -> None:
+        """With a second core, the bound goes on rising until `background` closes."""
         self._search = search
         search.begin("listing layouts")
-        self._relaxed = RelaxedModel(search.study, search.jobs)
-        objective_usd = search.objective_usd(self._relaxed.campuses, None)
-        self._solver = Solver(self._relaxed.model, objective_usd, search.clock)
+        survey = Survey(search.study, search.jobs)
+        self._placing, self._prover = Placing(search, survey), Prover(search, survey)
+        self._side_by_side = min(search.threads or math.inf, os.cpu_count() or 1) > 1
+        if self._side_by_side:
+            background.enter_context(self._prover.in_background())
+        self._waiting: dict[tuple[object, ...], Sketch] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None
-        self._start: dict[int, float] | None = None
-        self._start_usd = math.inf
-        self._proves = True
-        """Until a placement is ruled out for a reason that is not a proof."""
+        self._failures = 0
 
     def solve(self) -> None:
-        search = self._search
-        search.begin("bounding")
-        self._prove(self._tighten(None, rounds=6).bound_usd)
-        seconds, gap = FIRST_ROUND_S, max(FIRST_GAP, search.gap_asked / 2)
-        while not search.finished:
+        search, idle_moves, moves = self._search, 0, 0
+        while not search.finished and (search.plan or self._failures < MOST_FAILURES):
             search.begin("placing")
-            on_bound = search.prove if self._proves else None
-            outcome = self._solver.search(
-                seconds, gap, start=self._start, on_bound=on_bound, needs_solution=True
-            )
-            log.debug(
-                "%.1f s: relaxation %s %.0f, bound %.0f",
-                search.clock.elapsed_s,
-                outcome.status,
-                outcome.usd,
-                outcome.bound_usd,
-            )
-            self._prove(outcome.bound_usd)
-            if (
-                outcome.values is None
-                or search.finished
-                or (not self._proves and outcome.bound_usd >= search.usd)
-            ):
-                return
-            learnt = self._follow(outcome)
-            final_gap = search.gap_asked / 4
-            if outcome.status == "optimal" and gap <= final_gap and not learnt:
-                self._exhaust()
-            seconds, gap = min(2 * seconds, max(seconds, search.clock.left_s / 2)), max(gap / 4, final_gap)
-            gap = final_gap if gap < 1e-4 else gap
-
-    def _prove(self, bound_usd: float) -> None:
-        if self._proves:
-            self._search.prove(bound_usd)
-
-    def _tighten(self, fixed: dict[int, float] | None, rounds: int = MOST_CUT_ROUNDS) -> Outcome:
-        """Add the cuts that the linear relaxation violates, and leave its last solution loaded."""
-        for number in range(rounds + 1):
-            outcome = self._solver.relax(fixed)
-            if outcome.values is None:
+            self._prover.raise_any_fault()
+            if not self._side_by_side:
+                self._prover.advance(NODES_A_MOVE)
+            before_usd = self._placing.usd
+            for _ in range(min(len(self._prover.leaves), MOVES_BEFORE_BUILDING)):
+                self._note(self._placing.adopt(self._prover.leaves.popleft()))
+            if idle_moves < MOST_IDLE_MOVES or not self._prover.done:
+                self._note(self._placing.move())
+            elif not (self._waiting or self._prover.leaves):
                 break
-            self._solver.load(outcome.values)
-            if number < rounds:
-                self._relaxed.connectivity.separate()
-            if not self._solver.send_new_rows():
-                break
-        log.debug(
-            "%.1f s: %d cut rounds, %.0f, %d rows",
-            self._search.clock.elapsed_s,
-            number,
-            outcome.usd,
-            len(self._relaxed.model.constraints),
-        )
-        return outcome
+            improved = self._placing.usd < before_usd
+            idle_moves, moves = 0 if improved else idle_moves + 1, moves + 1
+            if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
+                self._build_cheapest()
+        if self._best and not search.finished:
+            realise(search, self._best, MOST_BREADTH)
 
-    def _follow(self, found: Outcome) -> bool:
-        """Price a solution's network in full, and build it if it is promising. Says whether its price rose."""
-        assert found.values is not None
-        search, fixed = self._search, self._solver.integers(found.values)
-        self._solver.load(found.values)
-        for job in self._relaxed.jobs:
-            job.price_choice()
-        self._solver.send_new_rows()
-        outcome = self._tighten(fixed)
-        if outcome.values is None:
-            return True
-        if outcome.usd < self._start_usd:
-            self._start, self._start_usd = fixed, outcome.usd
-        self._latest = sketch = self._relaxed.sketch()
-        if sketch.placement not in self._built and outcome.usd < search.usd:
-            self._built.add(sketch.placement)
-            self._build(sketch, range(1, MOST_BREADTH + 1))
-        return outcome.usd > found.usd * (1 + 1e-6)
+    def _note(self, sketch: Sketch | None) -> None:
+        if sketch and sketch.placement not in self._built:
+            self._waiting[sketch.placement] = sketch
 
-    def _build(self, sketch: Sketch, breadths: range) -> None:
+    def _is_urgent(self) -> bool:
+        """There is no plan, little time, or a sketch that could close the gap."""
         search = self._search
+        closes = search.bound_usd >= self._placing.usd * (1 - search.gap_asked / 2)
+        return not search.plan or closes or search.clock.left_s < 0.25 * search.clock.elapsed_s
+
+    def _build_cheapest(self) -> None:
+        search = self._search
+        sketch = min(self._waiting.values(), key=lambda each: each.usd)
+        del self._waiting[sketch.placement]
+        self._built.add(sketch.placement)
+        # A sketch's price is only an estimate, so one slightly dearer than the best plan's may still beat it.
+        if self._best and sketch.usd > self._best.usd + 2 * abs(search.usd - self._best.usd):
+            self._waiting.clear()
+            return
         search.begin("routing")
         before_usd = search.usd
-        gap_usd = max(search.gap_asked / 10, 2e-4) * search.bound_usd
-        for breadth in breadths:
-            if realise(search, sketch, breadth, min(4.0 * breadth, search.clock.left_s / 2), gap_usd):
-                break
-        if search.usd < before_usd:
+        if not any(realise(search, sketch, breadth) for breadth in range(1, MOST_BREADTH + 1)):
+            self._failures += 1
+            self._placing.give_up(sketch)
+        elif search.usd < before_usd:
             self._best = sketch
-
-    def _exhaust(self) -> None:
-        """The relaxation has no more to prove. Widen the best plan once, then go through the next best placements."""
-        if self._proves and self._best:
-            self._build(self._best, range(2, 3))
-        self._proves, self._start, self._start_usd = False, None, math.inf
-        relaxed, sketch = self._relaxed, self._latest
-        moved = [job.differs_from(sketch.job_campuses[job.job.id]) for job in relaxed.jobs]
-        for workload, campuses in sketch.campuses.items():
-            moved += [
-                1 - hosted if c in campuses else hosted
-                for c, hosted in relaxed.campuses.hosts[workload].items()
-            ]
-        relaxed.model.require("try_another", total(moved) >= 1)
-        self._solver.send_new_rows()

@@ -1,17 +1,25 @@
-"""Solving a model that has hops in it: first roughly, then exactly where the rough answer used fiber."""
+"""Solving a model that has hops in it: a dive picks the routes and hops, then HiGHS buys the equipment."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 from placer.milp.capacity import Capacity
 from placer.milp.circuits import Circuit
-from placer.milp.model import Model, Var
-from placer.solve.clock import Clock
+from placer.milp.model import Var
+from placer.solve.dive import Decisions, dive
 from placer.solve.highs import Outcome, Solver, Values
+from placer.solve.linear import Linear
 
 log = logging.getLogger("placer.solve")
 
-FINE_DECISIONS = ("wavelengths", "pairs", "racks", "gpus")
+DIVE = (
+    ("layout", False),
+    ("gateway", False),
+    ("circuit_on", True),
+    ("route_lit", False),
+    ("stretch_in_use", False),
+)
 TIDY_USD_PER_GBPS = 0.002
 
 
@@ -26,35 +34,47 @@ def tidy(solver: Solver, values: Values, circuits: Sequence[Circuit]) -> None:
     solver.load(solver.polish(values, nudges()))
 
 
-def rough_then_exact(
-    solver: Solver,
-    model: Model,
-    capacity: Capacity,
-    clock: Clock,
-    seconds: float,
-    gap_usd: float,
-    on_bound: Callable[[float], None] | None = None,
+def dive_then_buy(
+    solver: Solver, capacity: Capacity, seconds: float, gap_usd: float, cutoff_usd: float
 ) -> Outcome:
-    """Whole wavelengths matter little and slow the search most, so they wait until the hops are chosen."""
-    fine = solver.numbers(variable for name in FINE_DECISIONS for variable in model.variables[name])
-    rough = solver.search(
-        0.6 * seconds, gap_usd=gap_usd, fractional=fine, on_bound=on_bound, needs_solution=True
+    """Its bound is the linear relaxation's."""
+    linear = Linear(solver)
+    root = linear.solve({}, cutoff_usd)
+    log.debug("%.1f s: %d columns, relaxed %.0f", solver.clock.elapsed_s, len(solver.columns), root.usd)
+    if root.values is None:
+        return root
+    stages = [Decisions(solver.numbers(solver.model.variables[name]), optional) for name, optional in DIVE]
+    rough = dive(linear, stages, {})
+    log.debug("%.1f s: dived to %.0f", solver.clock.elapsed_s, rough.usd)
+    found = rough if rough.values is None else buy(solver, capacity, rough.values, seconds, gap_usd)
+    if found.values is None:
+        found = solver.search(3 * seconds, gap_usd=gap_usd, cutoff_usd=cutoff_usd)
+    return Outcome("stopped", found.usd, root.usd, found.values)
+
+
+def buy(solver: Solver, capacity: Capacity, rough: Values, seconds: float, gap_usd: float) -> Outcome:
+    """Whole wavelengths and pairs, close to what a rough solution carries on each stretch; then whole GPUs."""
+    solver.load(rough)
+    variables, most = solver.model.variables, {}
+    for bought in capacity.bought.values():
+        gbps = sum(offer.gbps * purchase.wavelengths.value for offer, purchase in bought.items())
+        for offer, purchase in bought.items():
+            wavelengths = math.ceil(1.1 * gbps / offer.gbps) if gbps > 1e-4 else 0
+            most |= dict.fromkeys(solver.numbers([purchase.wavelengths]), wavelengths)
+    settled = solver.numbers(each for name, _ in DIVE for each in variables[name])
+    fixed = {
+        column: round(rough[column]) for column in settled if abs(rough[column] - round(rough[column])) < 1e-6
+    }
+    gpus = solver.numbers(variables["gpus"])
+    found = solver.search(
+        seconds, gap_usd=gap_usd, fixed=fixed, most=most, fractional=gpus, needs_solution=True, quick=True
     )
-    log.debug("%.1f s: rough %s %.0f, bound %.0f", clock.elapsed_s, rough.status, rough.usd, rough.bound_usd)
-    if on_bound:
-        on_bound(rough.bound_usd)
-    if rough.values is None:
-        return rough
-    solver.load(rough.values)
-    unused = [
-        variable
-        for stretch, bought in capacity.bought.items()
-        if not any(purchase.wavelengths.value > 1e-6 for purchase in bought.values())
-        for variable in (capacity.in_use[stretch], *(purchase.wavelengths for purchase in bought.values()))
-    ]
-    fixed = dict.fromkeys(solver.numbers(unused), 0.0)
-    exact = solver.search(0.4 * seconds, gap_usd=gap_usd / 2, fixed=fixed, needs_solution=True)
-    log.debug("%.1f s: exact %s %.0f, bound %.0f", clock.elapsed_s, exact.status, exact.usd, exact.bound_usd)
-    if exact.status == "infeasible":
-        return solver.search(seconds, gap_usd=gap_usd, on_bound=on_bound)
-    return Outcome("stopped", exact.usd, rough.bound_usd, exact.values)
+    log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
+    if found.values is None or not gpus:
+        return found
+    whole = solver.integers(found.values)
+    open_choices = {*gpus, *solver.numbers(variables["gpu_total"])}
+    fixed = {column: number for column, number in whole.items() if column not in open_choices}
+    found = solver.search(seconds, gap_usd=gap_usd, fixed=fixed, needs_solution=True, quick=True)
+    log.debug("%.1f s: with whole GPUs %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
+    return found

@@ -1,6 +1,6 @@
 """Which models a scenario gets, and for how long."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from placer.candidates.routers import TooLarge
 from placer.solve.incumbent import Search
@@ -10,17 +10,17 @@ from placer.solve.whole import Whole
 STAGED_SHARE_BEFORE_WHOLE = 0.3
 
 
-def optimise(search: Search) -> None:
-    """Until the gap is reached, infeasibility is proven, nothing is left to try, or the clock stops it."""
+def optimise(search: Search, background: ExitStack | None = None) -> None:
+    """Until the gap is reached, infeasibility is proven, nothing is left to try, or the clock stops it.
+
+    Work on the bound may go on in another thread until `background` closes.
+    """
     search.begin("listing candidates")
     whole = None
     with suppress(TooLarge):
         whole = Whole(search)
-    if not whole:
-        Staged(search).solve()
-        return
-    if not whole.is_tiny:
-        with search.clock.share(STAGED_SHARE_BEFORE_WHOLE):
-            Staged(search).solve()
-    if not search.finished:
+    if not (whole and whole.is_tiny):
+        with search.clock.share(STAGED_SHARE_BEFORE_WHOLE if whole else 1), ExitStack() as own:
+            Staged(search, own if whole or not background else background).solve()
+    if whole and not search.finished:
         whole.solve()

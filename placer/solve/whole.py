@@ -14,6 +14,7 @@ MOST_LAYOUTS = 600
 MOST_TRAILS = 64
 MOST_STEPS = 12_000
 MOST_STEPS_TO_START_WITH = 400
+MOST_REFINEMENTS = 12
 
 
 class Whole:
@@ -32,12 +33,15 @@ class Whole:
         self.is_tiny = steps <= MOST_STEPS_TO_START_WITH
 
     def solve(self) -> None:
-        """Only the model that favours the bound can prove one, but its plan may just miss a limit."""
+        """Only the model that favours the bound can prove one, so it is refined until its plan is as good."""
         search = self._search
         search.begin("solving the whole model")
         search.is_exhaustive = True
-        outcome, passed = self._solve(self._exact, proves=True)
-        search.prove(outcome.bound_usd)
+        for _ in range(MOST_REFINEMENTS):
+            outcome, passed = self._solve(self._exact, proves=True)
+            search.prove(outcome.bound_usd)
+            if search.finished or outcome.values is None or not self._exact.refine():
+                break
         if outcome.status == "optimal" and not search.finished and not passed:
             self._solve(
                 ExactModel(search.study, search.jobs, self._scope, self._router, safe=True), proves=False

@@ -1,0 +1,82 @@
+"""The fiber map reduced to its terminals, at costs that no real network joining them can beat.
+
+Each group of campuses has a hub. The routes at its campuses are edges to that hub, and hubs are joined by two
+edges, priced as the cheapest path and as what a disjoint second path adds. Any real network, doubled, splits off
+into paths between the groups with no loss of connectivity (Lovász; Goemans and Bertsimas 1993), so it gives
+a solution here that costs no more.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from placer.candidates.families import GROUP_RTT_MS, Group
+from placer.candidates.study import Study
+from placer.network.cuts import Place
+from placer.network.graph import Weights
+from placer.network.trails import disjoint_pair
+
+# Between farther groups the second path is priced as the first, which is quicker and still a floor.
+NEIGHBOURS_WITH_SECOND_PATH = 16
+
+
+@dataclass(frozen=True)
+class Edge:
+    a: Place
+    b: Place
+    usd: float
+    """With one pair."""
+    once_usd: float
+    """The part that does not grow with traffic."""
+    routes: tuple[str, ...]
+    """That it stands for."""
+
+
+class Skeleton:
+    def __init__(self, study: Study, groups: Sequence[Group]) -> None:
+        self._study, self._graph = study, study.graph
+        others = [(node,) for node in study.terminals if node not in study.scenario.index.campuses]
+        self._groups = [*groups, *others]
+        floors = study.floors
+        self._usd, self._once_usd = floors.route_usd.copy(), floors.route_usd - floors.pair_usd
+        self.edges = [edge for group in self._groups if len(group) > 1 for edge in self._local_edges(group)]
+        self.edges += self._hub_edges()
+
+    def _local_edges(self, group: Group) -> Iterator[Edge]:
+        """They take a short route's whole cost off the map, and as much of a long one's."""
+        graph = self._graph
+        numbers = sorted({arc // 2 for campus in group for arc in graph.arcs_from[campus]})
+        most_usd = max((self._usd[n] for n in numbers if graph.rtt_ms[n] <= GROUP_RTT_MS), default=0)
+        for number in numbers:
+            route = graph.routes[number]
+            a, b = (end if end in group else group for end in (route.from_, route.to))
+            within = group not in (a, b) or self._usd[number] <= most_usd
+            share = 1 if within else most_usd / self._usd[number]
+            yield Edge(
+                a, b, share * self._usd[number], share * self._once_usd[number], (route.id,) if within else ()
+            )
+            self._usd[number] *= 1 - share
+            self._once_usd[number] *= 1 - share
+
+    def _hub_edges(self) -> Iterator[Edge]:
+        graph = self._graph.merged(self._groups)
+        firsts = [group[0] for group in self._groups]
+        columns = [graph.node_number[node] for node in firsts]
+        usd, once_usd = (graph.distances(each, firsts)[:, columns] for each in (self._usd, self._once_usd))
+        rank = np.argsort(np.argsort(usd, axis=1), axis=1)
+        arc_usd: Weights = np.repeat(self._usd, 2)
+        trees = [graph.tree(arc_usd, node)[1] for node in firsts]
+        for g, h in itertools.combinations(range(len(firsts)), 2):
+            if usd[g, h] == np.inf:
+                continue
+            self._study.tick()
+            a, b = (group if len(group) > 1 else group[0] for group in (self._groups[g], self._groups[h]))
+            first = graph.trail(graph.arcs_to(arc_usd, trees[g], firsts[h]))
+            yield Edge(a, b, usd[g, h], once_usd[g, h], first.routes)
+            if min(rank[g, h], rank[h, g]) > NEIGHBOURS_WITH_SECOND_PATH:
+                yield Edge(a, b, usd[g, h], once_usd[g, h], first.routes)
+            elif pair := disjoint_pair(graph, self._usd, firsts[g], firsts[h]):
+                both_usd = sum(graph.total(self._usd, trail) for trail in pair)
+                yield Edge(a, b, both_usd - usd[g, h], once_usd[g, h], pair[0].routes + pair[1].routes)

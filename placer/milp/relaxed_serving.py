@@ -1,0 +1,136 @@
+"""Inference in the relaxation: KV caches travel between groups of campuses, at the best price of any two."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from placer.candidates.families import Group
+from placer.candidates.floors import Rate
+from placer.milp.campuses import Campuses
+from placer.milp.connectivity import FAINT, Side, Tie
+from placer.milp.fleet import add_fleet
+from placer.milp.model import Expr, Var, total
+from placer.milp.relaxed_traffic import RelaxedTraffic
+from placer.physics import serving
+from placer.scenario.traffic import kv_rules
+from placer.scenario.workloads import Inference
+
+Switches = dict[tuple[Group, Group, bool], Var]
+"""Whether any KV traffic passes between two sets of campuses, protected or not. Services share them."""
+
+
+class RelaxedService(RelaxedTraffic):
+    def __init__(
+        self, campuses: Campuses, service: Inference, groups: Sequence[Group], switches: Switches
+    ) -> None:
+        study = self._study = campuses.study
+        super().__init__(campuses, kv_rules(study.scenario, service))
+        self.service, self._profile, self._switches = service, study.profiles[service.id], switches
+        allowed = study.allowed(service)
+        for campus in allowed:
+            campuses.optional_host(service.id, campus)
+        self._everywhere = tuple(allowed)
+        self._groups = [part for group in groups if (part := tuple(c for c in group if c in allowed))]
+        self._users: dict[str, dict[str, float]] = defaultdict(dict)
+        """By campus: the requests a second of each demand that it can decode."""
+        decoded = self._add_decode()
+        self._sent = {campus: self._model.amount("kv_sent") for campus in allowed}
+        self._received = {campus: self._model.amount("kv_received") for campus in decoded}
+        self._joined: dict[tuple[Group, Group], Var] = {}
+        self._between = self._add_transfers()
+        requests = {("decode", campus): rate for campus, rate in decoded.items()}
+        for campus, sent in self._sent.items():
+            local = decoded.get(campus, 0) - self._received.get(campus, 0)
+            self._model.require("prefill_matches_decode", local >= 0)
+            requests["prefill", campus] = local + sent
+        self.gpus = add_fleet(campuses, service, requests, whole=False)
+
+    def _add_decode(self) -> dict[str, Expr]:
+        """Users who can reach the same campuses of a group are pooled there."""
+        model, study = self._model, self._study
+        pools: dict[Group, list[Var]] = defaultdict(list)
+        for demand in study.demand[self.service.id]:
+            served = []
+            for group in self._groups:
+                if near := tuple(
+                    campus for campus in group if study.can_decode(self.service, demand, campus)
+                ):
+                    served.append(model.amount("served", demand.requests_per_s))
+                    pools[near].append(served[-1])
+                    for campus in near:
+                        self._users[campus][demand.id] = demand.requests_per_s
+            model.require("demand_served", total(served) == demand.requests_per_s)
+        decoded: dict[str, list[Var]] = defaultdict(list)
+        for near, served in pools.items():
+            for campus in near:
+                decoded[campus].append(model.amount("decoded"))
+            model.require("pool_decoded", total(decoded[campus][-1] for campus in near) == total(served))
+        return {campus: total(parts) for campus, parts in decoded.items()}
+
+    def _add_transfers(self) -> dict[tuple[Group, Group], Var]:
+        model, between = self._model, {}
+        for one, two in itertools.product(self._groups, repeat=2):
+            self._study.tick()
+            if rates := [self._floors.rate(a, b, self.rules) for a, b in self._pairs(one, two)]:
+                requests = between[one, two] = model.amount("kv_between")
+                best = Rate(min(rate.optics_usd for rate in rates), min(rate.fiber_usd for rate in rates))
+                self._pay(best, self._profile.kv_gbps_per_request_s * requests)
+                if one != two:
+                    self._add_switch(one, two, requests)
+        for group in self._groups:
+            leaving = total(between[group, other] for other in self._groups if (group, other) in between)
+            arriving = total(between[other, group] for other in self._groups if (other, group) in between)
+            model.require("kv_leaves", total(self._sent[campus] for campus in group) == leaving)
+            model.require("kv_arrives", total(self._received.get(campus, 0) for campus in group) == arriving)
+        for campus, sent in self._sent.items():
+            if others := tuple(other for other in self._everywhere if other != campus):
+                self._add_switch((campus,), others, sent)
+                if campus in self._received:
+                    self._add_switch(others, (campus,), self._received[campus])
+        return between
+
+    def _pairs(self, prefills: Group, decodes: Group) -> Iterator[tuple[str, str]]:
+        """Those between which a KV cache could arrive in time for the nearest user."""
+        for decode in decodes:
+            if users := self._users.get(decode):
+                nearest_ms = min(self._study.user_rtt_ms[demand][decode] for demand in users)
+                spare_ms = 2 * (self.service.ttft_ms - serving.ttft_ms(self._profile, nearest_ms))
+                for prefill in prefills:
+                    in_time = prefill != decode and self._floors.rtt_ms.shortest(prefill, decode) < spare_ms
+                    if in_time and self._floors.reachable(prefill, decode, self.rules):
+                        yield prefill, decode
+
+    def _add_switch(self, prefills: Group, decodes: Group, requests: Var) -> None:
+        study, profile, sides = self._study, self._profile, (min(prefills, decodes), max(prefills, decodes))
+        key = (*sides, self.rules.survive_fraction > 0)
+        if key not in self._switches:
+            self._switches[key] = self._model.choice("kv_joined")
+        self._joined[sides] = self._switches[key]
+        users = {demand: rate for campus in decodes for demand, rate in self._users.get(campus, {}).items()}
+        most = min(
+            sum(users.values()),
+            sum(study.most_gpus(self.service, campus) for campus in prefills)
+            / profile.prefill_gpus_per_request_s,
+            sum(study.most_gpus(self.service, campus) for campus in decodes)
+            / profile.decode_gpus_per_request_s,
+        )
+        self._model.require("kv_needs_tie", requests <= most * self._joined[sides])
+
+    def busy_pairs(self) -> tuple[tuple[str, str], ...]:
+        """The campuses between which KV caches may travel, at the variables' present values."""
+        return tuple(
+            (prefill, decode)
+            for groups, requests in self._between.items()
+            if requests.value > 1e-6
+            for prefill, decode in self._pairs(*groups)
+            if self._sent[prefill].value > 1e-6 and self._received[decode].value > 1e-6
+        )
+
+    def ties(self) -> Iterator[Tie]:
+        return (Tie(*sides, joined, sides) for sides, joined in self._joined.items() if joined.value > FAINT)
+
+    def crossings(self, inside: Side) -> Iterator[Expr]:
+        for (one, two), joined in self._joined.items():
+            for near, far in ((one, two), (two, one)):
+                if near[0] in inside and inside.issuperset(near) and inside.isdisjoint(far):
+                    yield joined

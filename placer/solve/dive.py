@@ -1,0 +1,61 @@
+"""Diving: from the linear relaxation to whole numbers, one kind of decision after another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from placer.solve.highs import Outcome
+from placer.solve.linear import Limits, Linear
+from placer.solve.tree import FRACTION
+
+NEARLY = 0.9
+
+
+@dataclass(frozen=True)
+class Decisions:
+    columns: Sequence[int]
+    optional: bool = False
+    """Rounding down may be better than up: true of opening something, not of choosing among alternatives."""
+
+
+def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits) -> Outcome:
+    """From the relaxation within some limits to a solution that is whole in the stages' columns, or to a dead end."""
+    outcome = linear.solve(limits)
+    while outcome.values is not None:
+        for stage in stages:
+            numbers = outcome.values[stage.columns]
+            parts = np.where(np.abs(numbers - np.round(numbers)) > FRACTION, numbers % 1, 0)
+            if parts.any():
+                limits, outcome = _round(linear, stage, parts, limits, outcome)
+                break
+        else:
+            break
+    return outcome
+
+
+def _round(
+    linear: Linear, stage: Decisions, parts: np.ndarray, limits: Limits, before: Outcome
+) -> tuple[Limits, Outcome]:
+    values = before.values
+    assert values is not None
+
+    def rounded(places: Sequence[int], up: bool) -> Limits:
+        changed = dict(limits)
+        for column in (stage.columns[place] for place in places):
+            least, most = linear.limits_of(column, limits)
+            changed[column] = (math.ceil(values[column]), most) if up else (least, math.floor(values[column]))
+        return changed
+
+    if len(nearly := np.flatnonzero(parts > NEARLY).tolist()) > 1:
+        together = rounded(nearly, True)
+        if (outcome := linear.solve(together)).values is not None:
+            return together, outcome
+    largest = [int(np.argmax(parts))]
+    up, down = rounded(largest, True), rounded(largest, False)
+    raised = linear.solve(up)
+    if raised.values is not None and not (stage.optional and parts.max() < NEARLY):
+        return up, raised
+    lowered = linear.solve(down, raised.usd)
+    return (down, lowered) if lowered.usd < raised.usd else (up, raised)

@@ -1,0 +1,183 @@
+"""Good solutions of the relaxation: a first by diving, then better ones by moving a few workloads at a time."""
+
+import logging
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
+
+from placer.candidates.survey import Survey
+from placer.milp.model import Var
+from placer.milp.relaxed import RelaxedModel, Sketch
+from placer.milp.relaxed_training import RelaxedJob
+from placer.solve.dive import Decisions, dive
+from placer.solve.highs import Outcome, Solver, Values
+from placer.solve.incumbent import Search
+from placer.solve.linear import UNTIL_NONE, Linear
+
+log = logging.getLogger("placer.solve")
+
+MOVE_S = 3.0
+MOVE_GAP = 2e-4
+FAMILIES_TO_TRY = 6
+ROUNDING = (
+    ("load_at", False),
+    ("campus_open", True),
+    ("hosts", False),
+    ("units", False),
+    ("gateway", False),
+    ("in_catchment", False),
+)
+Fixed = dict[int, float]
+
+
+class Placing:
+    def __init__(self, search: Search, survey: Survey) -> None:
+        self._relaxed, self._groups = RelaxedModel(survey, likely=True), survey.groups
+        self._solver = Solver(
+            self._relaxed.model, search.objective_usd(self._relaxed.campuses, None), search.clock
+        )
+        self._linear = Linear(self._solver, self._relaxed.separate)
+        self._jobs = list(self._relaxed.jobs.values())
+        self._random = random.Random(0)
+        self._best: Values | None = None
+        self.usd = math.inf
+        """Of the best sketch that has not been given up."""
+        self._moves, self._size = 0, 3
+
+    def _named(self, *names: str) -> list[int]:
+        return self._solver.numbers(each for name in names for each in self._relaxed.model.variables[name])
+
+    def _relax(self, fixed: Mapping[int, float], rounds: int) -> Outcome:
+        return self._linear.solve(
+            {column: (number, number) for column, number in fixed.items()}, rounds=rounds
+        )
+
+    def adopt(self, choices: Mapping[str, Sequence[int]]) -> Sketch | None:
+        """A solution of another copy of the relaxation."""
+        variables = self._relaxed.model.variables
+        pairs = (
+            pair for name, numbers in choices.items() for pair in zip(variables[name], numbers, strict=True)
+        )
+        return self._price(
+            {column: number for each, number in pairs for column in self._solver.numbers([each])}
+        )
+
+    def _price(self, fixed: Mapping[int, float]) -> Sketch | None:
+        """A whole-number solution with all its cuts. Moves start from it if it is the best."""
+        outcome = self._relax(fixed, UNTIL_NONE)
+        log.debug("%.1f s: a sketch at %.0f", self._solver.clock.elapsed_s, outcome.usd)
+        if outcome.values is None:
+            return None
+        if outcome.usd < self.usd:
+            self._best, self.usd = outcome.values, outcome.usd
+        self._solver.load(outcome.values)
+        from pyomo.core import value  # DEBUG
+
+        log.debug(
+            "%s",
+            {
+                k: round(value(self._relaxed.model.cost([k])) / 1e6, 1)
+                for k in list(self._relaxed.model.costs)
+            },
+        )  # DEBUG
+        return self._relaxed.sketch(outcome.usd)
+
+    def give_up(self, sketch: Sketch) -> None:
+        """Rule out a placement that could not be built. That is no proof, so the bound never sees it."""
+        self._relaxed.forbid(sketch)
+        self._linear.pool_new_rows()
+        self.usd = math.inf
+
+    def first(self) -> Sketch | None:
+        """Each job in turn takes its likeliest family, then the rest is rounded. Failing that, HiGHS searches."""
+        fixed = self._dive(dict.fromkeys(self._named("other_family", "kv_joined"), 0.0))
+        if fixed is not None:
+            stages = [Decisions(self._named(name), optional) for name, optional in ROUNDING]
+            limits = {column: (number, number) for column, number in fixed.items()}
+            if (values := dive(self._linear, stages, limits).values) is not None and (
+                sketch := self._price(self._solver.integers(values))
+            ):
+                return sketch
+        return self._settle({}, math.inf)
+
+    def _dive(self, fixed: Fixed) -> Fixed | None:
+        outcome = self._relax(fixed, 2)
+        choices = [
+            self._solver.numbers(self._relaxed.campuses.hosts[load].values())
+            for load in self._relaxed.whole_loads
+        ]
+        jobs = sorted(self._jobs, key=lambda job: -job.total_it_mw)
+        for columns in (
+            *choices[:FAMILIES_TO_TRY],
+            *(self._solver.numbers(job.taken.values()) for job in jobs),
+        ):
+            if (values := outcome.values) is None:
+                return None
+            for column in sorted(columns, key=values.__getitem__, reverse=True)[:FAMILIES_TO_TRY]:
+                if (outcome := self._relax(fixed | {column: 1}, 1)).values is not None:
+                    fixed = fixed | {column: 1}
+                    break
+        return None if outcome.values is None else fixed
+
+    def _settle(self, fixed: Fixed, cutoff_usd: float) -> Sketch | None:
+        first = cutoff_usd == math.inf
+        gap = 10 * MOVE_GAP if first else MOVE_GAP
+        found = self._solver.search(
+            MOVE_S, gap, fixed=fixed, cutoff_usd=cutoff_usd, needs_solution=first, quick=True
+        )
+        if not first:
+            self._size = max(2, min(len(self._jobs), self._size + (-1 if found.status == "stopped" else 1)))
+        return None if found.values is None else self._price(self._solver.integers(found.values))
+
+    def move(self) -> Sketch | None:
+        """Free a few jobs, among the groups that they or the linear relaxation use."""
+        if self._best is None or self.usd == math.inf:
+            return self.first()
+        self._moves += 1
+        best = self._solver.integers(self._best)
+        free = self._pick_jobs()
+        staying = (hosted for job in self._jobs if job not in free for hosted in job.hosts.values())
+        fixed = {column: best[column] for column in self._solver.numbers(staying)}
+        fixed |= {column: 0 for column in self._named("other_family") if not best[column]}
+        if self._moves % 3:
+            fixed |= {column: best[column] for column in self._named("load_at")}
+        hint = self._relax(fixed, 2)
+        if hint.values is None or hint.usd >= self.usd * (1 - MOVE_GAP):
+            self._size = min(len(self._jobs), self._size + 1)
+            return None
+        fixed |= dict.fromkeys(self._unpromising(free, hint.values), 0)
+        return self._settle(fixed, self.usd * (1 - MOVE_GAP / 10))
+
+    def _pick_jobs(self) -> Sequence[RelaxedJob]:
+        """Jobs that share campuses with one picked at random come first: only they can trade places with it."""
+        assert self._best is not None
+        self._solver.load(self._best)
+        jobs = self._random.sample(self._jobs, len(self._jobs))
+        if jobs and self._moves % 2:
+            near = {
+                campus
+                for group in self._groups
+                if set(group) & set(jobs[0].chosen_campuses())
+                for campus in group
+            }
+            jobs.sort(key=lambda job: near.isdisjoint(job.chosen_campuses()))
+        return jobs[: self._size]
+
+    def _unpromising(self, free: Sequence[RelaxedJob], hint: Values) -> list[int]:
+        best, numbers, opened = self._best, self._solver.numbers, self._relaxed.campuses.open
+        assert best is not None
+
+        def unused(variables: Iterable[Var]) -> bool:
+            return all(max(best[column], hint[column]) < 1e-3 for column in numbers(variables))
+
+        columns = [
+            column for column in self._named("kv_joined", "gateway") if max(best[column], hint[column]) < 1e-3
+        ]
+        for group in self._groups:
+            hosts = [job.hosts[campus] for job in free for campus in group if campus in job.hosts]
+            campuses = [opened[campus] for campus in group if campus in opened]
+            if unused(campuses):
+                columns += numbers(campuses)
+            elif unused(hosts) and len(self._groups) > 12:
+                columns += numbers(hosts)
+        return columns

@@ -1,0 +1,225 @@
+"""Where there is no plan, the diagnosis names each way out, and taking one gives a plan."""
+
+import re
+
+import pytest
+from builders import O800, campus, flow, junction, route, scenario
+from pytest import approx
+from solve.support import demand, job, optimum, service, split, world
+
+import placer
+from placer.solve.lifts import LIFTS
+
+PAIR = {"campuses": [campus("a"), campus("b")]}
+AB = route("ab", "a", "b", 100)
+F = flow("f", "a", "b", 800)
+NOISY = {"id": "noisy", "capex_usd_per_gbps": 0, "goodput_fraction": 1, "jitter_us": 70}
+ESTIMATED = {"prefill_tokens_per_s_per_gpu": None, "decode_tokens_per_s_per_gpu": None}
+ESTIMATED |= {"llm": "llama-3.1-70b", "accelerator": "h100"}
+
+
+def remote_users(service, rtt_ms=10):
+    sites = {"campuses": [campus("a")], "junctions": [junction("b")], "routes": [AB | {"rtt_ms": rtt_ms}]}
+    return world(**sites, inference=[service], demand=[demand("b", 10)])
+
+
+def two_ways(job):
+    return split(job, routes=[AB, route("slow", "a", "b", 100, rtt_ms=600)])
+
+
+def diagnosis(scenario):
+    plan = placer.solve(scenario)
+    assert plan.status == "infeasible"
+    return plan.diagnosis
+
+
+# By limit: a scenario, the path of the value that stands in the way, the shortfall and its unit.
+MEASURED = {
+    "rtt": (
+        lambda: scenario(**PAIR, routes=[AB], flows=[F | {"max_rtt_ms": 0.5}]),
+        ("flows.f.max_rtt_ms", 0.48, "ms"),
+    ),
+    "fiber_pairs": (
+        lambda: scenario(**PAIR, routes=[AB], flows=[F | {"gbps": 10 * 25_600}]),
+        ("routes.ab.fiber_pairs", 2, "pairs"),
+    ),
+    "hut_racks": (
+        lambda: scenario(**PAIR, routes=[route("ab", "a", "b", 150, hut_racks=0)], flows=[F]),
+        ("routes.ab.hut_racks", 1, "racks"),
+    ),
+    "lease_count": (
+        lambda: scenario(
+            **PAIR,
+            routes=[AB | {"fiber_pairs": 0}],
+            leases=[{"id": "wave", "routes": ["ab"], "gbps": 100, "usd_per_year": 1, "max_count": 5}],
+            flows=[F],
+        ),
+        ("leases.wave.max_count", 3, "wavelengths"),
+    ),
+    "tpot": (lambda: remote_users(service(**ESTIMATED, tpot_ms=1)), ("inference.chat.tpot_ms", None, "ms")),
+    "user_rtt": (
+        lambda: remote_users(service(max_user_rtt_ms=4)),
+        ("inference.chat.max_user_rtt_ms", 6, "ms"),
+    ),
+    "ttft": (lambda: remote_users(service(ttft_ms=200)), ("inference.chat.ttft_ms", 60, "ms")),
+    # One pair's 25,600 Gb/s expose 2,000 / 64 / 25,600 s, and the RTT 0.6 s.
+    "efficiency": (
+        lambda: split(job(), routes=[AB | {"rtt_ms": 600, "fiber_pairs": 1}]),
+        ("training.job.min_efficiency", 0.96 - 12 / 12.6012, "fraction"),
+    ),
+    "efficiency_after_failure": (
+        lambda: two_ways(job(min_efficiency_after_failure=0.96)),
+        ("training.job.min_efficiency_after_failure", 0.96 - 12 / 12.6002, "fraction"),
+    ),
+    "jitter": (
+        lambda: split(job(transports=["noisy"], max_jitter_us=50), transports=[NOISY]),
+        ("training.job.max_jitter_us", 20, "us"),
+    ),
+    "delay_spread": (
+        lambda: two_ways(job(survive_fraction=1, max_delay_spread_ms=100)),
+        ("training.job.max_delay_spread_ms", 499.02, "ms"),
+    ),
+    "max_campuses": (lambda: split(job(max_campuses=1)), ("training.job.max_campuses", 1, "campuses")),
+    "power": (
+        lambda: scenario(campuses=[campus("a", pue=1.5)], loads=[{"id": "x", "it_mw": 80}]),
+        ("campuses.a.power_mw", 20, "MW"),
+    ),
+}
+UNMEASURED = {
+    "reach": (
+        lambda: scenario(**PAIR, routes=[route("ab", "a", "b", 1200)], flows=[F]),
+        "ab",
+        "the 1,200 km from a to b over ab "
+        "need an optic that reaches further, a place to regenerate or a lease",
+    ),
+    "diversity": (
+        lambda: scenario(**PAIR, routes=[AB], flows=[F | {"survive_fraction": 1}]),
+        "f",
+        "every path from a to b is cut by the loss of ab",
+    ),
+    "allowed_campuses": (
+        lambda: scenario(
+            campuses=[campus("a", power_mw=1), campus("b")],
+            loads=[{"id": "x", "it_mw": 5, "campuses": ["a"]}],
+        ),
+        "x",
+        "x needs b among its campuses, which are a",
+    ),
+}
+
+
+def suggested(finding):
+    return re.search(r"ed from \S+ to ([\d.,]*\d)", finding.message)[1].replace(",", "")
+
+
+def test_every_kind_of_limit_is_tested():
+    assert {*MEASURED, *UNMEASURED} == set(LIFTS)
+
+
+@pytest.mark.parametrize("limit", MEASURED)
+def test_a_limit_is_named_with_a_value_that_gives_a_plan(limit):
+    build, (path, shortfall, unit) = MEASURED[limit]
+    (finding,) = (each for each in diagnosis(build()) if each.limit == limit)
+    _, subject, field = path.split(".")
+    assert (finding.subject, finding.unit) == (subject, unit)
+    assert f"{subject} needs {field} " in finding.message
+    assert finding.shortfall == approx(shortfall, rel=0.01) if shortfall else finding.shortfall > 0
+    assert placer.solve(build().with_changes({path: suggested(finding)}), gap=1).status == "optimal"
+
+
+@pytest.mark.parametrize("limit", UNMEASURED)
+def test_a_limit_with_no_amount_says_what_is_missing(limit):
+    build, subject, message = UNMEASURED[limit]
+    (finding,) = (each for each in diagnosis(build()) if each.limit == limit)
+    assert (finding.subject, finding.shortfall, finding.unit) == (subject, None, None)
+    assert finding.message.endswith(message)
+
+
+@pytest.mark.parametrize(("user_rtt_ms", "ttft_ms"), [(10, 40), (400, 410), (400, 100)])
+def test_the_ttft_suggested_allows_for_the_instance_size_that_it_leads_to(user_rtt_ms, ttft_ms):
+    stuck = remote_users(service(**ESTIMATED, prompt_tokens=4000, ttft_ms=ttft_ms), user_rtt_ms)
+    (finding,) = diagnosis(stuck)
+    optimum(stuck.with_changes({"inference.chat.ttft_ms": suggested(finding)}))
+
+
+def test_alternatives_are_numbered_and_a_job_too_large_is_explained():
+    campuses = [campus("a", power_mw=0.7), campus("b", power_mw=0.6)]
+    assert [each.message for each in diagnosis(split(job(max_campuses=1), campuses=campuses))] == [
+        "way out 1 of 2: job needs max_campuses raised from 1 to 2",
+        "way out 2 of 2: campus a needs power_mw raised from 0.7 to 1, to hold job: "
+        "job needs 1 IT MW and the largest campus open to it offers 0.7, "
+        "and it splits only into whole replicas or stages, within its limits",
+    ]
+
+
+def test_a_total_shortage_says_so_and_where_the_power_could_go():
+    campuses = [campus("a", power_mw=20, pue=2), campus("b", power_mw=30, pue=1.5)]
+    (finding,) = diagnosis(scenario(campuses=campuses, loads=[{"id": "x", "it_mw": 40, "splittable": True}]))
+    assert (finding.subject, finding.shortfall) == ("b", 15)
+    assert finding.message == (
+        "campus b needs power_mw raised from 30 to 45, to hold x: the workloads need 40 IT MW "
+        "and all campuses together offer 30, and this is one place for the rest"
+    )
+
+
+def test_causes_that_bind_only_together_are_measured_on_the_same_plan():
+    # Each route is short of pairs and too slow, and the slower is short of fewer.
+    routes = [AB | {"fiber_pairs": 0}, route("slow", "a", "b", 200, fiber_pairs=1)]
+    stuck = scenario(**PAIR, routes=routes, flows=[F | {"gbps": 51_200, "max_rtt_ms": 0.5}])
+    rtt, pairs = diagnosis(stuck)
+    assert rtt.message == "change 1 of 2 needed together: f needs max_rtt_ms raised from 0.5 to 0.98"
+    assert pairs.message == "change 2 of 2 needed together: route ab needs fiber_pairs raised from 0 to 2"
+    optimum(stuck.with_changes({"flows.f.max_rtt_ms": 0.98, "routes.ab.fiber_pairs": 2}))
+
+
+def test_a_job_on_one_route_can_keep_nothing_after_a_failure():
+    finding = diagnosis(split(job(min_efficiency_after_failure=0.5)))[0]
+    assert (finding.limit, finding.shortfall) == ("efficiency_after_failure", 0.5)
+    assert "job needs its min_efficiency_after_failure of 0.5 left out" in finding.message
+
+
+def test_power_for_optics_alone_is_explained():
+    campuses = [campus("a", power_mw=0), campus("b")]
+    (finding,) = diagnosis(
+        scenario(campuses=campuses, routes=[AB], flows=[F], optics=[O800 | {"watts": 100}])
+    )
+    assert (
+        finding.message
+        == "campus a needs power_mw raised from 0 to 0.0001, to hold the optics that end there"
+    )
+
+
+@pytest.mark.parametrize(
+    ("tables", "subject", "message"),
+    [
+        ({"flows": [flow("f", "a", "j", 1)]}, "f", "no chain of routes joins a to j"),
+        (
+            {"inference": [service()], "demand": [demand("j", 1)]},
+            "at-j",
+            "no chain of routes joins the users of at-j to a campus open to chat",
+        ),
+        (
+            {"loads": [{"id": "x", "it_mw": 1}], "policy": {"uplink_gbps": 1}},
+            "x",
+            "no chain of routes joins a gateway to a campus open to x",
+        ),
+    ],
+)
+def test_ends_that_no_route_joins_are_named(tables, subject, message):
+    (finding,) = diagnosis(world(**PAIR, junctions=[junction("j", gateway=True)], routes=[AB], **tables))
+    assert (finding.limit, finding.subject, finding.message) == ("connectivity", subject, message)
+
+
+def test_no_workloads_cost_nothing():
+    plan = optimum(scenario(**PAIR, routes=[AB]))
+    assert (plan.cost.total_usd_per_year, plan.gap, plan.hops) == (0, 0, ())
+
+
+def test_a_network_needs_no_campuses():
+    plan = optimum(scenario(junctions=[junction("a"), junction("b")], routes=[AB], flows=[F]))
+    assert plan.cost.total_usd_per_year == 32_000
+
+
+def test_a_workload_needs_a_campus():
+    with pytest.raises(placer.ScenarioError, match="campus"):
+        scenario(junctions=[junction("a")], loads=[{"id": "x", "it_mw": 1}])
