@@ -19,6 +19,8 @@ class Campuses:
         """By workload and campus: 1 where any of it runs."""
         self.shares: dict[str, dict[str, Expr]] = defaultdict(dict)
         """By workload and campus: its share of the workload's IT MW."""
+        self.rounding_mw: dict[str, float] = defaultdict(float)
+        """What rounding up each stage's GPUs could add at a campus."""
         self.drawn_mw: dict[str, Expr] = {}
         self.has_traffic = {end for each in study.transfers for end in (each.source, each.target)}
         self.has_traffic.update(feed.workload for feed in study.feeds)
@@ -64,12 +66,15 @@ class Campuses:
     def add_power(self) -> None:
         """(workloads + optics) × PUE ≤ `power_mw`. It comes last, once all that draws power is known."""
         model, scenario = self.model, self.study.scenario
+        # The search sets this to 1 while it treats GPUs as fractions.
+        room = model.amount("room_to_round", 1)
         for campus in scenario.campuses:
             workload_mw = total(self.workload_mw[campus.id])
             it_mw = workload_mw + total(self.optics_mw[campus.id])
             self.drawn_mw[campus.id] = campus.pue * it_mw
             model.pay("power", sum(prices.it_mw_usd(scenario, campus).values()) * it_mw)
-            model.require("power", campus.pue * it_mw <= campus.power_mw + 1e-9)
+            rounding_mw = min(self.rounding_mw[campus.id], campus.power_mw / campus.pue) * room
+            model.require("power", campus.pue * (it_mw + rounding_mw) <= campus.power_mw + 1e-9)
             if campus.id in self.open:
                 model.pay("campus", campus.fixed_usd_per_year * self.open[campus.id])
                 model.require(

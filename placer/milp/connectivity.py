@@ -55,7 +55,7 @@ class Connectivity:
         model, edges = self._model, list(zip(self._skeleton.edges, self.used, strict=True))
         lit_usd = total(edge.usd * used for edge, used in edges)
         if likely:
-            model.pay("fiber", LIKELY_OVER_FLOOR * (lit_usd + traffic_fiber_usd))
+            model.pay("fiber", LIKELY_OVER_FLOOR * lit_usd + traffic_fiber_usd)
             return
         fiber_kusd, once_usd = model.amount("fiber_kusd"), total(edge.once_usd * used for edge, used in edges)
         model.require("fiber_floor", fiber_kusd >= lit_usd / 1000)

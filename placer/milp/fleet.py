@@ -27,6 +27,7 @@ def add_fleet(
         model.require("gpus_meet_requests", gpus >= per_request[stage] * rate)
         model.require("gpus_need_host", gpus <= most * hosted[campus])
         campuses.workload_mw[campus].append(prices.gpu_mw(study.scenario, service) * gpus)
+        campuses.rounding_mw[campus] += whole * prices.gpu_mw(study.scenario, service)
     for stage, fewest in least.items():
         placed = total(gpus for (each, _), gpus in fleet.items() if each == stage)
         model.require("committed_gpus", placed >= fewest)

@@ -10,7 +10,7 @@ from pyomo.core import value
 
 from placer.candidates.survey import Survey
 from placer.milp.campuses import Campuses
-from placer.milp.connectivity import Connectivity
+from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity
 from placer.milp.model import Model, total
 from placer.milp.relaxed_traffic import (
     Catchment,
@@ -45,7 +45,7 @@ class Sketch:
             *self.job_campuses.values(),
             self.open_campuses,
             *self.kv_pairs.values(),
-            *self.campuses.values(),
+            *(campuses for workload, campuses in self.campuses.items() if workload not in self.kv_pairs),
         )
 
 
@@ -73,7 +73,9 @@ class RelaxedModel:
             self._uplinks,
         ]
         self._connectivity = Connectivity(self.model, study, self._skeleton, demanders)
-        self._connectivity.add_costs(total(demander.fiber_usd for demander in demanders), likely)
+        fiber_usd = total(demander.fiber_usd for demander in demanders[len(self.jobs) :])
+        fiber_usd *= LIKELY_OVER_FLOOR if likely else 1
+        self._connectivity.add_costs(fiber_usd + total(job.fiber_usd for job in self.jobs.values()), likely)
         campuses.add_power()
 
     def separate(self) -> None:

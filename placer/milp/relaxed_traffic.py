@@ -55,7 +55,9 @@ class RelaxedTransfer(RelaxedTraffic):
             present = [node for node, hosted in others.items() if value(hosted) > 1e-6]
             elsewhere = total(hosted for node, hosted in others.items() if node not in present)
             job = self._jobs[side]
-            places = [((node,), hosted) for node, hosted in hosts.items()] + (job.groups_used if job else [])
+            places = [((node,), hosted) for node, hosted in hosts.items()] + (
+                list(job.groups_used.values()) if job else []
+            )
             for nodes, hosted in places:
                 if value(hosted) > FAINT and set(nodes).isdisjoint(present):
                     yield Tie(nodes, present, hosted - elsewhere, (side, nodes, *present))
@@ -88,7 +90,7 @@ class Catchment:
         self._within = {group: model.choice("in_catchment") for group in groups}
         for group, within in self._within.items():
             for job in jobs:
-                for used in (used for part, used in job.groups_used if part[0] in group):
+                for used in (used for part, used in job.groups_used.values() if part[0] in group):
                     model.require("job_in_catchment", used <= within)
             it_mw = total(job.it_mw[campus] for job in jobs for campus in group if campus in job.it_mw)
             model.require("job_in_catchment", it_mw <= sum(map(study.it_mw, group)) * within)

@@ -33,7 +33,7 @@ class RelaxedJob:
         model.require("units_add_up", total(self._shares.values()) == 1)
         model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
         self._alone: dict[str, Var] = {}
-        self.groups_used: list[tuple[Group, Var]] = []
+        self.groups_used: dict[int, tuple[Group, Var]] = {}
         for group in range(len(families.groups)):
             self._add_group(group)
         self._spread: dict[frozenset[int], list[Var]] = defaultdict(list)
@@ -70,7 +70,7 @@ class RelaxedJob:
         count = total(family.members.count(group) * each for family, each in taken.items())
         hosts, share = total(self.hosts[c] for c in campuses), total(self._shares[c] for c in campuses)
         used = model.choice("group_used")
-        self.groups_used.append((tuple(campuses), used))
+        self.groups_used[group] = (tuple(campuses), used)
         model.require("family_groups", used == total(taken.values()))
         model.require("family_hosts", hosts >= count)
         model.require("family_hosts", hosts <= count + len(campuses) * self._rest)
@@ -121,6 +121,10 @@ class RelaxedJob:
     def wholly_in(self, group: int) -> Expr | None:
         taken = self._spread.get(frozenset({group}))
         return total(taken) if taken else None
+
+    def likeliest_groups(self) -> list[frozenset[int]]:
+        """By the variables' present values."""
+        return sorted(self._spread, key=lambda groups: -sum(taken.value for taken in self._spread[groups]))
 
     def chosen_campuses(self) -> tuple[str, ...]:
         return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)

@@ -69,9 +69,12 @@ class Traffic:
 
     def add_transfer(self, transfer: Transfer) -> None:
         pairs = pair_shares(self._campuses, transfer)
+        sources, targets = map(self._campuses.hosts_of, (transfer.source, transfer.target))
         for (a, b), share in pairs.items():
             if a != b:
                 active = self._model.choice("circuit_on") if len(pairs) > 1 else 1
+                if len(pairs) > 1 and 1 in (len(sources), len(targets)):
+                    self._model.require("host_needs_circuit", active >= sources[a] + targets[b] - 1)
                 self._add(transfer.rules, (a, b), transfer.gbps * share, transfer.gbps, active)
 
     def add_feed(self, feed: Feed) -> None:

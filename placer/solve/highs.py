@@ -89,6 +89,9 @@ class Solver:
     def numbers(self, variables: Iterable[Var]) -> list[int]:
         return [self._number[id(variable)] for variable in variables if id(variable) in self._number]
 
+    def named(self, *names: str) -> list[int]:
+        return self.numbers(variable for name in names for variable in self.model.variables.get(name, ()))
+
     def integers(self, values: Values) -> dict[int, float]:
         """A solution's whole-number decisions, to fix."""
         return {

@@ -81,14 +81,6 @@ class Search:
             usd,
             plan.cost and plan.cost.network_usd_per_year,
         )
-        log.debug("%s", {k: round(v / 1e6, 1) for k, v in plan.cost.items.items() if v})  # DEBUG
-        log.debug(
-            "%s",
-            [
-                (c.rules.owner, c.a, c.b, round(c.gbps), [round(p.rtt_ms) for p in c.paths])
-                for c in design.circuits
-            ],
-        )  # DEBUG
         if usd < self.usd - NOISE_USD:
             self.design, self.plan, self.usd = design, plan, usd
             self.first_plan_s = self.first_plan_s or self.clock.elapsed_s

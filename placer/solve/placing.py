@@ -1,9 +1,10 @@
 """Good solutions of the relaxation: a first by diving, then better ones by moving a few workloads at a time."""
 
+import itertools
 import logging
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from placer.candidates.survey import Survey
 from placer.milp.model import Var
@@ -18,11 +19,11 @@ log = logging.getLogger("placer.solve")
 
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
-FAMILIES_TO_TRY = 6
+CHOICES_TO_TRY = 6
 ROUNDING = (
     ("load_at", False),
-    ("campus_open", True),
     ("hosts", False),
+    ("campus_open", True),
     ("units", False),
     ("gateway", False),
     ("in_catchment", False),
@@ -43,9 +44,6 @@ class Placing:
         self.usd = math.inf
         """Of the best sketch that has not been given up."""
         self._moves, self._size = 0, 3
-
-    def _named(self, *names: str) -> list[int]:
-        return self._solver.numbers(each for name in names for each in self._relaxed.model.variables[name])
 
     def _relax(self, fixed: Mapping[int, float], rounds: int) -> Outcome:
         return self._linear.solve(
@@ -71,15 +69,7 @@ class Placing:
         if outcome.usd < self.usd:
             self._best, self.usd = outcome.values, outcome.usd
         self._solver.load(outcome.values)
-        from pyomo.core import value  # DEBUG
 
-        log.debug(
-            "%s",
-            {
-                k: round(value(self._relaxed.model.cost([k])) / 1e6, 1)
-                for k in list(self._relaxed.model.costs)
-            },
-        )  # DEBUG
         return self._relaxed.sketch(outcome.usd)
 
     def give_up(self, sketch: Sketch) -> None:
@@ -89,10 +79,10 @@ class Placing:
         self.usd = math.inf
 
     def first(self) -> Sketch | None:
-        """Each job in turn takes its likeliest family, then the rest is rounded. Failing that, HiGHS searches."""
-        fixed = self._dive(dict.fromkeys(self._named("other_family", "kv_joined"), 0.0))
+        """Each job in turn takes its likeliest groups, then the rest is rounded. Failing that, HiGHS searches."""
+        fixed = self._dive(dict.fromkeys(self._solver.named("other_family", "kv_joined"), 0.0))
         if fixed is not None:
-            stages = [Decisions(self._named(name), optional) for name, optional in ROUNDING]
+            stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
             limits = {column: (number, number) for column, number in fixed.items()}
             if (values := dive(self._linear, stages, limits).values) is not None and (
                 sketch := self._price(self._solver.integers(values))
@@ -102,28 +92,31 @@ class Placing:
 
     def _dive(self, fixed: Fixed) -> Fixed | None:
         outcome = self._relax(fixed, 2)
-        choices = [
-            self._solver.numbers(self._relaxed.campuses.hosts[load].values())
-            for load in self._relaxed.whole_loads
-        ]
-        jobs = sorted(self._jobs, key=lambda job: -job.total_it_mw)
-        for columns in (
-            *choices[:FAMILIES_TO_TRY],
-            *(self._solver.numbers(job.taken.values()) for job in jobs),
-        ):
-            if (values := outcome.values) is None:
+        loads = self._relaxed.whole_loads[:CHOICES_TO_TRY]
+        for workload in (*loads, *sorted(self._jobs, key=lambda job: -job.total_it_mw)):
+            if outcome.values is None:
                 return None
-            for column in sorted(columns, key=values.__getitem__, reverse=True)[:FAMILIES_TO_TRY]:
-                if (outcome := self._relax(fixed | {column: 1}, 1)).values is not None:
-                    fixed = fixed | {column: 1}
+            self._solver.load(outcome.values)
+            for choice in itertools.islice(self._choices(workload), CHOICES_TO_TRY):
+                if (outcome := self._relax(fixed | choice, 1)).values is not None:
+                    fixed = fixed | choice
                     break
         return None if outcome.values is None else fixed
+
+    def _choices(self, workload: str | RelaxedJob) -> Iterator[Fixed]:
+        """A load's campuses, or a job's sets of groups, likeliest first."""
+        column = self._solver.column
+        if isinstance(workload, str):
+            hosts = sorted(self._relaxed.campuses.hosts[workload].values(), key=lambda hosted: -hosted.value)
+            return ({column(hosted): 1} for hosted in hosts)
+        used = workload.groups_used
+        return ({column(used[g][1]): g in groups for g in used} for groups in workload.likeliest_groups())
 
     def _settle(self, fixed: Fixed, cutoff_usd: float) -> Sketch | None:
         first = cutoff_usd == math.inf
         gap = 10 * MOVE_GAP if first else MOVE_GAP
         found = self._solver.search(
-            MOVE_S, gap, fixed=fixed, cutoff_usd=cutoff_usd, needs_solution=first, quick=True
+            MOVE_S, gap, fixed=fixed, cutoff_usd=cutoff_usd, needs_solution=first, quick=not first
         )
         if not first:
             self._size = max(2, min(len(self._jobs), self._size + (-1 if found.status == "stopped" else 1)))
@@ -138,9 +131,9 @@ class Placing:
         free = self._pick_jobs()
         staying = (hosted for job in self._jobs if job not in free for hosted in job.hosts.values())
         fixed = {column: best[column] for column in self._solver.numbers(staying)}
-        fixed |= {column: 0 for column in self._named("other_family") if not best[column]}
+        fixed |= {column: 0 for column in self._solver.named("other_family") if not best[column]}
         if self._moves % 3:
-            fixed |= {column: best[column] for column in self._named("load_at")}
+            fixed |= {column: best[column] for column in self._solver.named("load_at")}
         hint = self._relax(fixed, 2)
         if hint.values is None or hint.usd >= self.usd * (1 - MOVE_GAP):
             self._size = min(len(self._jobs), self._size + 1)
@@ -171,7 +164,9 @@ class Placing:
             return all(max(best[column], hint[column]) < 1e-3 for column in numbers(variables))
 
         columns = [
-            column for column in self._named("kv_joined", "gateway") if max(best[column], hint[column]) < 1e-3
+            column
+            for column in self._solver.named("kv_joined", "gateway")
+            if max(best[column], hint[column]) < 1e-3
         ]
         for group in self._groups:
             hosts = [job.hosts[campus] for job in free for campus in group if campus in job.hosts]

@@ -36,16 +36,18 @@ class Prover:
         relaxed = RelaxedModel(self._survey, likely=False)
         solver = Solver(relaxed.model, self._search.objective_usd(relaxed.campuses, None), self._clock)
 
-        def named(names: tuple[str, ...]) -> list[list[int]]:
-            return [solver.numbers(relaxed.model.variables[name]) for name in names]
-
         def keep(leaf: Outcome) -> None:
             assert leaf.values is not None
             solver.load(leaf.values)
             self.leaves.append(relaxed.model.choices())
 
-        groups = [solver.numbers(used for _, used in job.groups_used) for job in relaxed.jobs.values()]
-        tiers = [[*named(DECISIVE), *groups, *named(LESS_DECISIVE)], named(LEAST_DECISIVE)]
+        groups = [
+            solver.numbers(used for _, used in job.groups_used.values()) for job in relaxed.jobs.values()
+        ]
+        tiers = [
+            [*map(solver.named, DECISIVE), *groups, *map(solver.named, LESS_DECISIVE)],
+            [*map(solver.named, LEAST_DECISIVE)],
+        ]
         return Tree(Linear(solver, relaxed.separate), tiers, keep, self._search.prove)
 
     def advance(self, nodes: int) -> None:
@@ -67,12 +69,17 @@ class Prover:
             raise self._fault
 
     @contextmanager
-    def in_background(self) -> Iterator[None]:
-        """HiGHS lets go of the interpreter while it works, so a thread is enough to use a second core."""
+    def in_background(self, linger: bool) -> Iterator[None]:
+        """HiGHS lets go of the interpreter while it works, so a thread is enough to use a second core.
+
+        With `linger`, the end of the block waits while the thread has time and a gap to close.
+        """
         thread = threading.Thread(target=self._run, name="placer-bound", daemon=True)
         thread.start()
         try:
             yield
+            while linger and thread.is_alive() and self._search.plan:
+                thread.join(0.05)
         finally:
             self._clock.stop()
             thread.join()

@@ -38,7 +38,7 @@ def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
     gap_usd = BUYING_GAP * sketch.usd
     outcome = dive_then_buy(solver, exact.capacity, BUYING_S * breadth, gap_usd, search.usd)
     if outcome.values is None:
-        return search.usd <= outcome.bound_usd < math.inf
+        return bool(search.plan) and outcome.bound_usd < math.inf
     tidy(solver, outcome.values, exact.circuits)
     return search.offer(read_design(exact))
 

@@ -23,7 +23,6 @@ from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH, MOST_TRAILS
 log = logging.getLogger("placer.solve")
 
 BUYING_S = 2.0
-FINE_DECISIONS = ("wavelengths", "pairs", "racks")
 Start = dict[int, float]
 
 
@@ -57,7 +56,7 @@ class Rewiring:
         if rules.kind == "training":
             working_ms = routed.rtt_ms
         elif rules.kind == "kv":
-            working_ms = max(routed.rtt_ms, min(self._spare_ms(routed)))
+            working_ms = max(routed.rtt_ms, min(self._spare_ms(routed), default=0))
         job = (
             self._search.study.scenario.index.training[rules.owner or ""]
             if rules.kind == "training"
@@ -103,7 +102,7 @@ class Rewiring:
 
     def _search_roughly(self, solver: Solver, gap_usd: float, start: Start | None) -> Start | None:
         """Whole wavelengths matter least and slow the search most, so they wait until the hops are chosen."""
-        fine = solver.numbers(variable for name in FINE_DECISIONS for variable in self._model.variables[name])
+        fine = solver.named("wavelengths", "pairs", "racks")
         seconds = 0.8 * self._search.clock.left_s
         rough = solver.search(seconds, gap_usd=gap_usd, fractional=fine, start=start, on_bound=self._prove)
         log.debug(

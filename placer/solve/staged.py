@@ -19,7 +19,7 @@ NODES_A_MOVE = 10
 
 
 class Staged:
-    def __init__(self, search: Search, background: ExitStack) -> None:
+    def __init__(self, search: Search, background: ExitStack, linger: bool) -> None:
         """With a second core, the bound goes on rising until `background` closes."""
         self._search = search
         search.begin("listing layouts")
@@ -27,7 +27,7 @@ class Staged:
         self._placing, self._prover = Placing(search, survey), Prover(search, survey)
         self._side_by_side = min(search.threads or math.inf, os.cpu_count() or 1) > 1
         if self._side_by_side:
-            background.enter_context(self._prover.in_background())
+            background.enter_context(self._prover.in_background(linger))
         self._waiting: dict[tuple[object, ...], Sketch] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None

@@ -16,8 +16,9 @@ log = logging.getLogger("placer.solve")
 DIVE = (
     ("layout", False),
     ("gateway", False),
+    ("units", True),
     ("circuit_on", True),
-    ("route_lit", False),
+    ("route_lit", True),
     ("stretch_in_use", False),
 )
 TIDY_USD_PER_GBPS = 0.002
@@ -43,38 +44,52 @@ def dive_then_buy(
     log.debug("%.1f s: %d columns, relaxed %.0f", solver.clock.elapsed_s, len(solver.columns), root.usd)
     if root.values is None:
         return root
-    stages = [Decisions(solver.numbers(solver.model.variables[name]), optional) for name, optional in DIVE]
-    rough = dive(linear, stages, {})
-    log.debug("%.1f s: dived to %.0f", solver.clock.elapsed_s, rough.usd)
-    found = rough if rough.values is None else buy(solver, capacity, rough.values, seconds, gap_usd)
-    if found.values is None:
-        found = solver.search(3 * seconds, gap_usd=gap_usd, cutoff_usd=cutoff_usd)
+    stages = [Decisions(solver.named(name), optional) for name, optional in DIVE]
+    found = Outcome("stopped")
+    for room in (1, 0):
+        rough = dive(linear, stages, dict.fromkeys(solver.named("room_to_round"), (room, room)))
+        log.debug("%.1f s: dived to %.0f", solver.clock.elapsed_s, rough.usd)
+        if rough.values is not None and rough.usd >= cutoff_usd:
+            return Outcome("stopped", bound_usd=root.usd)
+        if (
+            rough.values is not None
+            and (found := buy(solver, capacity, rough.values, seconds, gap_usd)).values is not None
+        ):
+            break
+    else:
+        found = solver.search(2 * seconds, gap_usd=gap_usd, cutoff_usd=cutoff_usd)
     return Outcome("stopped", found.usd, root.usd, found.values)
 
 
 def buy(solver: Solver, capacity: Capacity, rough: Values, seconds: float, gap_usd: float) -> Outcome:
     """Whole wavelengths and pairs, close to what a rough solution carries on each stretch; then whole GPUs."""
     solver.load(rough)
-    variables, most = solver.model.variables, {}
+    most = {}
     for bought in capacity.bought.values():
         gbps = sum(offer.gbps * purchase.wavelengths.value for offer, purchase in bought.items())
         for offer, purchase in bought.items():
             wavelengths = math.ceil(1.1 * gbps / offer.gbps) if gbps > 1e-4 else 0
             most |= dict.fromkeys(solver.numbers([purchase.wavelengths]), wavelengths)
-    settled = solver.numbers(each for name, _ in DIVE for each in variables[name])
-    fixed = {
-        column: round(rough[column]) for column in settled if abs(rough[column] - round(rough[column])) < 1e-6
-    }
-    gpus = solver.numbers(variables["gpus"])
+    settled = solver.named("layout", "gateway", "circuit_on", "room_to_round")
+    fixed = {column: round(rough[column]) for column in settled}
+    gpus = solver.named("gpus")
     found = solver.search(
         seconds, gap_usd=gap_usd, fixed=fixed, most=most, fractional=gpus, needs_solution=True, quick=True
     )
     log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
-    if found.values is None or not gpus:
-        return found
-    whole = solver.integers(found.values)
-    open_choices = {*gpus, *solver.numbers(variables["gpu_total"])}
-    fixed = {column: number for column, number in whole.items() if column not in open_choices}
-    found = solver.search(seconds, gap_usd=gap_usd, fixed=fixed, needs_solution=True, quick=True)
-    log.debug("%.1f s: with whole GPUs %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
-    return found
+    return (
+        _with_whole_gpus(solver, found.values, seconds / 4, gap_usd)
+        if gpus and found.values is not None
+        else found
+    )
+
+
+def _with_whole_gpus(solver: Solver, values: Values, seconds: float, gap_usd: float) -> Outcome:
+    """Rounding up fits where room was left for it; the search may then find a few GPUs to spare."""
+    up = {column: math.ceil(values[column] - 1e-6) for column in solver.named("gpus")}
+    free = {*up, *solver.named("gpu_total")}
+    fixed = {column: number for column, number in solver.integers(values).items() if column not in free}
+    most = {column: gpus + 2 * bool(gpus) for column, gpus in up.items()}
+    return solver.search(
+        seconds, gap_usd=gap_usd / 10, fixed=fixed, most=most, start=fixed | up, needs_solution=True
+    )

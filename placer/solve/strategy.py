@@ -21,6 +21,7 @@ def optimise(search: Search, background: ExitStack | None = None) -> None:
         whole = Whole(search)
     if not (whole and whole.is_tiny):
         with search.clock.share(STAGED_SHARE_BEFORE_WHOLE if whole else 1), ExitStack() as own:
-            Staged(search, own if whole or not background else background).solve()
+            outer = None if whole else background
+            Staged(search, outer or own, linger=bool(outer)).solve()
     if whole and not search.finished:
         whole.solve()
