@@ -31,7 +31,7 @@ def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
         *sketch.gateways.values(),
         *(set(study.terminals) - set(study.scenario.index.campuses) - set(study.gateways)),
     }
-    trails = min(study.scenario.solver.paths_per_circuit, 2 * breadth) if breadth < 3 else 4 * breadth
+    trails = math.ceil(study.scenario.solver.paths_per_circuit * (breadth + 1) / 3)
     router = GuidedRouter(study, sketch.lit, ends, trails, most_gbps=MOST_GBPS_ON_A_HOP)
     exact = ExactModel(study, search.jobs, scope, router, safe=True)
     solver = Solver(exact.model, search.objective_usd(exact.campuses, exact.capacity), search.clock)
