@@ -16,7 +16,6 @@ from placer.network import trails as find
 from placer.network.graph import Trail, Weights
 from placer.scenario.traffic import Rules
 
-
 Lines = tuple[Trail, ...]
 """A trail, then the second line of each optically protected hop on it."""
 

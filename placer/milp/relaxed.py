@@ -12,6 +12,8 @@ from placer.candidates.survey import Survey
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity
 from placer.milp.model import Model, total
+from placer.milp.packing import add_packings
+from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import (
     Catchment,
     RelaxedFeed,
@@ -21,8 +23,6 @@ from placer.milp.relaxed_traffic import (
     catchments,
 )
 from placer.milp.relaxed_training import RelaxedJob
-from placer.milp.packing import add_packings
-from placer.milp.relaxed_serving import RelaxedService, Switches
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from placer.plan.rows import CampusUse, Circuit, Cost, Finding, Hop, Placement, Record, Serving, TrainingRun
+from placer.plan.rows import (
+    Burst,
+    CampusUse,
+    Circuit,
+    Cost,
+    Finding,
+    FutureCost,
+    Hop,
+    PeriodCost,
+    Placement,
+    Record,
+    Serving,
+    TrainingRun,
+)
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -34,6 +47,9 @@ class Plan(Record):
     serving: tuple[Serving, ...] = ()
     hops: tuple[Hop, ...] = ()
     circuits: tuple[Circuit, ...] = ()
+    bursts: tuple[Burst, ...] = ()
+    periods: tuple[PeriodCost, ...] = ()
+    futures: tuple[FutureCost, ...] = ()
     diagnosis: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()

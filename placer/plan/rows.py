@@ -36,9 +36,32 @@ class Cost(Record):
     items: Mapping[str, float] = Field(default_factory=FrozenMap)
     network_usd_per_year: float | None = None
     network_bound_usd_per_year: float | None = None
+    present_value_usd: float | None = None
+    bound_present_value_usd: float | None = None
+    committed_present_value_usd: float | None = None
 
 
-class CampusUse(Record):
+class Dated(Record):
+    period: int | str | None = None
+    future: str | None = None
+
+
+class PeriodCost(Dated):
+    total_usd_per_year: float
+    items: Mapping[str, float] = Field(default_factory=FrozenMap)
+    capital_usd: float | None = None
+
+
+class FutureCost(Record):
+    id: str
+    probability: float
+    present_value_usd: float
+    hindsight_present_value_usd: float | None = None
+    hindsight_bound_usd: float | None = None
+    regret_usd: float | None = None
+
+
+class CampusUse(Dated):
     id: str
     power_mw: float
     offered_mw: float | None = None
@@ -46,9 +69,12 @@ class CampusUse(Record):
     lon: float | None = None
     lat: float | None = None
     tags: tuple[str, ...] = ()
+    open: bool | None = None
+    gpus: Mapping[str, int] | None = None
+    contracted_mw: float | None = None
 
 
-class Placement(Record):
+class Placement(Dated):
     workload: str
     stage: Literal["train", "prefill", "decode", "load"]
     campus: str
@@ -56,7 +82,7 @@ class Placement(Record):
     it_mw: float
 
 
-class TrainingRun(Record):
+class TrainingRun(Dated):
     id: str
     strategy: str
     schedule: str | None = None
@@ -75,7 +101,7 @@ class TrainingRun(Record):
     least_goodput_no_overlap_gbps: float | None = None
 
 
-class Serving(Record):
+class Serving(Dated):
     demand: str
     service: str | None = None
     prefill_campus: str
@@ -100,7 +126,7 @@ class Channel(Record):
     width_ghz: float
 
 
-class Hop(Record):
+class Hop(Dated):
     id: str
     from_: str = Field(alias="from")
     to: str
@@ -132,12 +158,13 @@ class Path(Record):
     gbps: float
     rtt_ms: float
     role: Literal["working", "spare"]
+    handoffs: int | None = None
 
 
-CircuitKind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards"]
+CircuitKind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards", "move"]
 
 
-class Circuit(Record):
+class Circuit(Dated):
     id: str
     workload: str | None = None
     kind: CircuitKind | None = None
@@ -147,6 +174,16 @@ class Circuit(Record):
     gbps: float
     survive_fraction: float
     paths: tuple[Path, ...]
+
+
+class Burst(Dated):
+    """Gb/s of a flow's peak that a burst right carries between two nodes."""
+
+    flow: str
+    right: str
+    from_: str = Field(alias="from")
+    to: str
+    gbps: float
 
 
 class Finding(Record):

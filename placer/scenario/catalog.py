@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from placer.scenario.base import Amount, Count, Positive, PositiveCount, Row, Share
+from placer.scenario.periods import Period
 
 Band = Literal["C", "L"]
 
@@ -20,6 +21,10 @@ class CatalogRow(Row):
 class Equipment(CatalogRow):
     life_years: Positive | None = None
     """Replaces `economics.equipment_life_years`."""
+    available_from: Period | None = None
+    """The first period in which it can be had."""
+    lead_time_months: Amount = 0
+    """From the order to first use."""
 
 
 class Optic(Equipment):

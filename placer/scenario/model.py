@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
-from placer.scenario.base import Frozen, FrozenMap, Row
+from placer.scenario.base import Frozen, FrozenMap, Id, Row, Share
 from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
 from placer.scenario.draft import Origin
+from placer.scenario.periods import Period
 from placer.scenario.settings import Economics, Policy, SolverSettings
-from placer.scenario.sites import Campus, Junction, Lease, Route
+from placer.scenario.sites import BurstRight, Campus, ExistingHop, Junction, Lease, Route
 from placer.scenario.workloads import Demand, Flow, Inference, Load, Training
 
 R = TypeVar("R", bound=Row)
@@ -20,6 +21,26 @@ def _by_id(rows: tuple[R, ...]) -> Mapping[str, R]:
     return FrozenMap({row.id: row for row in rows})
 
 
+class Future(Row):
+    probability: Share
+    changes: Mapping[str, Any] = Field(default_factory=FrozenMap)
+    """By path, as for `--set`."""
+
+
+class Snapshot(Frozen):
+    future: str | None
+    period: Period
+    scenario: "Scenario"
+
+
+class Handover(Frozen):
+    source: Id
+    """It ran until `source_period`."""
+    source_period: Period
+    target: Id
+    gbps: float
+
+
 class Index:
     """A scenario's rows by id."""
 
@@ -27,6 +48,7 @@ class Index:
         self.campuses = _by_id(scenario.campuses)
         self.nodes: Mapping[str, Campus | Junction] = _by_id((*scenario.campuses, *scenario.junctions))
         self.routes = _by_id(scenario.routes)
+        self.burst_rights = _by_id(scenario.burst_rights)
         self.leases = _by_id(scenario.leases)
         self.optics = _by_id(scenario.optics)
         self.line_systems = _by_id(scenario.line_systems)
@@ -59,10 +81,16 @@ class Scenario(Frozen):
     economics: Economics = Economics()
     policy: Policy = Policy()
     solver: SolverSettings = SolverSettings()
+    periods: tuple[Period, ...] = ()
+    futures: tuple[Future, ...] = ()
+    future_known_from: Period | None = None
+    """Orders placed from the start of this period may differ between futures; the second period if left out."""
     campuses: tuple[Campus, ...] = ()
     junctions: tuple[Junction, ...] = ()
     routes: tuple[Route, ...] = ()
     leases: tuple[Lease, ...] = ()
+    burst_rights: tuple[BurstRight, ...] = ()
+    existing_hops: tuple[ExistingHop, ...] = ()
     optics: tuple[Optic, ...] = ()
     line_systems: tuple[LineSystem, ...] = ()
     switches: tuple[Switch, ...] = ()
@@ -75,6 +103,10 @@ class Scenario(Frozen):
     demand: tuple[Demand, ...] = ()
     loads: tuple[Load, ...] = ()
     flows: tuple[Flow, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
+    """With `periods`: the scenario as it stands in each future and period."""
+    handovers: tuple[Handover, ...] = ()
+    """In a snapshot: the workloads that take over from another in this period."""
     warnings: tuple[str, ...] = ()
     """What is allowed, but may not be what was meant."""
     assumptions: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """The scenario's single-valued sections."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -14,6 +14,14 @@ class Economics(Frozen):
     """For equipment with no `life_years` of its own."""
     carbon_usd_per_tonne: Amount = 0
     """Charged on each campus's `carbon_kg_per_mwh`."""
+    orders_from: Annotated[str, Field(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$")] | None = None
+    """The first month in which orders can be placed, such as `2026-06`. Nothing arrives sooner than its lead time after it."""
+    capital_budget_usd: Amount | None = None
+    """The most to spend in a period on GPUs, equipment and one-off charges for fiber."""
+    handoff_usd_per_gbps_year: Amount = 0
+    """For each Gb/s held on a path, wherever the path changes provider."""
+    p95_usd_per_gbps_month: Amount | None = None
+    """A 95th-percentile tariff, to compare with how the plan carries each burst."""
 
 
 class Policy(Frozen):
@@ -41,6 +49,19 @@ class Policy(Frozen):
     """Built-in optics that are not yet on sale, and may be used."""
     protection_switch: Id | None = None
     """A row of `switches`. With it, a hop may have a second line in place of spare wavelengths."""
+    provider_diverse: bool = False
+    """Count the loss of a whole provider as a failure."""
+    hubs: tuple[Id, ...] = ()
+    """With any, the topology is hub and spoke: every path meets a hub, and hops end at each hub that they reach."""
+    min_campuses: PositiveCount | None = None
+    """That host at least `min_hosted_it_mw` each."""
+    max_campuses: PositiveCount | None = None
+    """That are open."""
+    min_hosted_it_mw: Positive = 1
+    """The least that counts as using a campus, for `min_campuses`, `use: required` and `required_campuses`."""
+    carbon_cap_tonnes_per_year: Amount | None = None
+    objective: Literal["expected", "worst_case"] = "expected"
+    """What to minimise over the futures."""
 
 
 class SolverSettings(Frozen):

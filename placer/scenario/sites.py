@@ -1,10 +1,24 @@
 """The map: campuses, junctions, conduit and the wavelengths on offer along it."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from placer.scenario.base import Amount, AtLeastOne, Count, Id, Latitude, Longitude, Positive, Row
+from placer.scenario.base import (
+    Amount,
+    AtLeastOne,
+    Count,
+    Fraction,
+    FrozenMap,
+    Id,
+    Latitude,
+    Longitude,
+    Positive,
+    PositiveCount,
+    Row,
+)
+from placer.scenario.periods import Period
 
 
 class Node(Row):
@@ -13,6 +27,8 @@ class Node(Row):
     lat: Latitude
     gateway: bool = False
     """A peering point, where uplinks may end."""
+    site_usd_per_year: Amount = 0
+    """Paid where a hop ends, unless this is an open campus."""
 
 
 class Campus(Node):
@@ -29,6 +45,29 @@ class Campus(Node):
     """Counts as 0 if left out."""
     tags: tuple[str, ...] = ()
     """Labels, copied to the outputs."""
+    available_from: Period | None = None
+    """The first period in which it can be had."""
+    lead_time_months: Amount = 0
+    """From the order to first use."""
+    use: Literal["optional", "required", "banned"] = "optional"
+    """Whether it must, or must not, host a workload."""
+    already_open: bool = False
+    """Its fixed cost is paid whatever the plan does."""
+    installed_gpus: Mapping[Id, Count] = Field(default_factory=FrozenMap)
+    """By accelerator. Their capital is sunk."""
+    block_mw: Positive | None = None
+    """Power is contracted in whole blocks of this size, and a contract is never cut."""
+    contracted_mw: Amount = 0
+    """Already signed for."""
+    take_or_pay_fraction: Fraction = 0
+    """The share of the contracted MW that is paid for as energy, used or not."""
+    water_l_per_kwh: Amount | None = None
+    """For each kWh of IT energy."""
+    water_m3_per_year: Amount | None = None
+    """On offer."""
+    floor_m2_per_it_mw: Positive | None = None
+    floor_m2: Amount | None = None
+    """Land or floor space on offer."""
 
 
 class Junction(Node):
@@ -67,6 +106,24 @@ class Route(Row):
     """Racks free at each in-line site; no limit if left out."""
     rack_usd_per_year: Amount = 0
     """For one rack at one in-line site."""
+    available_from: Period | None = None
+    """The first period in which it can be had."""
+    lead_time_months: Amount = 0
+    """From the order to first use."""
+    along: Id | None = None
+    """Makes this another offer in that route's conduit: it has the same ends, length and risks, and is cut with it."""
+    kind: Literal["lease", "iru", "build"] = "lease"
+    """How the dark fiber is had, for the order schedule and the requirements sheets."""
+    term_years: Positive | None = None
+    """Over which its one-off charges are spread; `economics.equipment_life_years` if left out."""
+    one_off_usd: Amount = 0
+    """Paid when the first pair is lit, as for new conduit."""
+    pair_one_off_usd_per_km: Amount = 0
+    """Paid for each pair, as for an IRU."""
+    min_pairs: PositiveCount = 1
+    """Paid for if any is lit."""
+    use: Literal["optional", "required", "banned"] = "optional"
+    """Whether a pair must be lit on it, or no hop may use it."""
 
 
 class Lease(Row):
@@ -84,3 +141,51 @@ class Lease(Row):
     """Per end."""
     life_years: Positive | None = None
     """Of the ports."""
+    available_from: Period | None = None
+    """The first period in which it can be had."""
+    lead_time_months: Amount = 0
+    """From the order to first use."""
+    kind: Literal["wavelength", "mofn"] = "wavelength"
+    """A managed wavelength, or capacity on a managed optical fiber network."""
+    provider: str | None = None
+    """That of its routes if left out."""
+    term_years: Positive | None = None
+    """A wavelength is paid for at least this long, and its one-off charge is spread over it."""
+    one_off_usd: Amount = 0
+    """For each wavelength."""
+    fixed_usd_per_year: Amount = 0
+    """Paid while any wavelength is taken."""
+    min_count: PositiveCount = 1
+    """Paid for if any is taken."""
+
+
+class BurstRight(Row):
+    """Capacity that a provider lends for the peaks of flows between the two ends of these routes."""
+
+    routes: Annotated[tuple[Id, ...], Field(min_length=1)]
+    """In order, from one end to the other."""
+    provider: str | None = None
+    max_gbps: Amount | None = None
+    usd_per_gbps_year: Amount = 0
+    """For the right."""
+    usd_per_gbps_hour: Amount = 0
+    """For its use."""
+    available_from: Period | None = None
+    """The first period in which it can be had."""
+
+
+class ExistingHop(Row):
+    """A hop that is lit, or a lease that is running, before the plan starts. Its capital is sunk."""
+
+    routes: tuple[Id, ...] = ()
+    """In order from `from`; the lease's if left out."""
+    from_: Id | None = Field(default=None, alias="from")
+    """Needed only with `protection_routes`."""
+    protection_routes: tuple[Id, ...] = ()
+    optic: Id | None = None
+    line_system: Id | None = None
+    fiber_pairs: PositiveCount | None = None
+    lease: Id | None = None
+    wavelengths: PositiveCount
+    until: Period | None = None
+    """The last period of a lease's contract; it runs throughout if left out."""

@@ -5,9 +5,9 @@ from typing import Literal
 
 from placer.physics import serving
 from placer.scenario.model import Scenario
-from placer.scenario.workloads import Flow, GpuWorkload, Inference, TrafficClass, Training
+from placer.scenario.workloads import Flow, Inference, TrafficClass, Training, Workload
 
-Kind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards"]
+Kind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards", "move"]
 
 CHECKPOINT_BYTES_PER_PARAMETER = 14
 
@@ -21,6 +21,7 @@ class Rules:
     max_rtt_ms: float | None
     growth_factor: float
     traffic_class: TrafficClass
+    provider_diverse: bool
     weight: float
     """What 1 Gb/s held counts against a hop: below 1 only where its class is oversubscribed."""
 
@@ -33,6 +34,12 @@ class Transfer:
     source: str
     target: str
     gbps: float
+    """At its peak."""
+    burst_gbps: float = 0
+    """The part of that which burst rights may carry."""
+    burst_hours_per_year: float = 0
+    source_period: int | str | None = None
+    """For a move: the period whose placement of the source counts."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Feed:
 def _rules(
     scenario: Scenario,
     kind: Kind,
-    owner: GpuWorkload | Flow | None,
+    owner: Workload | Flow | None,
     traffic_class: TrafficClass,
     *,
     max_rtt_ms: float | None = None,
@@ -56,7 +63,8 @@ def _rules(
     busy_fraction: float = 0,
 ) -> Rules:
     policy = scenario.policy
-    survive = owner.survive_fraction if owner else None
+    survive = getattr(owner, "survive_fraction", None)
+    diverse = getattr(owner, "provider_diverse", None)
     backend = traffic_class == "backend"
     ratio = policy.backend_oversubscription if backend else policy.frontend_oversubscription
     return Rules(
@@ -66,6 +74,7 @@ def _rules(
         max_rtt_ms=max_rtt_ms,
         growth_factor=max(growth_factor, owner.growth_factor if owner else 1),
         traffic_class=traffic_class,
+        provider_diverse=policy.provider_diverse if diverse is None else diverse,
         # No sharing can squeeze a stream below its mean rate.
         weight=max(1 / ratio, busy_fraction),
     )
@@ -91,6 +100,9 @@ def transfers(scenario: Scenario) -> list[Transfer]:
             gbps = workload.telemetry_gbps_per_1000_gpus * _least_gpus(scenario, workload) / 1000
             rules = _rules(scenario, "telemetry", workload, "frontend")
             found.append(Transfer(rules, workload.id, workload.telemetry_to, gbps))
+    for each in scenario.handovers:
+        rules = _rules(scenario, "move", scenario.index.workloads[each.target], "backend")
+        found.append(Transfer(rules, each.source, each.target, each.gbps, source_period=each.source_period))
     return [transfer for transfer in found if transfer.gbps > 0]
 
 
@@ -115,7 +127,10 @@ def _flow(scenario: Scenario, flow: Flow) -> Transfer:
     rules = _rules(
         scenario, "flow", flow, flow.traffic_class, max_rtt_ms=flow.max_rtt_ms, growth_factor=growth
     )
-    return Transfer(rules, flow.from_, flow.to, flow.gbps)
+    peak_gbps = max(flow.gbps, flow.peak_gbps or 0)
+    return Transfer(
+        rules, flow.from_, flow.to, peak_gbps, peak_gbps - flow.gbps, 12 * (flow.peak_hours_per_month or 0)
+    )
 
 
 def _checkpoint(scenario: Scenario, job: Training, replica: str) -> Transfer:

@@ -18,6 +18,7 @@ from placer.scenario.base import (
     Row,
     Share,
 )
+from placer.scenario.periods import Period
 
 Precision = Literal["bf16", "fp8"]
 Strategy = Literal["data", "pipeline", "local_sgd"]
@@ -30,6 +31,21 @@ class Workload(Row):
     """Where it may run; anywhere if left out."""
     growth_factor: AtLeastOne = 1
     """The pairs and bands lit must have channels for this multiple of its traffic."""
+    start: Period | None = None
+    """Its first period."""
+    end: Period | None = None
+    """Its last period."""
+    after: Id | None = None
+    """The workload whose weights and data it takes over; it starts once that one has ended."""
+    move_gb: Amount | None = None
+    """Taken over from `after`; 2 bytes for each parameter of that workload's LLM if left out."""
+    move_deadline_hours: Positive = 24
+    average_draw: Share = 1
+    """Its mean power over its peak: energy, carbon and water follow the mean."""
+    campus_tags: tuple[str, ...] = ()
+    """It may run only on campuses that have all of these tags."""
+    required_campuses: tuple[Id, ...] = ()
+    banned_campuses: tuple[Id, ...] = ()
 
 
 class GpuWorkload(Workload):
@@ -42,6 +58,8 @@ class GpuWorkload(Workload):
     telemetry_to: Id | None = None
     """The node or workload that collects its telemetry."""
     telemetry_gbps_per_1000_gpus: Positive | None = None
+    provider_diverse: bool | None = None
+    """Replaces the policy's."""
 
 
 class Training(GpuWorkload):
@@ -140,6 +158,8 @@ class Inference(GpuWorkload):
     """The share of the experts in one fetch."""
     expert_shard_deadline_s: Positive | None = None
     """The time allowed for one fetch."""
+    survives_campus_loss: bool = False
+    """After the loss of any one campus, the others have the GPUs to serve all demand within reach."""
 
 
 class Demand(Row):
@@ -176,3 +196,12 @@ class Flow(Row):
     """The pairs and bands lit must have channels for this multiple of its traffic."""
     traffic_class: TrafficClass = "frontend"
     """Which of the policy's oversubscription limits applies."""
+    provider_diverse: bool | None = None
+    """Replaces the policy's."""
+    peak_gbps: Amount | None = None
+    """The rate in its bursts; `gbps` is then the steady rate."""
+    peak_hours_per_month: Annotated[float, Field(gt=0, le=730)] | None = None
+    start: Period | None = None
+    """Its first period; it also needs both of its ends to be running."""
+    end: Period | None = None
+    """Its last period."""

@@ -1,0 +1,18 @@
+"""Planning periods: years or quarters."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+Year = Annotated[int, Field(ge=1900, le=2200)]
+Quarter = Annotated[str, Field(pattern=r"^[0-9]{4}-Q[1-4]$")]
+Period = Year | Quarter
+
+
+def first_month(period: int | str) -> int:
+    """Counted from January of the year 0."""
+    return 12 * period if isinstance(period, int) else 12 * int(period[:4]) + 3 * (int(period[-1]) - 1)
+
+
+def months(period: int | str) -> int:
+    return 12 if isinstance(period, int) else 3
