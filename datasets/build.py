@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 WGS84 = Geod(ellps="WGS84")
 
 # Every constant from here on is an assumption.
-OFFERED_SHARE_OF_PEAK = 0.1
+OFFERED_SHARE = 0.1
 PUE = 1.2
 CAMPUS_FIXED_USD_PER_YEAR = 4_000_000
 GATEWAYS = {
@@ -34,6 +34,10 @@ METRO_LEASE_USD_PER_PAIR_KM_YEAR, RURAL_LEASE_USD_PER_PAIR_KM_YEAR = 1500, 400
 UPKEEP_USD_PER_KM_YEAR = 250
 
 NATIONAL_REQUESTS_PER_S = {"chat": 360_000, "agents": 80_000}
+
+DEMAND_SHARE_BY_YEAR = {2027: 0.6, 2028: 0.8, 2029: 1.0}
+ASSISTANT_REQUESTS_PER_S, ASSISTANT_METROS = 30_000, 5
+CAMPUS_LEAD_MONTHS, BACKBONE_LEAD_MONTHS, LEASED_LEAD_MONTHS = 12, 6, 9
 
 
 def source(name: str) -> list[Row]:
@@ -61,13 +65,29 @@ def campuses() -> Iterator[Row]:
             "id": site["id"],
             "lon": site["lon"],
             "lat": site["lat"],
-            "power_mw": round(float(site["peak_planned_facility_mw"]) * OFFERED_SHARE_OF_PEAK, 1),
+            "power_mw": round(float(site["peak_planned_facility_mw"]) * OFFERED_SHARE, 1),
             "energy_usd_per_mwh": states[site["state"]]["industrial_usd_per_mwh"],
             "carbon_kg_per_mwh": states[site["state"]]["co2e_kg_per_mwh"],
             "pue": PUE,
             "fixed_usd_per_year": CAMPUS_FIXED_USD_PER_YEAR,
             "tags": site["state"],
         }
+
+
+def campuses_by_year() -> Iterator[Row]:
+    """The source gives year-end figures, so a year has the power of the end of the year before."""
+    power = {row["name"]: row for row in source("ai_campus_power_by_year")}
+    for site, campus in zip(source("ai_campuses"), campuses(), strict=True):
+        offered = {
+            year: round(float(power[site["name"]][f"facility_mw_end_{year - 1}"]) * OFFERED_SHARE, 1)
+            for year in DEMAND_SHARE_BY_YEAR
+        }
+        yield by_year(campus, "power_mw", offered) | {"lead_time_months": CAMPUS_LEAD_MONTHS}
+
+
+def by_year(row: Row, field: str, values: Mapping[int, float]) -> dict[str, Any]:
+    rest = {name: value for name, value in row.items() if name != field}
+    return rest | {f"{field}_{year}": value for year, value in values.items()}
 
 
 def junctions() -> Iterator[Row]:
@@ -80,7 +100,9 @@ def junctions() -> Iterator[Row]:
         }
 
 
-def route(id_: str, start: str, end: str, km: float, pairs: int, usd_per_pair_km_year: float) -> Row:
+def route(
+    id_: str, start: str, end: str, km: float, pairs: int, usd_per_pair_km_year: float, lead_months: int
+) -> Row:
     return {
         "id": id_,
         "from": start,
@@ -89,20 +111,29 @@ def route(id_: str, start: str, end: str, km: float, pairs: int, usd_per_pair_km
         "fiber_pairs": pairs,
         "pair_usd_per_km_year": round(usd_per_pair_km_year),
         "fixed_usd_per_year": round(round(km, 1) * UPKEEP_USD_PER_KM_YEAR),
+        "lead_time_months": lead_months,
     }
 
 
 def leased_route(id_: str, start: str, end: str, km: float, pairs: int) -> Row:
     metro_km = min(km, METRO_KM)
     usd = metro_km * METRO_LEASE_USD_PER_PAIR_KM_YEAR + (km - metro_km) * RURAL_LEASE_USD_PER_PAIR_KM_YEAR
-    return route(id_, start, end, km, pairs, usd / km)
+    return route(id_, start, end, km, pairs, usd / km, LEASED_LEAD_MONTHS)
 
 
 def backbone() -> Iterator[Row]:
     price = IRU_USD_PER_PAIR_KM * IRU_DISCOUNT_RATE / (1 - (1 + IRU_DISCOUNT_RATE) ** -IRU_YEARS)
     for link in source("coronet_links"):
         a, b, km = link["from"], link["to"], float(link["length_km"])
-        yield route(f"{slug(a)}--{slug(b)}", junction_id(a), junction_id(b), km, BACKBONE_PAIRS, price)
+        yield route(
+            f"{slug(a)}--{slug(b)}",
+            junction_id(a),
+            junction_id(b),
+            km,
+            BACKBONE_PAIRS,
+            price,
+            BACKBONE_LEAD_MONTHS,
+        )
 
 
 def laterals() -> Iterator[Row]:
@@ -123,18 +154,31 @@ def direct_routes() -> Iterator[Row]:
                 yield leased_route(id_, a["id"], b["id"], km * detour, DIRECT_PAIRS)
 
 
-def demand() -> Iterator[Row]:
-    metros = source("us_metros")
+def service_demand(service: str, requests_per_s: float, metros: list[Row]) -> Iterator[Row]:
     people = sum(int(metro["population"]) for metro in metros)
+    for metro in metros:
+        yield {
+            "id": f"{service}-{slug(metro['name'])}",
+            "service": service,
+            "lon": metro["lon"],
+            "lat": metro["lat"],
+            "requests_per_s": round(requests_per_s * int(metro["population"]) / people),
+        }
+
+
+def demand() -> Iterator[Row]:
     for service, requests_per_s in NATIONAL_REQUESTS_PER_S.items():
-        for metro in metros:
-            yield {
-                "id": f"{service}-{slug(metro['name'])}",
-                "service": service,
-                "lon": metro["lon"],
-                "lat": metro["lat"],
-                "requests_per_s": round(requests_per_s * int(metro["population"]) / people),
-            }
+        yield from service_demand(service, requests_per_s, source("us_metros"))
+
+
+def demand_by_year() -> Iterator[Row]:
+    for row in demand():
+        rates = {year: round(row["requests_per_s"] * share) for year, share in DEMAND_SHARE_BY_YEAR.items()}
+        yield by_year(row, "requests_per_s", rates)
+    largest = sorted(source("us_metros"), key=lambda metro: -int(metro["population"]))[:ASSISTANT_METROS]
+    for row in service_demand("assistant", ASSISTANT_REQUESTS_PER_S, largest):
+        rates = dict.fromkeys(DEMAND_SHARE_BY_YEAR, 0) | {max(DEMAND_SHARE_BY_YEAR): row["requests_per_s"]}
+        yield by_year(row, "requests_per_s", rates)
 
 
 def build(folder: Path) -> None:
@@ -143,6 +187,8 @@ def build(folder: Path) -> None:
         "junctions": list(junctions()),
         "routes": [*backbone(), *laterals(), *direct_routes()],
         "demand": list(demand()),
+        "campuses_by_year": list(campuses_by_year()),
+        "demand_by_year": list(demand_by_year()),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in tables.items():

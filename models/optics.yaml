@@ -9,8 +9,9 @@
   capex_usd: 850
   port_capex_usd: 700
   watts: 15
+  lead_time_months: 3
   source: The 800G DR8 module class; list prices
-  assumed: [port_capex_usd]
+  assumed: [port_capex_usd, lead_time_months]
 - id: 800g-fr4
   gbps: 800
   reach_km: 2
@@ -18,8 +19,9 @@
   capex_usd: 1100
   port_capex_usd: 700
   watts: 16
+  lead_time_months: 3
   source: The 2×400G FR4 module class; list prices
-  assumed: [port_capex_usd]
+  assumed: [port_capex_usd, lead_time_months]
 - id: 800g-lr4
   gbps: 800
   reach_km: 10
@@ -27,8 +29,9 @@
   capex_usd: 1800
   port_capex_usd: 700
   watts: 17
+  lead_time_months: 3
   source: The 2×400G LR4 module class
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 800g-coherent-lite
   gbps: 800
   reach_km: 10
@@ -36,8 +39,9 @@
   port_capex_usd: 700
   watts: 20
   latency_us: 0.5
+  lead_time_months: 3
   source: The OIF 800LR class in the O band, second-hand
-  assumed: [capex_usd, port_capex_usd, watts, latency_us]
+  assumed: [capex_usd, port_capex_usd, watts, latency_us, lead_time_months]
 - id: 1600g-coherent-lite
   gbps: 1600
   reach_km: 20
@@ -46,8 +50,9 @@
   watts: 30
   latency_us: 0.5
   on_sale: false
+  lead_time_months: 3
   source: The OIF 1600CL class in the O band, second-hand
-  assumed: [capex_usd, port_capex_usd, latency_us]
+  assumed: [capex_usd, port_capex_usd, latency_us, lead_time_months]
 
 # Amplified: the GSNR and the dispersion limit decide.
 - id: 400zr
@@ -60,8 +65,9 @@
   port_capex_usd: 350
   watts: 17
   latency_us: 3.5
+  lead_time_months: 6
   source: Cisco's 400ZR data sheet; priced at an analyst's 6 USD for each Gb/s
-  assumed: [port_capex_usd]
+  assumed: [port_capex_usd, lead_time_months]
 - id: 400zr-plus
   gbps: 400
   spacing_ghz: 75
@@ -72,8 +78,9 @@
   port_capex_usd: 350
   watts: 21
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenZR+ 400G mode, second-hand
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 400zr-plus-300g
   gbps: 300
   spacing_ghz: 75
@@ -84,8 +91,9 @@
   port_capex_usd: 350
   watts: 21
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenZR+ 300G mode, second-hand
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 400zr-plus-200g
   gbps: 200
   spacing_ghz: 75
@@ -96,8 +104,9 @@
   port_capex_usd: 350
   watts: 21
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenZR+ 200G mode, second-hand
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 800zr
   gbps: 800
   spacing_ghz: 150
@@ -108,8 +117,9 @@
   port_capex_usd: 700
   watts: 25
   latency_us: 3.5
+  lead_time_months: 6
   source: The matching OpenROADM mode; priced at an analyst's 6 USD for each Gb/s
-  assumed: [port_capex_usd]
+  assumed: [port_capex_usd, lead_time_months]
 - id: 800zr-plus
   gbps: 800
   spacing_ghz: 150
@@ -120,8 +130,9 @@
   port_capex_usd: 700
   watts: 30
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenROADM mode catalog, 800G with constellation shaping
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 800zr-plus-600g
   gbps: 600
   spacing_ghz: 150
@@ -132,8 +143,9 @@
   port_capex_usd: 700
   watts: 30
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenROADM mode catalog, 600G
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 800zr-plus-400g
   gbps: 400
   spacing_ghz: 150
@@ -144,8 +156,9 @@
   port_capex_usd: 700
   watts: 30
   latency_us: 3.5
+  lead_time_months: 6
   source: The OpenROADM mode catalog, 400G
-  assumed: [capex_usd, port_capex_usd]
+  assumed: [capex_usd, port_capex_usd, lead_time_months]
 - id: 1600zr
   gbps: 1600
   spacing_ghz: 300
@@ -157,8 +170,9 @@
   watts: 34
   latency_us: 3.5
   on_sale: false
+  lead_time_months: 6
   source: OIF and vendors' roadmaps
-  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd]
+  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd, lead_time_months]
 - id: 1600zr-plus
   gbps: 1600
   spacing_ghz: 300
@@ -170,8 +184,9 @@
   watts: 42
   latency_us: 3.5
   on_sale: false
+  lead_time_months: 6
   source: OIF and vendors' roadmaps
-  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd]
+  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd, lead_time_months]
 - id: 1600g-embedded
   gbps: 1600
   spacing_ghz: 200
@@ -181,5 +196,6 @@
   port_capex_usd: 1400
   watts: 175
   latency_us: 3.5
+  lead_time_months: 9
   source: The WaveLogic 6 class of transponder; field trials of 296 and 700 km
-  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd, watts]
+  assumed: [required_osnr_db, max_dispersion_ps_per_nm, capex_usd, port_capex_usd, watts, lead_time_months]

@@ -62,7 +62,7 @@ def _root(
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
     example: Annotated[
-        str, typer.Option(metavar="NAME", help="Such as starter, metro or us. A wrong name lists them all.")
+        str, typer.Option(metavar="NAME", help="Such as starter, menu or us. A wrong name lists them all.")
     ] = "us",
 ) -> None:
     """Write an editable example as DIR/scenario.yaml, with its tables."""

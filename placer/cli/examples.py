@@ -11,6 +11,7 @@ from placer.scenario.faults import Fault, ScenarioError
 
 SCENARIO_FILE = "scenario.yaml"
 _DATASET_PATH = re.compile(r"\.\./\.\./datasets/([\w/-]+\.\w+)")
+_EXAMPLE_PATH = re.compile(rf"\.\./([\w-]+)/{re.escape(SCENARIO_FILE)}")
 
 
 def init_command(folder: Path, example: str) -> None:
@@ -43,12 +44,20 @@ def _files(example: str) -> dict[str, bytes]:
         menu = "".join(f"\n  {name:{width}}  {about}" for name, about in known.items())
         message = f"there is no example {example!r}. Choose from:{menu}"
         raise ScenarioError([Fault(None, None, "--example", message)])
+    return _copies(example, SCENARIO_FILE)
+
+
+def _copies(example: str, name: str) -> dict[str, bytes]:
+    """An example under this name, and all that it reads or extends, side by side."""
     source = data_folder("scenarios") / example
     files = {path.name: path.read_bytes() for path in sorted(source.iterdir()) if path.is_file()}
     scenario = files.pop(SCENARIO_FILE).decode()
+    for base in _EXAMPLE_PATH.findall(scenario):
+        files |= _copies(base, f"{base}.yaml")
     for shared in _DATASET_PATH.findall(scenario):
         files[_local_name(shared)] = (data_folder("datasets") / shared).read_bytes()
-    return {SCENARIO_FILE: _DATASET_PATH.sub(lambda match: _local_name(match[1]), scenario).encode(), **files}
+    scenario = _DATASET_PATH.sub(lambda match: _local_name(match[1]), scenario)
+    return {name: _EXAMPLE_PATH.sub(r"\1.yaml", scenario).encode(), **files}
 
 
 def _local_name(shared: str) -> str:
