@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from placer.check.lines import Failure, LitHop, walk
 from placer.check.result import Violation
@@ -20,6 +21,7 @@ class TracedPath:
     row: Path
     rtt_ms: float
     failures: frozenset[Failure]
+    handoffs: int
 
 
 @dataclass(frozen=True)
@@ -115,17 +117,26 @@ def _path_shape(circuit: Circuit, number: int, hops: Sequence[LitHop]) -> Iterat
 
 
 def trace(scenario: Scenario, known: Streams, hops: Mapping[str, LitHop], circuit: Circuit) -> TracedCircuit:
+    rules = known[_stream_key(scenario, circuit)]
+    paths = [_trace_path(circuit, rules, path, [hops[id_] for id_ in path.hops]) for path in circuit.paths]
+    return TracedCircuit(circuit, rules, tuple(sorted(paths, key=lambda path: path.rtt_ms)))
+
+
+def _trace_path(circuit: Circuit, rules: Rules, path: Path, hops: Sequence[LitHop]) -> TracedPath:
     own_ends = {Failure("node", circuit.from_), Failure("node", circuit.to)}
-    paths = [
-        TracedPath(
-            row=path,
-            rtt_ms=sum(hops[id_].rtt_ms for id_ in path.hops),
-            failures=frozenset().union(*(hops[id_].failures for id_ in path.hops)) - own_ends,
-        )
-        for path in circuit.paths
-    ]
-    paths.sort(key=lambda path: path.rtt_ms)
-    return TracedCircuit(circuit, known[_stream_key(scenario, circuit)], tuple(paths))
+    failures = frozenset().union(*(hop.failures for hop in hops)) - own_ends
+    if not rules.provider_diverse:
+        failures = frozenset(failure for failure in failures if failure.kind != "provider")
+    return TracedPath(path, sum(hop.rtt_ms for hop in hops), failures, _handoffs(circuit.from_, hops))
+
+
+def _handoffs(start: str, hops: Sequence[LitHop]) -> int:
+    providers: list[str] = []
+    for hop in hops:
+        forward = hop.row.from_ == start
+        providers += hop.lines[0].providers[:: 1 if forward else -1]
+        start = hop.row.to if forward else hop.row.from_
+    return sum(one != other for one, other in pairwise(providers))
 
 
 def violations(circuit: TracedCircuit) -> Iterator[Violation]:

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 
-from placer.check import costing
+from placer.check.dating import dated
 from placer.check.result import Violation
 from placer.check.tolerance import amount, at_most, differs, exceeds, misstated, reported, slack
+from placer.check.totals import Bill, Totals
 from placer.plan.model import Plan
-from placer.plan.rows import Cost
+from placer.plan.rows import Cost, FutureCost, PeriodCost
 from placer.scenario.model import Scenario
 
 
-def violations(scenario: Scenario, plan: Plan, items: Mapping[str, float]) -> Iterator[Violation]:
+def violations(scenario: Scenario, plan: Plan, totals: Totals) -> Iterator[Violation]:
     cost = plan.cost
     if cost is None:
         yield Violation("total", plan.scenario, "The plan states no cost.")
         return
-    total = sum(items.values())
-    if differs(cost.total_usd_per_year, total, "USD"):
-        stated = amount(cost.total_usd_per_year, "USD")
-        message = f"The plan states a total of {stated} a year, but it costs {amount(total, 'USD')}."
-        yield Violation("total", plan.scenario, message, total - cost.total_usd_per_year, "USD")
-    yield from _items(cost, items)
-    committed = costing.committed(scenario)
-    network = sum(items[name] for name in costing.NETWORK_ITEMS)
+    total, committed, network = totals.usd_per_year, totals.committed, totals.network
+    yield from _total(plan.scenario, "a yearly total", cost.total_usd_per_year, total)
+    yield from min((list(_items(cost.items, items)) for items in totals.item_lists()), key=len)
+    yield from _present_values(plan.scenario, cost, totals)
+    yield from _periods(plan, totals)
+    yield from _futures(plan, totals)
     yield from reported(
         "Plan",
         plan.scenario,
@@ -35,12 +34,85 @@ def violations(scenario: Scenario, plan: Plan, items: Mapping[str, float]) -> It
         yield from _optimal(scenario, plan, total, cost.bound_usd_per_year, committed)
 
 
-def _items(cost: Cost, items: Mapping[str, float]) -> Iterator[Violation]:
-    if not cost.items:
+def _total(subject: str, what: str, stated: float, true: float) -> Iterator[Violation]:
+    if differs(stated, true, "USD"):
+        message = f"The plan states {what} of {amount(stated, 'USD')}, but it is {amount(true, 'USD')}."
+        yield Violation("total", subject, message, true - stated, "USD")
+
+
+def _present_values(name: str, cost: Cost, totals: Totals) -> Iterator[Violation]:
+    def worth(usd_per_year: float | None) -> float | None:
+        return (
+            None if usd_per_year is None or totals.present_value_usd is None else usd_per_year * totals.years
+        )
+
+    if totals.present_value_usd is None:
+        yield from reported("Plan", name, ("present_value_usd", cost.present_value_usd, None, "USD"))
+    elif cost.present_value_usd is None:
+        yield Violation("total", name, "The scenario has periods, but the plan states no present value.")
+    else:
+        yield from _total(name, "a present value", cost.present_value_usd, totals.present_value_usd)
+    yield from reported(
+        "Plan",
+        name,
+        ("bound_present_value_usd", cost.bound_present_value_usd, worth(cost.bound_usd_per_year), "USD"),
+        ("committed_present_value_usd", cost.committed_present_value_usd, worth(totals.committed), "USD"),
+    )
+
+
+def _periods(plan: Plan, totals: Totals) -> Iterator[Violation]:
+    rows = {(row.period, row.future): row for row in plan.periods}
+    if rows:
+        for bill in totals.bills:
+            when = bill.moment.period, bill.moment.future
+            yield from dated(_period(plan.scenario, rows.get(when), bill), *when)
+
+
+def _period(name: str, row: PeriodCost | None, bill: Bill) -> Iterator[Violation]:
+    if row is None:
+        yield Violation("total", name, "The plan's periods have no row for it.")
         return
-    if set(cost.items) <= set(items):
+    yield from _total(name, "a yearly total", row.total_usd_per_year, bill.usd_per_year)
+    yield from _items(row.items, bill.items)
+    yield from reported("Plan", name, ("capital_usd", row.capital_usd, bill.capital_usd, "USD"))
+
+
+def _futures(plan: Plan, totals: Totals) -> Iterator[Violation]:
+    rows = {row.id: row for row in plan.futures}
+    for id_, probability in totals.probability.items():
+        if id_ and rows:
+            value_usd = totals.by_future[id_] * totals.years
+            yield from dated(_future(id_, rows.get(id_), probability, value_usd), None, id_)
+
+
+def _future(id_: str, row: FutureCost | None, probability: float, value_usd: float) -> Iterator[Violation]:
+    if row is None:
+        yield Violation("total", id_, "The plan's futures have no row for it.")
+        return
+    best_usd, bound_usd = row.hindsight_present_value_usd, row.hindsight_bound_usd
+    yield from _total(id_, "a present value", row.present_value_usd, value_usd)
+    # The plan is itself one for this future alone, so hindsight can do no worse.
+    if best_usd is not None:
+        yield from at_most("bound", id_, "The best cost in hindsight is", best_usd, value_usd, "USD")
+    if bound_usd is not None:
+        limit_usd = value_usd if best_usd is None else best_usd
+        yield from at_most("bound", id_, "The lower bound in hindsight is", bound_usd, limit_usd, "USD")
+    # The plan's own present value has been checked, and its last digits may be all of a small regret.
+    regret_usd = None if best_usd is None else max(0, row.present_value_usd - best_usd)
+    yield from reported(
+        "Future",
+        id_,
+        ("probability", row.probability, probability, "fraction"),
+        ("regret_usd", row.regret_usd, regret_usd, "USD"),
+    )
+
+
+def _items(claimed: Mapping[str, float], items: Mapping[str, float]) -> Iterator[Violation]:
+    if not claimed:
+        return
+    if set(claimed) <= set(items):
         for name, usd in items.items():
-            stated = cost.items.get(name, 0)
+            stated = claimed.get(name, 0)
             if misstated(stated, usd, "USD"):
                 message = (
                     f"The plan states {amount(stated, 'USD')} a year for {name}, not {amount(usd, 'USD')}."
@@ -48,8 +120,8 @@ def _items(cost: Cost, items: Mapping[str, float]) -> Iterator[Violation]:
                 yield Violation("cost_items", name, message, usd - stated, "USD")
         return
     # Another tool may group its items in any way, so only their sum can be checked.
-    stated, total = sum(cost.items.values()), sum(items.values())
-    if misstated(stated, total, "USD", len(cost.items)):
+    stated, total = sum(claimed.values()), sum(items.values())
+    if misstated(stated, total, "USD", len(claimed)):
         message = f"The cost items add up to {amount(stated, 'USD')} a year, not {amount(total, 'USD')}."
         yield Violation("cost_items", "items", message, total - stated, "USD")
 

@@ -1,59 +1,53 @@
-"""The checker's own price for a plan, in USD a year."""
+"""The checker's own price for one period of a plan, in USD a year."""
 
 from collections.abc import Iterator, Sequence
 
-from placer.check.facts import Facts
-from placer.check.lines import LitHop
+from placer.check import ledger
+from placer.check.facts import HOURS_PER_YEAR, Facts
+from placer.check.holdings import Step, running_contracts
+from placer.check.ledger import annuity
 from placer.check.runs import Run
-from placer.physics import serving
+from placer.scenario import traffic
 from placer.scenario.model import Scenario
-from placer.scenario.workloads import GpuWorkload, Load
+from placer.scenario.workloads import Load
 
-NETWORK_ITEMS = ("fiber", "line_systems", "optics", "leases", "huts", "switches")
+NETWORK_ITEMS = ("fiber", "line_systems", "optics", "leases", "huts", "switches", "sites", "handoffs")
 ITEMS = (
-    *("energy", "carbon", "capacity", "campus", "accelerators", "lost_efficiency", "placement", "transport"),
-    *NETWORK_ITEMS,
+    *("energy", "take_or_pay", "carbon", "capacity", "campus", "accelerators", "lost_efficiency"),
+    *("placement", "transport", "bursts", *NETWORK_ITEMS),
 )
-_HOURS = 8760
 
 Charges = Iterator[tuple[str, float]]
 
 
-def items(facts: Facts, runs: Sequence[Run]) -> dict[str, float]:
+def items(step: Step, runs: Sequence[Run]) -> dict[str, float]:
+    facts = step.facts
+    charges = (
+        *ledger.annuities(step),
+        *_campuses(step),
+        *_placements(facts),
+        *_training(step.scenario, runs),
+        *_fiber(step),
+        *_leases(step),
+        *_sites(step),
+        *_traffic(facts),
+    )
     totals = dict.fromkeys(ITEMS, 0.0)
-    for charges in (_campuses(facts), _placements(facts), _training(facts.scenario, runs), _network(facts)):
-        for item, usd in charges:
-            totals[item] += usd
+    for item, usd in charges:
+        totals[item] += usd
     return totals
 
 
-def committed(scenario: Scenario) -> float:
-    """The least that any plan pays for accelerators."""
-    counts: list[tuple[GpuWorkload, int]] = [(job, job.gpus) for job in scenario.training]
-    counts += [(service, sum(serving.least_gpus(scenario, service))) for service in scenario.inference]
-    return sum(gpus * _gpu_annuity(scenario, workload) for workload, gpus in counts)
-
-
-def _annuity(scenario: Scenario, capex_usd: float, life_years: float | None) -> float:
-    rate = scenario.economics.discount_rate
-    years = life_years or scenario.economics.equipment_life_years
-    repaid = 1 - (1 + rate) ** -years
-    return capex_usd * rate / repaid if repaid else capex_usd / years
-
-
-def _gpu_annuity(scenario: Scenario, workload: GpuWorkload) -> float:
-    accelerator = scenario.index.accelerators[workload.accelerator]
-    return _annuity(scenario, accelerator.capex_usd, accelerator.life_years)
-
-
-def _campuses(facts: Facts) -> Charges:
-    usd_per_kg = facts.scenario.economics.carbon_usd_per_tonne / 1000
-    for campus in facts.scenario.campuses:
-        mwh = facts.power_mw(campus.id) * _HOURS
-        yield "energy", mwh * campus.energy_usd_per_mwh
-        yield "carbon", mwh * (campus.carbon_kg_per_mwh or 0) * usd_per_kg
+def _campuses(step: Step) -> Charges:
+    facts = step.facts
+    for campus in step.scenario.campuses:
+        mean_mw = facts.mean_it_mw[campus.id] * campus.pue
+        unused_mw = max(0, campus.take_or_pay_fraction * step.now.contracted_mw.get(campus.id, 0) - mean_mw)
+        yield "energy", mean_mw * HOURS_PER_YEAR * campus.energy_usd_per_mwh
+        yield "take_or_pay", unused_mw * HOURS_PER_YEAR * campus.energy_usd_per_mwh
+        yield "carbon", facts.carbon_tonnes(campus) * step.scenario.economics.carbon_usd_per_tonne
         yield "capacity", facts.it_mw[campus.id] * campus.capacity_usd_per_it_mw_year
-        if campus.id in facts.hosted_mw:
+        if campus.id in step.now.open:
             yield "campus", campus.fixed_usd_per_year
 
 
@@ -62,46 +56,53 @@ def _placements(facts: Facts) -> Charges:
         workload = facts.scenario.index.workloads[row.workload]
         if isinstance(workload, Load):
             yield "placement", workload.usd_per_year_at.get(row.campus, 0) * row.it_mw / workload.it_mw
-        else:
-            yield "accelerators", row.gpus * _gpu_annuity(facts.scenario, workload)
 
 
 def _training(scenario: Scenario, runs: Sequence[Run]) -> Charges:
     for run in runs:
-        job = run.job
-        value = (
-            _gpu_annuity(scenario, job) if job.gpu_value_usd_per_year is None else job.gpu_value_usd_per_year
-        )
+        job, accelerator = run.job, scenario.index.accelerators[run.job.accelerator]
+        value = job.gpu_value_usd_per_year
+        if value is None:
+            value = annuity(scenario, accelerator.capex_usd, accelerator.life_years)
         yield "lost_efficiency", (run.step_s() / run.base_step_s - 1) * job.gpus * value
         if run.transport:
             capex_usd = 2 * sum(link.row.gbps for link in run.links) * run.transport.capex_usd_per_gbps
-            yield "transport", _annuity(scenario, capex_usd, run.transport.life_years)
+            yield "transport", annuity(scenario, capex_usd, run.transport.life_years)
 
 
-def _network(facts: Facts) -> Charges:
+def _fiber(step: Step) -> Charges:
+    for id_ in step.now.route_pairs:
+        route = step.scenario.index.routes[id_]
+        pair_km = ledger.billed_pairs(route, step.now) * route.length_km
+        yield "fiber", pair_km * route.pair_usd_per_km_year + route.fixed_usd_per_year
+
+
+def _leases(step: Step) -> Charges:
+    running = running_contracts(step.moment)
+    for id_, count in step.now.leased.items():
+        lease = step.scenario.index.leases[id_]
+        billed = max(count, lease.min_count)
+        one_offs_usd = max(0, billed - running[id_]) * lease.one_off_usd
+        yield "leases", billed * lease.usd_per_year + lease.fixed_usd_per_year
+        yield "leases", annuity(step.scenario, one_offs_usd, lease.term_years)
+
+
+def _sites(step: Step) -> Charges:
+    index, hops = step.scenario.index, step.facts.hops
+    for hop in hops:
+        for route_id in (id_ for line in hop.lines for id_ in line.site_routes):
+            yield "huts", hop.racks_per_site * index.routes[route_id].rack_usd_per_year
+    for end in sorted({end for hop in hops for end in (hop.row.from_, hop.row.to)} - step.now.open):
+        yield "sites", index.nodes[end].site_usd_per_year
+
+
+def _traffic(facts: Facts) -> Charges:
     scenario = facts.scenario
-    lit_routes = {}
-    for hop in facts.hops:
-        if hop.lease:
-            ports = _annuity(scenario, 2 * hop.lease.port_capex_usd, hop.lease.life_years)
-            yield "leases", hop.row.wavelengths * (hop.lease.usd_per_year + ports)
-        else:
-            yield from _dark_hop(scenario, hop)
-            lit_routes.update({route.id: route for line in hop.lines for route in line.routes})
-    yield "fiber", sum(route.fixed_usd_per_year for route in lit_routes.values())
-
-
-def _dark_hop(scenario: Scenario, hop: LitHop) -> Charges:
-    optic, system, switch = hop.optic, hop.line_system, hop.switch
-    if optic:
-        capex_usd = hop.row.wavelengths * 2 * (optic.capex_usd + optic.port_capex_usd)
-        yield "optics", _annuity(scenario, capex_usd, optic.life_years)
-    if switch:
-        yield "switches", _annuity(scenario, hop.pairs * 2 * switch.capex_usd, switch.life_years)
-    for line in hop.lines:
-        yield "fiber", hop.pairs * sum(route.length_km * route.pair_usd_per_km_year for route in line.routes)
-        if system:
-            capex_usd = 2 * system.terminal_capex_usd + len(line.site_routes) * system.amplifier_capex_usd
-            yield "line_systems", _annuity(scenario, hop.pairs * capex_usd, system.life_years)
-        for route_id in line.site_routes:
-            yield "huts", hop.racks_per_site * scenario.index.routes[route_id].rack_usd_per_year
+    handed_gbps = sum(path.row.gbps * path.handoffs for circuit in facts.circuits for path in circuit.paths)
+    yield "handoffs", handed_gbps * scenario.economics.handoff_usd_per_gbps_year
+    if facts.plan.bursts:
+        hours = {t.rules.owner: t.burst_hours_per_year for t in traffic.transfers(scenario)}
+        for burst in facts.plan.bursts:
+            right = scenario.index.burst_rights[burst.right]
+            usd_per_gbps = right.usd_per_gbps_year + right.usd_per_gbps_hour * hours.get(burst.flow, 0)
+            yield "bursts", burst.gbps * usd_per_gbps

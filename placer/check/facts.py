@@ -1,22 +1,28 @@
 """What follows from a well-formed plan's decisions, worked out once for all the rules."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from placer.check.circuits import TracedCircuit
 from placer.check.lines import LitHop
 from placer.plan.model import Plan
 from placer.plan.rows import Placement
-from placer.scenario.model import Scenario
+from placer.scenario.sites import Campus
+from placer.scenario.timeline import Moment
 from placer.scenario.traffic import Kind
 from placer.scenario.workloads import Load
 
+HOURS_PER_YEAR = 8760
+
 
 class Facts:
+    """Of one period in one future, which is all that `plan` has rows for."""
+
     def __init__(
-        self, scenario: Scenario, plan: Plan, hops: Sequence[LitHop], circuits: Sequence[TracedCircuit]
+        self, moment: Moment, plan: Plan, hops: Sequence[LitHop], circuits: Sequence[TracedCircuit]
     ) -> None:
-        self.scenario = scenario
+        self.moment = moment
+        self.scenario = moment.scenario
         self.plan = plan
         self.hops = hops
         self.circuits = circuits
@@ -24,11 +30,13 @@ class Facts:
         """By workload."""
         self.hosted_mw: dict[str, float] = {}
         """Workload IT MW, at each campus that hosts any."""
+        self.placed_gpus: Counter[tuple[str, str]] = Counter()
+        """By campus and accelerator."""
+        self.it_mw = self._optics_mw()
+        """The peak at every campus, optics included."""
+        self.mean_it_mw = dict(self.it_mw)
         for row in plan.placements:
-            self.placements[row.workload].append(row)
-            self.hosted_mw[row.campus] = self.hosted_mw.get(row.campus, 0) + self.placed_mw(row)
-        self.it_mw = self._it_mw()
-        """At every campus, optics included."""
+            self._place(row)
         self.held = self._held()
         """By hop: each circuit on it, and the Gb/s that it holds there."""
         self._streams: dict[tuple[Kind, str | None], list[TracedCircuit]] = defaultdict(list)
@@ -47,8 +55,21 @@ class Facts:
     def power_mw(self, campus: str) -> float:
         return self.it_mw[campus] * self.scenario.index.campuses[campus].pue
 
-    def _it_mw(self) -> Mapping[str, float]:
-        it_mw = {campus.id: self.hosted_mw.get(campus.id, 0) for campus in self.scenario.campuses}
+    def carbon_tonnes(self, campus: Campus) -> float:
+        mwh = self.mean_it_mw[campus.id] * campus.pue * HOURS_PER_YEAR
+        return mwh * (campus.carbon_kg_per_mwh or 0) / 1000
+
+    def _place(self, row: Placement) -> None:
+        workload, it_mw = self.scenario.index.workloads[row.workload], self.placed_mw(row)
+        self.placements[row.workload].append(row)
+        self.hosted_mw[row.campus] = self.hosted_mw.get(row.campus, 0) + it_mw
+        self.it_mw[row.campus] += it_mw
+        self.mean_it_mw[row.campus] += it_mw * workload.average_draw
+        if not isinstance(workload, Load):
+            self.placed_gpus[row.campus, workload.accelerator] += row.gpus
+
+    def _optics_mw(self) -> dict[str, float]:
+        it_mw = {campus.id: 0.0 for campus in self.scenario.campuses}
         for hop in self.hops:
             for end in (hop.row.from_, hop.row.to):
                 if end in it_mw:

@@ -142,6 +142,10 @@ def _circuit(circuit: TracedCircuit) -> Iterator[Violation]:
         row.id,
         ("survive_fraction", row.survive_fraction, min(survives, 1), "fraction"),
         *((f"rtt_ms over {', '.join(p.row.hops)}", p.row.rtt_ms, p.rtt_ms, "ms") for p in circuit.paths),
+        *(
+            (f"handoffs over {', '.join(p.row.hops)}", p.row.handoffs, p.handoffs, "hand-offs")
+            for p in circuit.paths
+        ),
     )
     yield from reported_label("Circuit", row.id, "traffic_class", row.traffic_class, rules.traffic_class)
     if not roles_are_right(circuit):

@@ -25,6 +25,8 @@ class Line:
     nodes: tuple[str, ...]
     site_routes: tuple[str, ...]
     """The route that holds each in-line site."""
+    providers: tuple[str, ...]
+    """Of each route that has one, in order."""
 
 
 @dataclass(frozen=True)
@@ -106,11 +108,12 @@ def resolve(scenario: Scenario, hop: Hop) -> LitHop:
     index = scenario.index
     optic = index.optics[hop.optic] if hop.optic else None
     system = index.line_systems[hop.line_system] if hop.line_system else None
-    lines = tuple(_line(scenario, hop.from_, ids, system) for ids in route_lists(hop))
+    lease = index.leases[hop.lease] if hop.lease else None
+    lines = tuple(_line(scenario, hop.from_, ids, system, lease) for ids in route_lists(hop))
     fiber_ms = max(sum(delay.route_rtt_ms(scenario, route) for route in line.routes) for line in lines)
     return LitHop(
         row=hop,
-        lease=index.leases[hop.lease] if hop.lease else None,
+        lease=lease,
         optic=optic,
         line_system=system,
         switch=switch_of(scenario, hop),
@@ -121,9 +124,14 @@ def resolve(scenario: Scenario, hop: Hop) -> LitHop:
     )
 
 
-def _line(scenario: Scenario, start: str, route_ids: tuple[str, ...], system: LineSystem | None) -> Line:
+def _line(
+    scenario: Scenario, start: str, route_ids: tuple[str, ...], system: LineSystem | None, lease: Lease | None
+) -> Line:
+    routes = tuple(scenario.index.routes[id_] for id_ in route_ids)
+    seller = lease.provider if lease else None
     return Line(
-        routes=tuple(scenario.index.routes[id_] for id_ in route_ids),
+        routes=routes,
+        providers=tuple(filter(None, (seller or route.provider for route in routes))),
         nodes=line_nodes(scenario, start, route_ids) or (),
         site_routes=optics.site_routes(scenario, start, route_ids, system) if system else (),
     )
@@ -134,6 +142,7 @@ def _failures(scenario: Scenario, line: Line) -> frozenset[Failure]:
     risks = {risk for route in line.routes for risk in route.srlg}.difference(policy.accepted_srlgs)
     found = [Failure("route", route.id) for route in line.routes]
     found += [Failure("shared risk", risk) for risk in risks]
+    found += [Failure("provider", provider) for provider in line.providers]
     if policy.node_diverse:
         found += [Failure("node", node) for node in line.nodes]
     return frozenset(found)

@@ -5,11 +5,24 @@ from collections.abc import Iterator
 from placer.check.facts import Facts
 from placer.check.result import Violation
 from placer.check.tolerance import amount, at_most, differs
+from placer.physics import serving
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Inference, Load, Training
 
 _STAGES = {Training: ("train",), Inference: ("prefill", "decode"), Load: ("load",)}
+
+
+def least_gpus(scenario: Scenario, workload: Training | Inference) -> int:
+    return workload.gpus if isinstance(workload, Training) else sum(serving.least_gpus(scenario, workload))
+
+
+def least_it_mw(scenario: Scenario, workload: Training | Inference | Load) -> float:
+    if isinstance(workload, Load):
+        return workload.it_mw
+    return (
+        least_gpus(scenario, workload) * scenario.index.accelerators[workload.accelerator].system_watts / 1e6
+    )
 
 
 def shape_violations(scenario: Scenario, plan: Plan) -> Iterator[Violation]:

@@ -17,6 +17,14 @@ def violations(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
     yield from _network_ids(scenario, plan)
     yield from _workload_numbers(plan)
     yield from _network_numbers(plan)
+    yield from _holdings(scenario, plan)
+    yield from _bursts(scenario, plan)
+
+
+def future_violations(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
+    ids = [row.id for row in plan.futures]
+    yield from _known("The list of futures", "future", {future.id for future in scenario.futures}, *ids)
+    yield from _repeats("futures", ids)
 
 
 def _duplicates(plan: Plan) -> Iterator[Violation]:
@@ -26,11 +34,16 @@ def _duplicates(plan: Plan) -> Iterator[Violation]:
         "hops": [row.id for row in plan.hops],
         "circuits": [row.id for row in plan.circuits],
         "placements": [f"{row.workload} ({row.stage}) at {row.campus}" for row in plan.placements],
+        "periods": [str(row.period) for row in plan.periods],
     }
     for table, keys in tables.items():
-        for key, count in Counter(keys).items():
-            if count > 1:
-                yield Violation("duplicate", key, f"The plan's {table} list {key} {count} times.")
+        yield from _repeats(table, keys)
+
+
+def _repeats(table: str, keys: Iterable[str]) -> Iterator[Violation]:
+    for key, count in Counter(keys).items():
+        if count > 1:
+            yield Violation("duplicate", key, f"The plan's {table} list {key} {count} times.")
 
 
 def _known(where: str, noun: str, known: Container[str], *ids: str | None) -> Iterator[Violation]:
@@ -108,3 +121,23 @@ def _network_numbers(plan: Plan) -> Iterator[Violation]:
     for circuit in plan.circuits:
         rates = [("gbps", circuit.gbps), *(("a path's gbps", path.gbps) for path in circuit.paths)]
         yield from _numbers("Circuit", circuit.id, rates)
+        handoffs = [("a path's handoffs", path.handoffs) for path in circuit.paths]
+        yield from _numbers("Circuit", circuit.id, handoffs, zero_ok=True)
+
+
+def _holdings(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
+    for row in plan.campuses:
+        gpus = row.gpus or {}
+        yield from _known(f"Campus {row.id}", "accelerator", scenario.index.accelerators, *gpus)
+        sizes = [("contracted_mw", row.contracted_mw), *(("gpus", count) for count in gpus.values())]
+        yield from _numbers("Campus", row.id, sizes, zero_ok=True)
+
+
+def _bursts(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
+    index = scenario.index
+    for burst in plan.bursts:
+        where = f"A burst of {burst.flow}"
+        yield from _known("A burst", "flow", index.flows, burst.flow)
+        yield from _known(where, "burst right", index.burst_rights, burst.right)
+        yield from _known(where, "node", index.nodes, burst.from_, burst.to)
+        yield from _numbers("A burst of", burst.flow, [("gbps", burst.gbps)])

@@ -1,22 +1,21 @@
-"""The traffic that must have circuits: flows, checkpoints and telemetry, feeds, and uplinks."""
+"""The traffic that must have circuits: flows, checkpoints, telemetry and moves, feeds, and uplinks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 
 from placer.check.facts import Facts
+from placer.check.holdings import Step
+from placer.check.pairing import Rates, most_paired
 from placer.check.result import Violation
 from placer.check.tolerance import at_least
 from placer.scenario import traffic
 
-Rates = Mapping[tuple[str, str], float]
 
-# Max-flow is exact only in whole numbers.
-_STEPS_PER_GBPS = 10**9
-
-
-def violations(facts: Facts) -> Iterator[Violation]:
+def violations(step: Step) -> Iterator[Violation]:
+    facts = step.facts
+    by_period = {then.moment.period: then.facts for then in step.history}
     for transfer in traffic.transfers(facts.scenario):
-        yield from _transfer(facts, transfer)
+        yield from _transfer(facts, by_period[transfer.source_period or step.moment.period], transfer)
     for feed in traffic.feeds(facts.scenario):
         yield from _feed(facts, feed)
     yield from _uplinks(facts)
@@ -44,34 +43,34 @@ def _shares(facts: Facts, end: str, gbps: float) -> dict[str, float]:
     return shares
 
 
-def _transfer(facts: Facts, transfer: traffic.Transfer) -> Iterator[Violation]:
-    sources, targets = (_shares(facts, end, transfer.gbps) for end in (transfer.source, transfer.target))
+def _transfer(facts: Facts, at_source: Facts, transfer: traffic.Transfer) -> Iterator[Violation]:
+    sources = _shares(at_source, transfer.source, transfer.gbps)
+    targets = _shares(facts, transfer.target, transfer.gbps)
     if not sources or not targets:
         return
     rules = transfer.rules
-    rates = {**_rates(facts, rules), **{(node, node): transfer.gbps for node in sources}}
+    rates = {
+        **_with_bursts(facts, transfer, sources, targets),
+        **{(node, node): transfer.gbps for node in sources},
+    }
     name = f"flow {rules.owner}" if rules.kind == "flow" else f"the {rules.kind} traffic of {rules.owner}"
     what = f"From {', '.join(sources)} to {', '.join(targets)}, {name} has room for"
-    carried = _most_carried(sources, targets, rates)
+    carried = most_paired(sources, targets, rates)
     yield from at_least("flow", rules.owner or "", what, carried, transfer.gbps, "Gb/s")
 
 
-def _most_carried(sources: Mapping[str, float], targets: Mapping[str, float], rates: Rates) -> float:
-    """The most Gb/s that gets through, however the two ends' shares pair up."""
-    rates = {
-        (one, other): gbps for (one, other), gbps in rates.items() if one in sources and other in targets
-    }
-    if len(sources) == 1 or len(targets) == 1:
-        return sum(min(gbps, sources[one], targets[other]) for (one, other), gbps in rates.items())
-
-    import networkx  # Slow to import, and needed only where both ends are split.
-
-    edges: list[tuple[object, object, float]] = [("start", ("from", n), gbps) for n, gbps in sources.items()]
-    edges += [(("to", node), "end", gbps) for node, gbps in targets.items()]
-    edges += [(("from", one), ("to", other), gbps) for (one, other), gbps in rates.items()]
-    graph: networkx.DiGraph = networkx.DiGraph()
-    graph.add_weighted_edges_from(((a, b, round(gbps * _STEPS_PER_GBPS)) for a, b, gbps in edges), "capacity")
-    return networkx.maximum_flow_value(graph, "start", "end") / _STEPS_PER_GBPS
+def _with_bursts(
+    facts: Facts, transfer: traffic.Transfer, sources: Container[str], targets: Container[str]
+) -> Rates:
+    """The peak that each pair of nodes can carry, given that circuits alone must hold its steady part."""
+    owned = _rates(facts, transfer.rules)
+    rates = defaultdict(float, owned)
+    for burst in facts.plan.bursts:
+        if transfer.burst_gbps and burst.flow == transfer.rules.owner:
+            forward = burst.from_ in sources and burst.to in targets
+            rates[(burst.from_, burst.to) if forward else (burst.to, burst.from_)] += burst.gbps
+    steady = 1 - transfer.burst_gbps / transfer.gbps
+    return {ends: min(gbps, owned.get(ends, 0) / steady) if steady else gbps for ends, gbps in rates.items()}
 
 
 def _feed(facts: Facts, feed: traffic.Feed) -> Iterator[Violation]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 Rule = Literal[
     "status",
+    "period",
     "unknown_id",
     "duplicate",
     "number",
@@ -50,6 +51,25 @@ Rule = Literal[
     "fiber_pairs",
     "hut_racks",
     "lease_count",
+    "burst_ends",
+    "burst_right",
+    "hubs",
+    "campus_loss",
+    "water",
+    "floor_space",
+    "carbon_cap",
+    "capital_budget",
+    "max_open_campuses",
+    "min_used_campuses",
+    "required_campus",
+    "required_route",
+    "campus_open",
+    "owned_gpus",
+    "power_contract",
+    "not_yet_available",
+    "kept",
+    "lease_term",
+    "same_in_all_futures",
     "total",
     "cost_items",
     "bound",
@@ -67,6 +87,8 @@ class Violation:
     message: str
     excess: float | None = None
     unit: str | None = None
+    period: int | str | None = None
+    future: str | None = None
 
     def __str__(self) -> str:
         return f"{self.rule}: {self.message}"
@@ -79,6 +101,8 @@ class CheckResult:
     violations: tuple[Violation, ...]
     total_usd_per_year: float | None = None
     items: Mapping[str, float] = field(default_factory=dict)
+    present_value_usd: float | None = None
+    """Only with periods, where the total and the items are its level yearly equivalent."""
 
     @property
     def ok(self) -> bool:

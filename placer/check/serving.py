@@ -45,15 +45,23 @@ def resolve(facts: Facts) -> list[Served]:
     if not rows:
         return []
     profiles = {service.id: serving.profile(scenario, service) for service in scenario.inference}
-    access = {demand.id: delay.user_access(scenario, demand) for demand in scenario.demand}
-    rtts_ms = _route_rtts_ms(scenario, {row.decode_campus for row in rows})
+    rtts_ms = user_rtts_ms(scenario, {row.decode_campus for row in rows})
     found = []
     for row in rows:
         service = scenario.index.inference[scenario.index.demand[row.demand].service]
-        node, access_ms = access[row.demand]
-        user_ms = access_ms + rtts_ms[row.decode_campus].get(node, math.inf)
+        user_ms = rtts_ms[row.demand, row.decode_campus]
         found.append(Served(row, service, profiles[service.id], user_ms, _kv_circuits(facts, service, row)))
     return found
+
+
+def user_rtts_ms(scenario: Scenario, campuses: set[str]) -> Mapping[tuple[str, str], float]:
+    """By demand and campus; infinite where no chain of routes joins them."""
+    access = {demand.id: delay.user_access(scenario, demand) for demand in scenario.demand}
+    return {
+        (demand, campus): access_ms + rtts_ms.get(node, math.inf)
+        for campus, rtts_ms in _route_rtts_ms(scenario, campuses).items()
+        for demand, (node, access_ms) in access.items()
+    }
 
 
 def _route_rtts_ms(scenario: Scenario, sources: set[str]) -> Mapping[str, Mapping[str, float]]:

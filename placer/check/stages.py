@@ -4,26 +4,39 @@ import math
 from collections.abc import Iterator, Sequence
 
 from placer.check import (
+    bursts,
+    campus_loss,
     capacity,
     circuits,
     claims,
     costing,
+    dating,
     diversity,
     figures,
+    futures,
+    holdings,
     hops,
+    hubs,
+    keeping,
+    ledger,
     lines,
     placements,
     references,
     required,
     serving,
+    siting,
     spectrum,
     training,
 )
 from placer.check.facts import Facts
+from placer.check.holdings import Step
 from placer.check.result import CheckResult, Violation
 from placer.check.runs import Run
+from placer.check.totals import Bill, Totals
 from placer.plan.model import Plan
+from placer.scenario import timeline
 from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
 
 
 def check(scenario: Scenario, plan: Plan) -> CheckResult:
@@ -31,16 +44,27 @@ def check(scenario: Scenario, plan: Plan) -> CheckResult:
     if plan.status not in ("optimal", "feasible"):
         message = f"The status is {plan.status}, so there is no plan to check."
         return CheckResult((Violation("status", plan.scenario, message),))
-    if faults := tuple(references.violations(scenario, plan)) or tuple(_shapes(scenario, plan)):
-        return CheckResult(faults)
+    moments = timeline.moments(scenario)
+    if faults := [*dating.violations(moments, plan), *references.future_violations(scenario, plan)]:
+        return CheckResult(tuple(faults))
+    formed: list[Facts] = []
+    for moment in moments:
+        facts, found = _form(moment, dating.part(plan, moment))
+        formed += [facts] if facts else []
+        faults += dating.dated(found, moment.period, moment.future)
+    return CheckResult(tuple(faults)) if faults else _check_well_formed(scenario, plan, formed)
+
+
+def _form(moment: Moment, plan: Plan) -> tuple[Facts | None, list[Violation]]:
+    scenario = moment.scenario
+    if faults := list(references.violations(scenario, plan)) or list(_shapes(scenario, plan)):
+        return None, faults
     lit = {hop.id: lines.resolve(scenario, hop) for hop in plan.hops}
     streams = circuits.streams(scenario)
-    if faults := tuple(
-        v for c in plan.circuits for v in circuits.shape_violations(scenario, streams, lit, c)
-    ):
-        return CheckResult(faults)
+    if faults := [v for c in plan.circuits for v in circuits.shape_violations(scenario, streams, lit, c)]:
+        return None, faults
     traced = [circuits.trace(scenario, streams, lit, circuit) for circuit in plan.circuits]
-    return _check_well_formed(Facts(scenario, plan, list(lit.values()), traced))
+    return Facts(moment, plan, list(lit.values()), traced), []
 
 
 def _shapes(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
@@ -49,26 +73,48 @@ def _shapes(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
         yield from hops.violations(scenario, hop)
 
 
-def _check_well_formed(facts: Facts) -> CheckResult:
-    runs, faults = training.resolve(facts)
-    served = serving.resolve(facts)
-    faults += [*_limits(facts, runs, served), *figures.violations(facts, runs, served)]
-    items = costing.items(facts, runs)
-    total = sum(items.values())
-    if len(runs) < len(facts.scenario.training) or not math.isfinite(total):
-        # A job that cannot run, already reported, has no price for its lost time.
+def _check_well_formed(scenario: Scenario, plan: Plan, formed: Sequence[Facts]) -> CheckResult:
+    steps: list[Step] = []
+    for facts in formed:
+        steps.append(holdings.step(facts, steps[-1] if facts.moment.previous else None))
+    faults: list[Violation] = []
+    bills: list[Bill] = []
+    for step in steps:
+        bill, found = _period(step, last=step.moment.period == steps[-1].moment.period)
+        bills += [bill] if bill else []
+        faults += dating.dated(found, step.moment.period, step.moment.future)
+    faults += futures.violations(scenario, steps)
+    if len(bills) < len(steps):
         return CheckResult(tuple(faults))
-    return CheckResult((*faults, *claims.violations(facts.scenario, facts.plan, items)), total, items)
+    totals = Totals(scenario, bills)
+    faults += claims.violations(scenario, plan, totals)
+    return CheckResult(tuple(faults), totals.usd_per_year, totals.item_lists()[0], totals.present_value_usd)
 
 
-def _limits(facts: Facts, runs: Sequence[Run], served: Sequence[serving.Served]) -> Iterator[Violation]:
+def _period(step: Step, *, last: bool) -> tuple[Bill | None, list[Violation]]:
+    runs, faults = training.resolve(step.facts)
+    served = serving.resolve(step.facts)
+    faults += _limits(step, runs, served)
+    faults += [*siting.violations(step, last=last), *keeping.violations(step)]
+    faults += figures.violations(step.facts, runs, served)
+    bill = Bill(step.moment, costing.items(step, runs), ledger.capital_usd(step), ledger.committed(step))
+    # A job that cannot run, already reported, has no price for its lost time.
+    priced = len(runs) == len(step.scenario.training) and math.isfinite(bill.usd_per_year)
+    return bill if priced else None, faults
+
+
+def _limits(step: Step, runs: Sequence[Run], served: Sequence[serving.Served]) -> Iterator[Violation]:
+    facts = step.facts
     yield from placements.violations(facts)
     for run in runs:
         yield from training.violations(run)
     yield from serving.violations(facts, served)
-    yield from required.violations(facts)
+    yield from campus_loss.violations(facts)
+    yield from required.violations(step)
+    yield from bursts.violations(facts)
     for circuit in facts.circuits:
         yield from circuits.violations(circuit)
         yield from diversity.violations(circuit)
+    yield from hubs.violations(step)
     yield from capacity.violations(facts)
     yield from spectrum.violations(facts)

@@ -14,6 +14,9 @@ _LIMITS = {
     "requests/s": (1e-6, 1e-6),
     "Gb/s": (1e-6, 1e-4),
     "USD": (1e-7, 0.01),
+    "m3": (1e-6, 0.01),
+    "m2": (1e-6, 0.01),
+    "tonnes": (1e-6, 0.01),
 }
 
 # Half a unit in the last place to which a figure may be rounded.
