@@ -5,16 +5,19 @@ from pathlib import Path
 
 from placer.cli.exits import Exit
 from placer.cli.terminal import complain, say
-from placer.export.wording import counted
+from placer.export.wording import counted, span
 from placer.plan.files import load_plan, unknown_keys
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
+from placer.scenario.timeline import moments
 
 
 def validate_command(path: Path, settings: list[str]) -> None:
     scenario = load(path, parse_settings(settings))
     say(f"{scenario.name}: valid input, with {', '.join(_contents(scenario)) or 'nothing to plan'}.")
+    if scenario.periods:
+        say(f"It covers {_horizon(scenario)}.")
     for assumption in scenario.assumptions:
         say(f"assumption: {assumption}")
     for warning in scenario.warnings:
@@ -30,7 +33,8 @@ def check_command(scenario_path: Path, plan_path: Path, settings: list[str]) -> 
         complain(f"warning: {plan_path}: {warning}")
     result = check(scenario, plan)
     if result.ok:
-        say(f"{plan_path} meets every rule of {scenario.name}, at ${result.total_usd_per_year:,.0f} a year.")
+        assert result.total_usd_per_year is not None, "a valid plan has a price"
+        say(f"{plan_path} meets every rule of {scenario.name}{_price(scenario, result.total_usd_per_year)}.")
         return Exit.OK
     for violation in result.violations:
         say(str(violation))
@@ -39,14 +43,32 @@ def check_command(scenario_path: Path, plan_path: Path, settings: list[str]) -> 
     return Exit.FAULT
 
 
+def _horizon(scenario: Scenario) -> str:
+    periods = f"{counted(len(scenario.periods), 'period')} ({span(scenario.periods)})"
+    futures = ", ".join(f"{future.id} {future.probability * 100:.3g}%" for future in scenario.futures)
+    return f"{periods} and {counted(len(scenario.futures), 'future')} ({futures})" if futures else periods
+
+
+def _price(scenario: Scenario, level_usd_per_year: float) -> str:
+    if not scenario.periods:
+        return f", at ${level_usd_per_year:,.0f} a year"
+    years = sum(moment.probability * moment.discounted_years for moment in moments(scenario))
+    kind = {"expected": "an expected", "worst_case": "a worst-case"}[scenario.policy.objective]
+    value = f"{kind if scenario.futures else 'a'} present value of ${level_usd_per_year * years:,.0f}"
+    return f" in {_horizon(scenario)}, at {value}"
+
+
 def _contents(scenario: Scenario) -> Iterator[str]:
     if scenario.campuses:
         offered_mw = sum(campus.power_mw for campus in scenario.campuses)
-        yield f"{counted(len(scenario.campuses), 'campus', 'campuses')} ({offered_mw:,.1f} MW)"
+        when = f" in {scenario.periods[-1]}" if scenario.periods else ""
+        yield f"{counted(len(scenario.campuses), 'campus', 'campuses')} ({offered_mw:,.1f} MW{when})"
     tables = {
         "junction": scenario.junctions,
         "route": scenario.routes,
         "lease": scenario.leases,
+        "burst right": scenario.burst_rights,
+        "existing hop": scenario.existing_hops,
         "training job": scenario.training,
         "inference service": scenario.inference,
         "demand row": scenario.demand,

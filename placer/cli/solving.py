@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from placer.cli import interrupts
 from placer.cli.exits import Exit
 from placer.cli.terminal import complain, say
-from placer.export.atomic import require_writable
 from placer.scenario.faults import Fault, ScenarioError
 
 if TYPE_CHECKING:
@@ -41,10 +40,10 @@ def solve_command(
 
 
 def _require_output_folder(folder: Path) -> None:
-    from placer.export.outputs import OUTPUTS
+    from placer.export.outputs import require_room
 
     try:
-        require_writable(folder, OUTPUTS)
+        require_room(folder)
     except OSError as error:
         message = f"the outputs cannot be written here: {error.strerror}"
         raise ScenarioError([Fault(str(folder), None, None, message)]) from None
@@ -57,7 +56,7 @@ def _search(
     from placer.solve import search
 
     left_s = _search_time_s(limit_s, monotonic() - started_s)
-    with reporting(left_s) as report:
+    with reporting(left_s, levelled=bool(scenario.periods)) as report:
         plan = search.solve(scenario, time_limit_s=left_s, gap=gap, threads=threads, progress=report)
         interrupts.defer()
     return plan
@@ -74,6 +73,7 @@ def _search_time_s(limit_s: float, spent_s: float) -> float:
 
 def _deliver(plan: "Plan", folder: Path) -> bool:
     """Write before printing, so that a closed pipe cannot cost the plan."""
+    from placer.export import sheets
     from placer.export.outputs import OUTPUTS, write_outputs
 
     try:
@@ -83,9 +83,10 @@ def _deliver(plan: "Plan", folder: Path) -> bool:
         complain(f"error: {error.filename or folder}: {error.strerror}. The files in {folder} are unchanged.")
         return False
     _show(plan)
-    say(f"\nWrote to {folder}: {', '.join(sorted(OUTPUTS))}")
+    names = [*sorted(OUTPUTS), *([f"{sheets.FOLDER}/"] if plan.requirements else [])]
+    say(f"\nWrote to {folder}: {', '.join(names)}")
     if previous:
-        say(f"The earlier plan and its maps were moved to {previous}")
+        say(f"The earlier plan and its outputs were moved to {previous}")
     return True
 
 

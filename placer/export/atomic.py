@@ -4,6 +4,8 @@ import errno
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,30 +15,66 @@ def require_writable(folder: Path, names: Iterable[str]) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     with _staging(existing):
         pass
-    for name in names:
-        if (folder / name).is_dir():
-            raise IsADirectoryError(errno.EISDIR, f"{name} is a folder", str(folder / name))
+    for path in (folder / name for name in names):
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, f"{path.name} is a folder", str(path))
+        if os.path.lexists(path.parent) and not path.parent.is_dir():
+            raise NotADirectoryError(errno.ENOTDIR, f"{path.parent.name} is not a folder", str(path.parent))
 
 
-def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Prepare every file, then rename them into place in the order given."""
+def write_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """Prepare every file, then rename them into place in the order given. None removes a file."""
     require_writable(folder, files)
     folder.mkdir(parents=True, exist_ok=True)
     with _staging(folder) as staging:
-        new, old = Path(staging, "new"), Path(staging, "old")
-        new.mkdir()
-        old.mkdir()
-        for name, content in files.items():
-            _write_to_disk(new / name, content)
-            if (folder / name).exists():
-                shutil.copy2(folder / name, old / name)
+        changes = [
+            _Change(folder / name, Path(staging, f"{number}.new"), Path(staging, f"{number}.old"))
+            for number, name in enumerate(files)
+        ]
+        for change, content in zip(changes, files.values(), strict=True):
+            change.prepare(content)
         try:
-            for name in files:
-                (new / name).replace(folder / name)
+            for change in changes:
+                change.make()
         except BaseException:
             # Windows refuses to replace a file that a GIS tool holds open.
-            _undo([name for name in files if not (new / name).exists()], old, folder)
+            for change in changes:
+                change.undo()
             raise
+        finally:
+            for subfolder in {change.target.parent for change in changes} - {folder}:
+                with suppress(OSError):
+                    subfolder.rmdir()  # only if that left it empty
+
+
+@dataclass
+class _Change:
+    target: Path
+    new: Path
+    old: Path
+    writes: bool = False
+
+    def prepare(self, content: bytes | None) -> None:
+        if content is not None:
+            _write_to_disk(self.new, content)
+            self.writes = True
+        if self.target.exists():
+            shutil.copy2(self.target, self.old)
+
+    def make(self) -> None:
+        if self.writes:
+            self.target.parent.mkdir(exist_ok=True)
+            self.new.replace(self.target)
+        else:
+            self.target.unlink(missing_ok=True)
+
+    def undo(self) -> None:
+        if self.new.exists():
+            return  # it was never made
+        if not self.old.exists():
+            self.target.unlink(missing_ok=True)
+        elif self.writes or not self.target.exists():
+            self.old.replace(self.target)
 
 
 def _staging(folder: Path) -> TemporaryDirectory[str]:
@@ -49,11 +87,3 @@ def _write_to_disk(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _undo(names: Iterable[str], old: Path, folder: Path) -> None:
-    for name in names:
-        if (old / name).exists():
-            (old / name).replace(folder / name)
-        else:
-            (folder / name).unlink()

@@ -1,6 +1,6 @@
 """The summary's building blocks. Their text is never read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -10,6 +10,8 @@ from rich.text import Text
 from placer.export.wording import printable
 
 MOST_ROWS = 12
+
+Blocks = Iterator[RenderableType]
 
 
 def line(words: str, style: str = "") -> Text:

@@ -15,7 +15,7 @@ Geometry = dict[str, Any] | None
 
 def geojson(plan: Plan, name: str) -> str:
     features = [
-        {"type": "Feature", "properties": _flat(cells), "geometry": geometry}
+        {"type": "Feature", "id": _feature_id(cells), "properties": tables.flat(cells), "geometry": geometry}
         for geometry, cells in zip(_geometries(plan, name), tables.TABLES[name].records(plan), strict=True)
     ]
     return json_by_row({"type": "FeatureCollection", "features": features})
@@ -47,6 +47,6 @@ def _line(hop: Hop) -> Geometry:
     return {"type": "LineString", "coordinates": hop.geometry} if len(hop.geometry) > 1 else None
 
 
-def _flat(cells: tables.Cells) -> tables.Cells:
-    """GIS tools want scalars, so a list is written as in an input table's cell."""
-    return {column: ";".join(value) if isinstance(value, tuple) else value for column, value in cells.items()}
+def _feature_id(cells: tables.Cells) -> str:
+    """A campus or a hop has a feature in each period of each future."""
+    return "/".join(str(cells[key]) for key in ("future", "period", "id") if cells[key] is not None)

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from placer.export import layers, summary
-from placer.export.atomic import write_together
+from placer.export import layers, sheets, summary
+from placer.export.atomic import require_writable, write_together
 from placer.plan.files import plan_json
 from placer.plan.model import WITH_A_PLAN, Plan
 
@@ -16,6 +16,7 @@ PREVIOUS_FOLDER = "previous"
 OUTPUTS: Mapping[str, Callable[[Plan], str]] = {
     "campuses.geojson": lambda plan: layers.geojson(plan, "campuses"),
     "hops.geojson": lambda plan: layers.geojson(plan, "hops"),
+    "orders.csv": sheets.orders_csv,
     "summary.txt": summary.text,
     PLAN_FILE: plan_json,
 }
@@ -23,10 +24,24 @@ OUTPUTS: Mapping[str, Callable[[Plan], str]] = {
 
 def write_outputs(plan: Plan, folder: Path) -> Path | None:
     """Write every output. Returns the folder that an earlier plan was moved to, if one was."""
-    files = {name: render(plan).encode() for name, render in OUTPUTS.items()}
+    texts = sheets.requirement_sheets(plan) | {name: render(plan) for name, render in OUTPUTS.items()}
+    files = {name: text.encode() for name, text in texts.items()}
     previous = _set_aside(folder) if plan.status not in WITH_A_PLAN and _holds_a_plan(folder) else None
-    write_together(folder, files)
+    _replace_outputs(folder, files)
     return previous
+
+
+def require_room(folder: Path) -> None:
+    require_writable(folder, [*OUTPUTS, f"{sheets.FOLDER}/any.csv"])
+
+
+def _outputs_in(folder: Path) -> list[str]:
+    return [*sheets.written_in(folder), *(name for name in OUTPUTS if (folder / name).is_file())]
+
+
+def _replace_outputs(folder: Path, files: Mapping[str, bytes]) -> None:
+    stale = dict.fromkeys(name for name in _outputs_in(folder) if name not in files)
+    write_together(folder, {**stale, **files})
 
 
 def _holds_a_plan(folder: Path) -> bool:
@@ -39,8 +54,5 @@ def _holds_a_plan(folder: Path) -> bool:
 
 def _set_aside(folder: Path) -> Path:
     previous = folder / PREVIOUS_FOLDER
-    kept = {name: (folder / name).read_bytes() for name in OUTPUTS if (folder / name).is_file()}
-    write_together(previous, kept)
-    for name in OUTPUTS.keys() - kept.keys():
-        (previous / name).unlink(missing_ok=True)  # it would belong to a still older plan
+    _replace_outputs(previous, {name: (folder / name).read_bytes() for name in _outputs_in(folder)})
     return previous

@@ -6,19 +6,34 @@ from io import StringIO
 
 from rich.console import Console, Group, RenderableType
 
-from placer.export.blocks import MOST_ROWS, bullets, grid, line, section
-from placer.export.wording import MISSING, counted, listed, number, percent, usd
+from placer.export import buildout, buying
+from placer.export.blocks import MOST_ROWS, Blocks, bullets, grid, line, section
+from placer.export.wording import MISSING, counted, listed, number, percent, span, usd
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import CampusUse, Cost, Hop, Placement, Serving, TrainingRun
 
 WIDTH = 100
 
-Blocks = Iterator[RenderableType]
-
 
 def renderable(plan: Plan) -> RenderableType:
-    parts = (_headline, _diagnosis, _campuses, _training, _serving, _network, _cost, _notes)
-    return Group(*(block for part in parts for block in part(plan)))
+    shown = buildout.likeliest_periods(plan)
+    state, when = (shown[-1], f" in {buildout.name(shown[-1])}") if shown else (plan, "")
+    return Group(
+        *_headline(plan),
+        *_diagnosis(plan),
+        *buildout.periods(shown),
+        *buildout.futures(plan),
+        *buying.schedule(plan),
+        *buying.bursts(plan),
+        *_campuses(state, when),
+        # A job that has ended is shown as it last ran.
+        *_training(list({run.id: run for each in shown or [plan] for run in each.training}.values())),
+        *_serving(state, when),
+        *_network(state, when),
+        *_cost(plan),
+        *buying.longest_lead(plan),
+        *_notes(plan),
+    )
 
 
 def text(plan: Plan) -> str:
@@ -35,7 +50,7 @@ def _headline(plan: Plan) -> Blocks:
         advice = "" if plan.interrupted else " That does not prove that none exists."
         yield line(f"{plan.scenario}: no plan found{stopped}.{advice}", "bold red")
     else:
-        total = f", {usd(plan.cost.total_usd_per_year)} a year" if plan.cost else ""
+        total = f", {_total(plan, plan.cost)}" if plan.cost else ""
         style = "bold green" if plan.status == "optimal" else "bold yellow"
         yield line(f"{plan.scenario}: {plan.status} plan{stopped}{total}", style)
         yield from map(line, _gaps(plan))
@@ -44,13 +59,28 @@ def _headline(plan: Plan) -> Blocks:
         yield line(f"Searched for {plan.solve_s:.1f} s{first}.")
 
 
+def _total(plan: Plan, cost: Cost) -> str:
+    if cost.present_value_usd is None or not plan.periods:
+        return f"{usd(cost.total_usd_per_year)} a year"
+    kind = f"{buildout.objective(plan)} " if plan.futures else ""
+    return (
+        f"{usd(cost.present_value_usd)} in {kind}present value, {span([row.period for row in plan.periods])}"
+    )
+
+
+def _saving(cost: Cost) -> str | None:
+    if cost.present_value_usd is not None and cost.bound_present_value_usd is not None:
+        return usd(max(cost.present_value_usd - cost.bound_present_value_usd, 0))
+    if cost.bound_usd_per_year is not None:
+        return f"{usd(max(cost.total_usd_per_year - cost.bound_usd_per_year, 0))} a year"
+    return None
+
+
 def _gaps(plan: Plan) -> Iterator[str]:
-    cost = plan.cost
-    if cost and plan.gap is not None and cost.bound_usd_per_year is not None:
-        saving = usd(max(cost.total_usd_per_year - cost.bound_usd_per_year, 0))
+    if plan.cost and plan.gap is not None and (saving := _saving(plan.cost)):
         asked = "" if plan.gap_asked is None else f" (asked for {percent(plan.gap_asked)})"
         network = "" if plan.network_gap is None else f" Network gap {percent(plan.network_gap)}."
-        yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {saving} a year.{network}"
+        yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {saving}.{network}"
 
 
 def _diagnosis(plan: Plan) -> Blocks:
@@ -69,7 +99,7 @@ def _diagnosis(plan: Plan) -> Blocks:
         yield section("What stands in the way", grid(("Limit", "Subject", ">Short by", "Why"), rows))
 
 
-def _campuses(plan: Plan) -> Blocks:
+def _campuses(plan: Plan, when: str) -> Blocks:
     hosted = defaultdict(list)
     for placement in sorted(plan.placements, key=lambda placement: -placement.it_mw):
         hosted[placement.campus].append(placement)
@@ -77,7 +107,7 @@ def _campuses(plan: Plan) -> Blocks:
     if used:
         drawn = number(sum(campus.power_mw for campus in plan.campuses), 1)
         offered = counted(len(plan.campuses), "campus", "campuses")
-        title = f"Where things run: {len(used)} of {offered}, {drawn} MW"
+        title = f"Where things run{when}: {len(used)} of {offered}, {drawn} MW"
         rows = [_campus_row(campus, hosted[campus.id]) for campus in used]
         hosts = "Hosts (GPUs; a service's as prefill + decode)" if plan.serving else "Hosts (GPUs)"
         yield section(title, grid(("Campus", ">MW", ">Offered", hosts), rows, most=15))
@@ -98,13 +128,13 @@ def _size(stages: list[Placement]) -> str:
     return f"({gpus.get('prefill', 0):,} + {gpus.get('decode', 0):,})"
 
 
-def _training(plan: Plan) -> Blocks:
-    if not plan.training:
+def _training(runs: list[TrainingRun]) -> Blocks:
+    if not runs:
         return
     columns = ("Job", "Strategy", ">Campuses", ">Step s", ">Efficiency", ">After a cut")
-    jobs = grid(columns, [_job_row(run) for run in plan.training])
+    jobs = grid(columns, [_job_row(run) for run in runs])
     yield section("Training", jobs)
-    if split := [run for run in plan.training if len(run.campuses) > 1]:
+    if split := [run for run in runs if len(run.campuses) > 1]:
         rates = ("Job", ">Chosen", ">min_efficiency", ">Least that meets it", ">Least with no overlap")
         title = "Goodput between campuses in Gb/s, chosen against the cost of idle GPUs"
         yield section(title, grid(rates, [_goodput_row(run) for run in split]))
@@ -128,14 +158,14 @@ def _goodput_row(run: TrainingRun) -> tuple[str, ...]:
     return run.id, number(run.goodput_gbps), percent(run.min_efficiency), *map(number, least)
 
 
-def _serving(plan: Plan) -> Blocks:
+def _serving(plan: Plan, when: str) -> Blocks:
     services = defaultdict(list)
     for row in plan.serving:
         services[row.service or "all"].append(row)
     if services:
         columns = ("Service", ">Requests/s", ">Remote prefill", ">User RTT", ">TTFT", ">Tail TTFT", ">TPOT")
         rows = [_service_row(service, served) for service, served in services.items()]
-        yield section("Inference, with the worst-served users' times in ms", grid(columns, rows))
+        yield section(f"Inference{when}, with the worst-served users' times in ms", grid(columns, rows))
 
 
 def _service_row(service: str, served: list[Serving]) -> tuple[str, ...]:
@@ -156,14 +186,14 @@ def _worst(times_ms: Iterable[float | None]) -> str:
     return number(max((ms for ms in times_ms if ms is not None), default=None), 1)
 
 
-def _network(plan: Plan) -> Blocks:
+def _network(plan: Plan, when: str) -> Blocks:
     if not plan.hops:
         if plan.status in WITH_A_PLAN:
-            yield section("What is lit", line("Nothing: no traffic leaves a campus."))
+            yield section(f"What is lit{when}", line("Nothing: no traffic leaves a campus."))
         return
     columns = ("Hop", ">km", "Wavelengths", "Pairs, line", ">Tb/s", ">GHz lit/\nreserved")
     hops = sorted(plan.hops, key=lambda hop: -hop.gbps)
-    title = f"What is lit: {counted(len(hops), 'hop')} for {counted(len(plan.circuits), 'circuit')}"
+    title = f"What is lit{when}: {counted(len(hops), 'hop')} for {counted(len(plan.circuits), 'circuit')}"
     totals = [line(f"In all: {_totals(hops)}.")] if len(hops) > MOST_ROWS else []
     yield section(title, grid(columns, [_hop_row(hop) for hop in hops]), *totals)
 
@@ -192,7 +222,8 @@ def _totals(hops: list[Hop]) -> str:
 def _cost(plan: Plan) -> Blocks:
     if plan.cost:
         rows = _cost_rows(plan.cost)
-        yield section("Cost", grid(("Item", ">USD a year"), rows, most=len(rows)))
+        title = "Cost, as the level yearly amounts with the same present value" if plan.periods else "Cost"
+        yield section(title, grid(("Item", ">USD a year"), rows, most=len(rows)))
 
 
 def _cost_rows(cost: Cost) -> list[tuple[str, str]]:

@@ -20,6 +20,9 @@ _DTYPES: Mapping[object, str] = {
     float | None: "float64",
     int: "int64",
     int | None: "Int64",
+    bool: "bool",
+    bool | None: "boolean",
+    int | str | None: "object",  # a period: a year stays a number, and a quarter text
     tuple[str, ...]: "object",
 }
 
@@ -54,6 +57,15 @@ def _cells(row: rows.Record) -> Cells:
     return {field.alias or name: getattr(row, name) for name, field in type(row).model_fields.items()}
 
 
+def _when(row: rows.Dated) -> Cells:
+    return {"period": row.period, "future": row.future}
+
+
+def flat(cells: Cells) -> Cells:
+    """GIS tools and spreadsheets want scalars, so a list is written as in an input table's cell."""
+    return {column: ";".join(value) if isinstance(value, tuple) else value for column, value in cells.items()}
+
+
 def _listed(name: str, *nested: str) -> Table:
     row = get_args(Plan.model_fields[name].annotation)[0]
     return Table(_dtypes(row, *nested), lambda plan: map(_cells, getattr(plan, name)))
@@ -62,11 +74,14 @@ def _listed(name: str, *nested: str) -> Table:
 def _campuses(plan: Plan) -> Iterator[Cells]:
     hosted = defaultdict(list)
     for placement in plan.placements:
-        hosted[placement.campus].append(placement)
+        hosted[placement.future, placement.period, placement.campus].append(placement)
     for campus in plan.campuses:
-        here = hosted[campus.id]
-        workloads = tuple(dict.fromkeys(placement.workload for placement in here))
-        yield _cells(campus) | {"gpus": sum(placement.gpus for placement in here), "workloads": workloads}
+        here = hosted[campus.future, campus.period, campus.id]
+        yield _cells(campus) | {
+            "gpus": sum(placement.gpus for placement in here),
+            "owned_gpus": None if campus.gpus is None else sum(campus.gpus.values()),
+            "workloads": tuple(dict.fromkeys(placement.workload for placement in here)),
+        }
 
 
 def _spectrum(spectrum: Mapping[str, rows.BandUse]) -> Cells:
@@ -82,29 +97,48 @@ def _hops(plan: Plan) -> Iterator[Cells]:
 
 
 def _paths(plan: Plan) -> Iterator[Cells]:
-    return ({"circuit": circuit.id} | _cells(path) for circuit in plan.circuits for path in circuit.paths)
+    return (
+        _when(circuit) | {"circuit": circuit.id} | _cells(path)
+        for circuit in plan.circuits
+        for path in circuit.paths
+    )
 
 
 def _channels(plan: Plan) -> Iterator[Cells]:
-    return ({"hop": hop.id} | _cells(channel) for hop in plan.hops for channel in hop.channels)
+    return (_when(hop) | {"hop": hop.id} | _cells(channel) for hop in plan.hops for channel in hop.channels)
 
 
 def _costs(plan: Plan) -> Iterator[Cells]:
-    items = plan.cost.items if plan.cost else {}
-    return ({"item": item, "usd_per_year": usd} for item, usd in items.items())
+    """Period by period, where the plan has periods."""
+    costs = [(_when(row), row.items) for row in plan.periods]
+    if plan.cost and not costs:
+        costs = [(_when(rows.Dated()), plan.cost.items)]
+    return (
+        when | {"item": item, "usd_per_year": usd} for when, items in costs for item, usd in items.items()
+    )
 
+
+_WHEN = _dtypes(rows.Dated)
 
 TABLES: Mapping[str, Table] = {
-    "campuses": Table(_dtypes(rows.CampusUse) | {"gpus": "int64", "workloads": "object"}, _campuses),
+    "campuses": Table(
+        _dtypes(rows.CampusUse) | {"gpus": "int64", "owned_gpus": "Int64", "workloads": "object"}, _campuses
+    ),
     "placements": _listed("placements"),
     "training": _listed("training"),
     "serving": _listed("serving"),
     "hops": Table(
         _dtypes(rows.Hop, "spectrum", "channels", "geometry") | dict.fromkeys(_spectrum({}), "float64"), _hops
     ),
-    "channels": Table({"hop": "string"} | _dtypes(rows.Channel), _channels),
+    "channels": Table(_WHEN | {"hop": "string"} | _dtypes(rows.Channel), _channels),
     "circuits": _listed("circuits", "paths"),
-    "paths": Table({"circuit": "string"} | _dtypes(rows.Path), _paths),
-    "costs": Table({"item": "string", "usd_per_year": "float64"}, _costs),
+    "paths": Table(_WHEN | {"circuit": "string"} | _dtypes(rows.Path), _paths),
+    "costs": Table(_WHEN | {"item": "string", "usd_per_year": "float64"}, _costs),
+    "bursts": _listed("bursts"),
+    "periods": _listed("periods", "items"),
+    "futures": _listed("futures"),
+    "orders": _listed("orders"),
+    "requirements": _listed("requirements"),
+    "burst_options": _listed("burst_options"),
     "diagnosis": _listed("diagnosis"),
 }

@@ -28,9 +28,18 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def amount(quantity: float, unit: str) -> str:
+    """Such as `2 pairs`, `1 pair` or `1 Gb/s`, from the unit in the plural."""
+    return f"{number(quantity)} {unit.removesuffix('s') if quantity == 1 and '/' not in unit else unit}"
+
+
 def listed(names: Sequence[str], most: int) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def span(periods: Sequence[int | str | None]) -> str:
+    return str(periods[0]) if periods[0] == periods[-1] else f"{periods[0]} to {periods[-1]}"
 
 
 def printable(text: str) -> str:

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Literal
 
 from placer.plan.rows import (
     Burst,
+    BurstOption,
     CampusUse,
     Circuit,
     Cost,
     Finding,
     FutureCost,
     Hop,
+    Order,
     PeriodCost,
     Placement,
     Record,
+    Requirement,
     Serving,
     TrainingRun,
 )
@@ -50,6 +53,9 @@ class Plan(Record):
     bursts: tuple[Burst, ...] = ()
     periods: tuple[PeriodCost, ...] = ()
     futures: tuple[FutureCost, ...] = ()
+    orders: tuple[Order, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+    burst_options: tuple[BurstOption, ...] = ()
     diagnosis: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
@@ -75,7 +81,7 @@ class Plan(Record):
         write_together(file.parent, {file.name: plan_json(self).encode()})
 
     def write(self, folder: str | PathLike[str]) -> None:
-        """Write all that `placer solve` writes: the plan, its GeoJSON layers and its summary."""
+        """Write all that `placer solve` writes: the plan, its layers, orders, sheets and summary."""
         from placer.export.outputs import write_outputs
 
         write_outputs(self, Path(folder))

@@ -186,6 +186,83 @@ class Burst(Dated):
     gbps: float
 
 
+OfferKind = Literal["wavelength", "mofn", "dark_lease", "iru", "build", "burst_right"]
+OrderKind = Literal[
+    OfferKind,
+    "campus",
+    "power",
+    "gpus",
+    "optics",
+    "line_system",
+    "switches",
+    "ports",
+    "transport",
+    "racks",
+    "site",
+]
+
+
+class Order(Dated):
+    """What to add for a period. Its `future` is null where every future has it."""
+
+    kind: OrderKind
+    subject: str
+    item: str | None = None
+    routes: tuple[str, ...] = ()
+    provider: str | None = None
+    quantity: float
+    unit: str
+    lead_time_months: float
+    order_by: str | None = None
+    slack_months: float | None = None
+    critical: bool = False
+    one_off_usd: float | None = None
+    usd_per_year: float | None = None
+    note: str | None = None
+
+
+class Requirement(Dated):
+    """A line of a request for quotes. It has no prices, so that it can be sent as it is."""
+
+    provider: str
+    kind: OfferKind
+    offer: str
+    from_: str = Field(alias="from")
+    to: str
+    routes: tuple[str, ...]
+    length_km: float
+    quantity: float
+    unit: str
+    wavelength_gbps: float | None = None
+    order_by: str | None = None
+    in_service_by: str | None = None
+    needed_until: str | None = None
+    lead_time_months: float | None = None
+    term_years: float | None = None
+    diversity: tuple[str, ...] = ()
+    diverse_from: tuple[str, ...] = ()
+    rtt_ms: float | None = None
+    max_rtt_ms: float | None = None
+    burst_hours_per_month: float | None = None
+
+
+class BurstOption(Dated):
+    """How the plan carries a flow's peak, beside what 95th-percentile billing would do."""
+
+    flow: str
+    steady_gbps: float
+    peak_gbps: float
+    peak_hours_per_month: float
+    owned_gbps: float
+    owned_usd_per_year: float
+    rights_gbps: float
+    rights_usd_per_year: float
+    p95_billed_gbps: float
+    p95_usd_per_year: float | None = None
+    p95_steady_usd_per_year: float | None = None
+    p95_uncarried_tb_per_month: float
+
+
 class Finding(Record):
     """A limit that stands in the way of a plan."""
 

@@ -9,7 +9,7 @@ from placer.cli import examples, progress, solving
 from placer.solve import search
 from placer.solve.progress import Progress
 
-OUTPUTS = {"plan.json", "campuses.geojson", "hops.geojson", "summary.txt"}
+OUTPUTS = {"plan.json", "campuses.geojson", "hops.geojson", "orders.csv", "requirements", "summary.txt"}
 NO_POWER = ("--set", "campuses.a.power_mw=0.25", "--set", "campuses.b.power_mw=0")
 
 

@@ -45,6 +45,6 @@ def test_every_option_is_documented(page):
 
 def test_every_table_and_plan_field_is_documented(page):
     assert {name for name in TABLES if f"`{name}`" not in page("python.md")} == set()
-    records = {Plan, *rows.Record.__subclasses__()}
+    records = {Plan, *rows.Record.__subclasses__(), *rows.Dated.__subclasses__()}
     keys = {field.alias or name for record in records for name, field in record.model_fields.items()}
     assert {key for key in keys if f"`{key}`" not in page("plan.md")} == set()

@@ -48,7 +48,7 @@ def test_a_layer_has_one_geometry_type_and_one_type_a_property(plan, tmp_path, n
     assert {feature["geometry"]["type"] for feature in found} == {shape}
     for column in found[0]["properties"]:
         kinds = {type(feature["properties"][column]) for feature in found} - {type(None)}
-        assert len(kinds) <= 1 and kinds <= {str, int, float}, column
+        assert len(kinds) <= 1 and kinds <= {str, int, float, bool}, column
     from_disk, in_memory = geopandas.read_file(tmp_path / f"{name}.geojson"), plan.geotable(name)
     assert from_disk.crs == in_memory.crs == EMPTY.geotable(name).crs == "EPSG:4326"
     assert list(from_disk.geometry) == list(in_memory.geometry)
@@ -91,7 +91,12 @@ def test_the_previous_folder_never_mixes_two_plans(plan, tmp_path, contents):
     plan.write(tmp_path)
     (tmp_path / "hops.geojson").unlink()
     EMPTY.write(tmp_path)
-    assert contents(tmp_path / "previous").keys() == {"plan.json", "campuses.geojson", "summary.txt"}
+    assert contents(tmp_path / "previous").keys() == {
+        "plan.json",
+        "campuses.geojson",
+        "orders.csv",
+        "summary.txt",
+    }
 
 
 def test_the_summary_gives_the_figures_that_a_planner_asks_for(plan):

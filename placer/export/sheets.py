@@ -1,0 +1,80 @@
+"""The order schedule, and a requirements sheet for each provider, as CSV for spreadsheets."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from io import StringIO
+from pathlib import Path
+
+from placer.export.tables import TABLES, Cells, flat
+from placer.plan.model import Plan
+
+FOLDER = "requirements"
+
+_MOST_LETTERS = 50
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_FIRST_COLUMNS = ["period", "future", "provider", "kind", "offer"]
+
+
+def orders_csv(plan: Plan) -> str:
+    return _csv(list(TABLES["orders"].dtypes), TABLES["orders"].records(plan))
+
+
+def requirement_sheets(plan: Plan) -> dict[str, str]:
+    """By path from the output folder."""
+    table, by_provider = TABLES["requirements"], defaultdict(list)
+    for cells in table.records(plan):
+        by_provider[cells["provider"]].append(cells)
+    names = {provider: _names(_cell(provider)) for provider in by_provider}
+    takers = Counter(plain for plain, _ in names.values())
+    return {
+        f"{FOLDER}/{plain if takers[plain] == 1 else unique}": _csv(list(table.dtypes), by_provider[provider])
+        for provider, (plain, unique) in names.items()
+    }
+
+
+def written_in(folder: Path) -> list[str]:
+    """The sheets of an earlier run. A user's own files there, and renamed copies, are not among them."""
+    return [f"{FOLDER}/{path.name}" for path in sorted((folder / FOLDER).glob("*.csv")) if _is_a_sheet(path)]
+
+
+def _is_a_sheet(path: Path) -> bool:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            first = next(reader, None)
+            columns = list(reader.fieldnames or ())[: len(_FIRST_COLUMNS)]
+    except (OSError, UnicodeError, csv.Error):
+        return False
+    return first is not None and columns == _FIRST_COLUMNS and path.name in _names(first["provider"] or "")
+
+
+def _names(provider: str) -> tuple[str, str]:
+    """A file name that any system takes, and one for when another provider has that name too."""
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", provider).casefold())
+    stem = "-".join(words)[:_MOST_LETTERS].strip("-")
+    if not stem or _WINDOWS_DEVICE.fullmatch(stem):
+        stem = f"provider-{stem}".strip("-")
+    return f"{stem}.csv", f"{stem}.{sha256(provider.encode()).hexdigest()[:8]}.csv"
+
+
+def _csv(columns: Sequence[str], records: Iterable[Cells]) -> str:
+    page = StringIO()
+    writer = csv.writer(page)
+    writer.writerow(columns)
+    writer.writerows(map(_cell, flat(cells).values()) for cells in records)
+    text = page.getvalue()
+    # Without the mark, Excel reads UTF-8 as the local code page.
+    return text if text.isascii() else f"\ufeff{text}"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return "" if value is None else str(value).lower()

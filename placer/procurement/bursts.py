@@ -1,0 +1,96 @@
+"""How each peak is carried, beside what 95th-percentile billing would charge and would leave behind."""
+
+from collections import defaultdict
+
+from placer.plan.model import Plan
+from placer.plan.rows import BurstOption
+from placer.procurement.articles import level_usd_per_year, pooled
+from placer.procurement.lines import hop_holdings
+from placer.procurement.orders import States
+from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
+from placer.scenario.workloads import Flow
+
+FREE_HOURS_PER_MONTH = 36.5  # 5% of 730
+_TB_PER_GBPS_HOUR = 3600 / 8 / 1000
+
+
+def burst_options(states: States) -> tuple[BurstOption, ...]:
+    return tuple(
+        _option(moment, state, flow)
+        for moment, state in states.items()
+        for flow in moment.scenario.flows
+        if (flow.peak_gbps or 0) > flow.gbps
+    )
+
+
+def _option(moment: Moment, state: Plan, flow: Flow) -> BurstOption:
+    scenario, hours = moment.scenario, flow.peak_hours_per_month or 0
+    crossing = _crossing_share(scenario, state, flow)
+    steady_gbps, peak_gbps = crossing * flow.gbps, crossing * (flow.peak_gbps or 0)
+    bought = [
+        (row.gbps, scenario.index.burst_rights[row.right]) for row in state.bursts if row.flow == flow.id
+    ]
+    billed_hours = max(0, hours - FREE_HOURS_PER_MONTH)
+    billed_gbps = peak_gbps if billed_hours else steady_gbps
+    tariff = scenario.economics.p95_usd_per_gbps_month
+    return BurstOption(
+        period=moment.period,
+        future=moment.future,
+        flow=flow.id,
+        steady_gbps=steady_gbps,
+        peak_gbps=peak_gbps,
+        peak_hours_per_month=hours,
+        owned_gbps=sum(circuit.gbps for circuit in state.circuits if circuit.workload == flow.id),
+        owned_usd_per_year=_owned_usd_per_year(scenario, state, flow),
+        rights_gbps=sum(gbps for gbps, _ in bought),
+        rights_usd_per_year=sum(
+            gbps * (right.usd_per_gbps_year + right.usd_per_gbps_hour * 12 * hours) for gbps, right in bought
+        ),
+        p95_billed_gbps=billed_gbps,
+        p95_usd_per_year=None if tariff is None else 12 * tariff * billed_gbps,
+        p95_steady_usd_per_year=None if tariff is None else 12 * tariff * steady_gbps,
+        p95_uncarried_tb_per_month=(peak_gbps - steady_gbps) * billed_hours * _TB_PER_GBPS_HOUR,
+    )
+
+
+def _crossing_share(scenario: Scenario, state: Plan, flow: Flow) -> float:
+    """No carrier sees the part of a flow whose two ends are at one node."""
+    source, target = _shares(scenario, state, flow.from_), _shares(scenario, state, flow.to)
+    if not (source and target):
+        return 0
+    return max(0, 1 - sum(share * target.get(node, 0) for node, share in source.items()))
+
+
+def _shares(scenario: Scenario, state: Plan, end: str) -> dict[str, float]:
+    if end in scenario.index.nodes:
+        return {end: 1}
+    it_mw: dict[str, float] = defaultdict(float)
+    for row in state.placements:
+        if row.workload == end and row.it_mw:
+            it_mw[row.campus] += row.it_mw
+    return {campus: mw / sum(it_mw.values()) for campus, mw in it_mw.items()}
+
+
+def _owned_usd_per_year(scenario: Scenario, state: Plan, flow: Flow) -> float:
+    """The flow's share of each hop, by the Gb/s held, as if all were bought at this period's prices."""
+    own: dict[str, float] = defaultdict(float)
+    everyone: dict[str, float] = defaultdict(float)
+    for circuit in state.circuits:
+        for path in circuit.paths:
+            for name in path.hops:
+                everyone[name] += path.gbps
+                own[name] += path.gbps * (circuit.workload == flow.id)
+    taken = {hop.id: list(hop_holdings(scenario, hop)) for hop in state.hops}
+    whole = pooled(each for holdings in taken.values() for each in holdings)
+    unit_usd = {
+        article: level_usd_per_year(scenario, each) / each.quantity
+        for article, each in whole.items()
+        if each.quantity
+    }
+    return sum(
+        gbps / everyone[name] * each.quantity * unit_usd[each.article]
+        for name, gbps in own.items()
+        if gbps
+        for each in taken[name]
+    )

@@ -1,0 +1,68 @@
+"""Each order for fiber, wavelengths or burst rights, with what its provider must meet."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import cast, get_args
+
+from placer.plan.rows import OfferKind, Order, Requirement
+from placer.procurement.duties import Duty, Offer, duties, rtt_ms
+from placer.procurement.lines import ends
+from placer.procurement.orders import States, month_text
+from placer.scenario.periods import first_month, months
+from placer.scenario.timeline import Moment
+
+UNNAMED = "unnamed"
+_TABLES = {"wavelength": "leases", "mofn": "leases", "burst_right": "burst_rights"}
+
+
+def requirements(states: States, orders: Sequence[Order]) -> tuple[Requirement, ...]:
+    """Provider by provider, in the order of the schedule."""
+    relied_on = {moment: duties(moment.scenario, state) for moment, state in states.items()}
+    offers = (order for order in orders if order.kind in get_args(OfferKind))
+    found = (_requirement(order, _uses(order, relied_on)) for order in offers)
+    return tuple(sorted(found, key=lambda row: row.provider))
+
+
+def _offer(order: Order) -> Offer:
+    return _TABLES.get(order.kind, "routes"), order.subject
+
+
+def _uses(order: Order, relied_on: Mapping[Moment, Mapping[Offer, Duty]]) -> dict[Moment, Duty]:
+    """What is signed now must also meet the needs of later periods, in every future that signs it."""
+    month = 0 if order.period is None else first_month(order.period)
+    return {
+        moment: by_offer[_offer(order)]
+        for moment, by_offer in relied_on.items()
+        if order.future in (None, moment.future) and moment.month >= month and _offer(order) in by_offer
+    }
+
+
+def _requirement(order: Order, uses: Mapping[Moment, Duty]) -> Requirement:
+    first, last = min(uses, key=lambda each: each.month), max(uses, key=lambda each: each.month)
+    scenario, (table, name) = first.scenario, _offer(order)
+    offer = getattr(scenario.index, table)[name]
+    start, end = ends(scenario, order.routes)
+    max_rtt_ms = min(duty.max_rtt_ms for duty in uses.values())
+    return Requirement(
+        period=order.period,
+        future=order.future,
+        provider=order.provider or UNNAMED,
+        kind=cast(OfferKind, order.kind),
+        offer=name,
+        **{"from": start, "to": end},
+        routes=order.routes,
+        length_km=round(sum(scenario.index.routes[route].length_km for route in order.routes), 3),
+        quantity=order.quantity,
+        unit=order.unit,
+        wavelength_gbps=getattr(offer, "gbps", None),
+        order_by=order.order_by,
+        in_service_by=None if first.period is None else month_text(first.month),
+        needed_until=None if last.period is None else month_text(last.month + months(last.period) - 1),
+        lead_time_months=order.lead_time_months,
+        term_years=getattr(offer, "term_years", None),
+        diversity=tuple(sorted({level for duty in uses.values() for level in duty.diversity}, reverse=True)),
+        diverse_from=tuple(sorted({route for duty in uses.values() for route in duty.diverse_from})),
+        rtt_ms=round(rtt_ms(scenario, order.routes), 4),
+        max_rtt_ms=None if max_rtt_ms == inf else round(max_rtt_ms, 4),
+        burst_hours_per_month=max(duty.burst_hours_per_month for duty in uses.values()) or None,
+    )
