@@ -7,6 +7,7 @@ from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
 from placer.scenario.model import Scenario
 from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.timeline import moments
 
 # Training fields that only one strategy uses.
 _STRATEGY_FIELDS = {"inner_steps": "local_sgd", "schedules": "pipeline"}
@@ -23,7 +24,9 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
 
 
 def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
-    unmeasured = [route for route in _without(checked, "length_km") if not route["geometry"]]
+    unmeasured = [
+        route for route in _without(checked, "length_km") if not (route["geometry"] or route["along"])
+    ]
     if unmeasured:
         factor = scenario.policy.detour_factor
         yield f"Length is {factor:g} times the great circle for {_routes(unmeasured)}."
@@ -58,7 +61,7 @@ def _prices(scenario: Scenario, checked: Checked) -> Iterator[str]:
 def _idle(scenario: Scenario, checked: Checked) -> Iterator[str]:
     if not scenario.index.workloads and not scenario.flows:
         yield "There are no workloads and no flows, so there is nothing to plan."
-    served = {demand.service for demand in scenario.demand if demand.requests_per_s}
+    served = {row.service for each in moments(scenario) for row in each.scenario.demand if row.requests_per_s}
     if unused := [service.id for service in scenario.inference if service.id not in served]:
         yield f"A service with no demand is not placed: {_some(unused)}."
     reached = {end for route in scenario.routes for end in (route.from_, route.to)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 from placer.scenario.faults import Fault
@@ -14,12 +15,14 @@ UNREADABLE = object()
 class Place:
     file: str | None
     line: int | None = None
+    column: str | None = None
+    """The field as it was typed, such as `power_mw_2027`, where that is not its key."""
 
     def fault(self, subject: str | None, key: str | None, message: str, hint: str | None = None) -> Fault:
         row = subject
         if self.line:
             row = f"line {self.line} ({subject})" if subject else f"line {self.line}"
-        return Fault(self.file, row, key, message, hint)
+        return Fault(self.file, row, self.column or key, message, hint)
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.file, f"line {self.line}" if self.line else None)))
@@ -55,13 +58,24 @@ class Record:
             return self
         replaced = {key for key in lower.values if key in self.values or key.partition(".")[0] in self.values}
         kept = {key: value for key, value in lower.values.items() if key not in replaced}
-        return replace(lower, values={**kept, **self.values}, places={**lower.places, **self.places})
+        places = {key: place for key, place in lower.places.items() if key not in replaced}
+        return replace(lower, values={**kept, **self.values}, places={**places, **self.places})
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A top-level value such as `periods`, as it was typed."""
+
+    value: object
+    place: Place
+    folder: Path
 
 
 @dataclass
 class Draft:
     name: str
     place: Place
+    settings: dict[str, Setting] = field(default_factory=dict)
     sections: dict[str, Record] = field(default_factory=dict)
     tables: dict[str, dict[str, Record]] = field(default_factory=dict)
     """The given rows by id, without the built-in ones."""
@@ -76,6 +90,7 @@ class Draft:
     def copy(self) -> Self:
         return replace(
             self,
+            settings=dict(self.settings),
             sections=dict(self.sections),
             tables={table: dict(rows) for table, rows in self.tables.items()},
             dropped=set(self.dropped),

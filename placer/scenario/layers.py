@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any, Final
 
@@ -10,13 +11,13 @@ from placer.readers.files import ReadError
 from placer.readers.formats import read_table
 from placer.readers.table import Table
 from placer.scenario import values
-from placer.scenario.draft import Draft, Place
+from placer.scenario.draft import Draft, Place, Setting
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
 from placer.scenario.records import Source, read_record, read_rows
-from placer.scenario.schema import MODELS, REPLACING, SECTIONS
+from placer.scenario.schema import MODELS, REPLACING, SECTIONS, SETTINGS
 
 VERSION: Final = 1
-_KEYS = ("version", "name", "extends", *MODELS)
+_KEYS = ("version", "name", "extends", *SETTINGS, *MODELS)
 _LONGEST_CHAIN = 100
 
 
@@ -72,10 +73,12 @@ def _add_layer(draft: Draft, document: Mapping[Any, object], source: Source, cha
         place = source.place(document, key)
         if key in MODELS:
             add_part(draft, key, value, source, place)
+        elif key in SETTINGS:
+            add_setting(draft, key, value, source, place)
         elif key not in _KEYS:
             source.faults.append(place.fault(None, str(key), "unknown key", _key_hint(str(key))))
             meant = nearest(str(key), _KEYS)
-            draft.unread.update(MODELS if meant == "extends" else [meant or ""])
+            draft.unread.update(_KEYS if meant == "extends" else [meant or ""])
 
 
 def _is_given(value: object) -> bool:
@@ -114,7 +117,7 @@ def _add_base(draft: Draft, document: Mapping[Any, object], source: Source, chai
             raise ReadError(f"more than {_LONGEST_CHAIN} scenarios extend one another")
     except ReadError as error:
         source.faults.append(_file_fault(error, path, source.place(document, "extends"), "extends"))
-        draft.unread.update(MODELS)
+        draft.unread.update(_KEYS)
     else:
         _add_layer(draft, base, Source(str(path), path.parent, source.faults), (*chain, _real(path)))
 
@@ -130,6 +133,14 @@ def _file_fault(error: ReadError, path: Path | None, named_at: Place, key: str) 
     if path and error.line:
         return Place(str(path), error.line).fault(None, None, error.message, error.hint)
     return named_at.fault(None, key, f"{path}: {error.message}" if path else error.message, error.hint)
+
+
+def add_setting(draft: Draft, key: str, value: object, source: Source, place: Place) -> None:
+    if value is None:
+        draft.settings.pop(key, None)
+    elif not values.is_blank(value):
+        # A copy, so that a caller's later edits do not reach `with_changes`.
+        draft.settings[key] = Setting(copy(value), place, source.folder.absolute())
 
 
 def add_part(draft: Draft, part: str, value: object, source: Source, place: Place) -> None:

@@ -84,7 +84,7 @@ class Scenario(Frozen):
     periods: tuple[Period, ...] = ()
     futures: tuple[Future, ...] = ()
     future_known_from: Period | None = None
-    """Orders placed from the start of this period may differ between futures; the second period if left out."""
+    """Orders placed from the start of this period may differ between futures; by default the second."""
     campuses: tuple[Campus, ...] = ()
     junctions: tuple[Junction, ...] = ()
     routes: tuple[Route, ...] = ()

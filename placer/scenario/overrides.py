@@ -9,9 +9,10 @@ from placer.scenario import values
 from placer.scenario.draft import UNREADABLE, Draft, Place
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
 from placer.scenario.inheritance import built_in, offered
-from placer.scenario.layers import add_part, set_name
-from placer.scenario.records import Source, is_id, read_record
-from placer.scenario.schema import MODELS, SECTIONS, specs
+from placer.scenario.layers import add_part, add_setting, set_name
+from placer.scenario.records import Source, field_key, is_id, read_record
+from placer.scenario.schema import MODELS, SECTIONS, SETTINGS, specs
+from placer.scenario.varying import varies
 
 _PLACE = Place("override")
 
@@ -50,36 +51,42 @@ def _without_lines(value: object) -> object:
 
 
 def apply_changes(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> None:
-    source = Source(_PLACE.file, Path(), faults)
     for path, value in changes.items():
         try:
-            _apply(draft, str(path), value, source)
+            apply_change(draft, str(path), value, _PLACE, faults)
         except ReadError as error:
             faults.append(_PLACE.fault(str(path), None, error.message, error.hint))
 
 
-def _apply(draft: Draft, path: str, value: object, source: Source) -> None:
+def apply_change(draft: Draft, path: str, value: object, place: Place, faults: list[Fault]) -> None:
+    """Raises ReadError for a bad path. A bad value is added to `faults`."""
+    source = Source(place.file, Path(), faults, line=place.line)
     part, dot, rest = path.partition(".")
     if values.is_blank(value):
         raise ReadError("the value is empty", "null unsets a field")
     if path == "name":
-        set_name(draft, value, _PLACE, source.faults, default=draft.name)
+        set_name(draft, value, place, faults, default=draft.name)
+    elif path in SETTINGS:
+        add_setting(draft, path, value, source, place)
+    elif part in SETTINGS:
+        raise ReadError(f"{part} is set as a whole", f"write {part}=VALUE")
     elif part not in MODELS:
         raise ReadError(f"{part!r} is not a table or a section", _part_hint(part))
     elif part in SECTIONS:
-        add_part(draft, part, {rest: value} if dot else value, source, _PLACE)
+        add_part(draft, part, {rest: value} if dot else value, source, place)
     elif dot:
         _change_row(draft, part, rest, value, source)
     else:
         draft.clear(part)
-        add_part(draft, part, value, source, _PLACE)
+        add_part(draft, part, value, source, place)
 
 
 def _part_hint(part: str) -> str:
+    parts = (*SETTINGS, *MODELS)
     for section in SECTIONS:
         if part in specs(section):
             return f"did you mean '{section}.{part}'?"
-    return suggestion(part, MODELS) or f"a path starts with one of name, {', '.join(MODELS)}"
+    return suggestion(part, parts) or f"a path starts with one of name, {', '.join(parts)}"
 
 
 def _change_row(draft: Draft, table: str, path: str, value: object, source: Source) -> None:
@@ -106,13 +113,13 @@ def _find_field(table: str, path: str, ids: list[str], value: object) -> tuple[s
         return None
     owners = sorted((id for id in ids if path.startswith(f"{id}.")), key=len, reverse=True)
     splits = [(id, path[len(id) + 1 :]) for id in owners]
-    known = [split for split in splits if split[1].partition(".")[0] in specs(table)]
+    known = [split for split in splits if field_key(table, split[1]).partition(".")[0] in specs(table)]
     if known:
         return known[0]
     if not splits or path in ids or _ends_in_field(table, path):
         return None
     # A misspelt field, unless a mapping is the fields of a new row whose id begins like another's.
-    mappings = [key for key, spec in specs(table).items() if spec.entry]
+    mappings = [key for key, spec in specs(table).items() if spec.entry or varies(table, key)]
     return splits[0] if not is_row or nearest(splits[0][1], mappings) else None
 
 

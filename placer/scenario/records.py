@@ -1,5 +1,6 @@
 """From the rows of a file or a list to records: every key known, every value of its field's type."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,9 @@ from placer.scenario import values
 from placer.scenario.draft import UNREADABLE, Place, Record
 from placer.scenario.faults import Fault, nearest, suggestion
 from placer.scenario.schema import specs
+from placer.scenario.varying import VARYING, Mark, varies
+
+_DATED_COLUMN = re.compile(r"(.+)_([0-9]{4}(?:-Q[1-4])?)")
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,13 @@ class Source:
     """In a table's own file, null is how programs write an empty cell, and unsets nothing."""
     notation: Notation = POINT
     header: Header | None = None
+    line: int | None = None
+    """For values that have no lines of their own."""
 
     def place(self, mapping: object = None, key: object = None) -> Place:
         if isinstance(mapping, Map):
             return Place(self.file, mapping.lines.get(str(key), mapping.line))
-        return Place(self.file)
+        return Place(self.file, self.line)
 
     def path(self, name: str) -> Path:
         """A file that this one names. Scenarios travel between systems, so either slash will do."""
@@ -67,11 +73,15 @@ def _with_header(table: str, content: Table, header: Header, source: Source) -> 
     ):
         hint = f"the first row must hold names such as {', '.join(list(fields)[:3])}; start a title with #"
         raise ReadError(f"this row does not name the columns of {table}", hint, header.line)
+    numeric = []
     for column in header.columns:
-        if not _is_known(table, column):
+        key = field_key(table, column)
+        if not _is_known(table, key):
+            error = _unknown(table, key, "column")
             place = Place(source.file, header.line)
-            source.faults.append(place.fault(table, column, "unknown column", _key_hint(table, column)))
-    numeric = [column for column in header.columns if column in fields and fields[column].is_number]
+            source.faults.append(place.fault(table, column, error.message, error.hint))
+        elif fields[key.partition(".")[0]].is_number:
+            numeric.append(column)
     rows = [row for at, row in enumerate(content.rows) if isinstance(row, Map) and at not in content.broken]
     cells = (row.get(column, "") for row in rows for column in numeric)
     return replace(source, header=header, notation=Notation.shown_by(cells, header.delimiter))
@@ -116,8 +126,9 @@ def _without_id(record: Record, source: Source) -> Record:
 
 def missing(record: Record, key: str, hint: str | None = None) -> Fault:
     """The fault is the same for all the rows of a file that lacks the column, and so is shown once."""
-    if record.header and key not in record.header[1] and key not in record.places:
-        table = record.subject.replace(".", " ").partition(" ")[0]
+    table = record.subject.replace(".", " ").partition(" ")[0]
+    columns = {field_key(table, name).partition(".")[0] for name in record.header[1]} if record.header else ()
+    if record.header and key not in columns and key not in record.places:
         return record.header[0].fault(table, key, "this column is missing", hint)
     return record.fault(key, "is missing", hint)
 
@@ -127,35 +138,76 @@ def read_record(part: str, subject: str, mapping: Mapping[Any, object], source: 
     found: dict[str, Any] = {}
     places: dict[str, Place] = {}
     for name, value in mapping.items():
-        key, place = str(name), source.place(mapping, name)
+        typed, place = str(name), source.place(mapping, name)
+        key = field_key(part, typed)
         try:
             if not _is_known(part, key):
                 found.update(dict.fromkeys(_meant(part, key, mapping), UNREADABLE))
                 if not source.header:
-                    raise ReadError("unknown field", _key_hint(part, key))
+                    raise _unknown(part, key, "field")
             elif not (values.is_blank(value) or (value is None and source.is_table_file)):
-                found[key], places[key] = UNREADABLE, place
-                found[key] = None if value is None else _convert(part, key, value, source.notation)
+                fields = _convert(part, key, value, source.notation)
+                if twice := fields.keys() & places.keys():
+                    raise ReadError(f"{min(twice)} is given twice")
+                found |= fields
+                places |= dict.fromkeys(fields, replace(place, column=typed) if key != typed else place)
+                places |= _entry_places(key, value, source)
         except ReadError as error:
-            source.faults.append(place.fault(subject, key, error.message, error.hint))
+            source.faults.append(place.fault(subject, typed, error.message, error.hint))
+            if _is_known(part, key):
+                key = key.partition(".")[0] if varies(part, key.partition(".")[0]) else key
+                found[key], places[key] = UNREADABLE, place
     header = (Place(source.file, source.header.line), source.header.columns) if source.header else None
     return _with_config(Record(subject, source.place(mapping), found, places, header), source)
+
+
+def field_key(part: str, typed: str) -> str:
+    """A column such as `power_mw_2027` stands for the entry `power_mw.2027`."""
+    match = _DATED_COLUMN.fullmatch(typed)
+    return f"{match[1]}.{match[2]}" if match and match[1] in specs(part) else typed
+
+
+def _entry_places(key: str, value: object, source: Source) -> dict[str, Place]:
+    entries = value if isinstance(value, Mapping) else ()
+    return {f"{key}.{entry}": source.place(value, entry) for entry in entries}
 
 
 def _is_known(part: str, key: str) -> bool:
     name, dot, entry = key.partition(".")
     spec = specs(part).get(name)
-    return spec is not None and (not dot or bool(entry and spec.entry))
+    return spec is not None and (not dot or bool(entry and (spec.entry or varies(part, name))))
 
 
-def _convert(part: str, key: str, value: object, notation: Notation) -> object:
+def _unknown(part: str, key: str, noun: str) -> ReadError:
+    name, _, entry = key.partition(".")
+    if name in specs(part) and entry[:4].isdigit():
+        return _constant(part)
+    if (match := re.fullmatch(r"(.+?)[ _-]*[0-9]{2,4}.{0,4}", key)) and varies(part, match[1]):
+        return ReadError(f"unknown {noun}", f"for one period, write {match[1]}_2027 or {match[1]}_2027-Q3")
+    return ReadError(f"unknown {noun}", _key_hint(part, key))
+
+
+def _constant(part: str) -> ReadError:
+    others = ", ".join(VARYING.get(part, ()))
+    return ReadError("cannot vary by period", f"these can: {others}" if others else None)
+
+
+def _convert(part: str, key: str, value: object, notation: Notation) -> dict[str, Any]:
+    """The keys that a value sets: several for a map by period, else one."""
     name, _, entry = key.partition(".")
     spec = specs(part)[name]
-    if not entry:
-        return spec.convert(value, notation)
-    convert_key, convert_value = spec.entry
-    convert_key(entry, notation)
-    return convert_value(value, notation)
+    convert = spec.convert
+    if entry and varies(part, name):
+        key = f"{name}.{values.period(entry)}"
+    elif entry:
+        convert_key, convert = spec.entry
+        convert_key(entry, notation)
+    elif varies(part, name) and values.is_by_period(value):
+        series = values.by_period(convert, value, notation)
+        return {name: Mark.BY_PERIOD} | {f"{name}.{period}": item for period, item in series.items()}
+    elif not spec.entry and isinstance(value, Mapping) and any(str(at)[:4].isdigit() for at in value):
+        raise _constant(part)
+    return {key: None if value is None else convert(value, notation)}
 
 
 def _meant(part: str, key: str, given: Iterable[object]) -> list[str]:

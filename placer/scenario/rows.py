@@ -9,8 +9,10 @@ from placer.scenario.base import Frozen
 from placer.scenario.draft import UNREADABLE, Draft, Record
 from placer.scenario.faults import Fault
 from placer.scenario.inheritance import built_in, complete_rows
+from placer.scenario.periods import Period
 from placer.scenario.records import missing
-from placer.scenario.schema import DERIVED, MODELS, SECTIONS, TABLES, specs
+from placer.scenario.schema import DERIVED, MODELS, SECTIONS, SIZES, TABLES, specs
+from placer.scenario.varying import at_period
 
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
@@ -23,6 +25,8 @@ class CheckedRow:
         self._values = _flatten(record.values)
         self._bad = {key for key, value in self._values.items() if value is UNREADABLE}
         self._model: Frozen | None = None
+        self.is_idle = False
+        """A job or a load of size 0 in this period. Its model has a size of 1 in its place."""
 
     def __getitem__(self, key: str) -> Any:
         """The field's value or its default; None if it has neither, or has a fault."""
@@ -31,6 +35,14 @@ class CheckedRow:
     def has(self, key: str) -> bool:
         """Whether the field is given, rightly or wrongly, as anything but its default."""
         return key in self._values and self._values[key] != specs(self.part)[key].default
+
+    def is_given(self, key: str) -> bool:
+        """Whether the input has the field, even as its default."""
+        return self.record.values.get(key) is not None
+
+    def distrust(self, key: str) -> None:
+        """For a field that rests on a fault which is reported elsewhere."""
+        self._bad.add(key)
 
     def is_faulty(self, *keys: str) -> bool:
         return not self._bad.isdisjoint(keys)
@@ -47,7 +59,7 @@ class CheckedRow:
         """Set a field to a value worked out from the others."""
         self._values[key] = value
         if self._model:
-            self._model = self._model.model_copy(update={key: value})
+            self._model = self._model.model_copy(update={"from_" if key == "from" else key: value})
 
     @property
     def model(self) -> Any:
@@ -56,16 +68,17 @@ class CheckedRow:
 
     def validate(self, *, complete: bool) -> None:
         """`complete` is false where a file that could not be read may have held more of the row."""
+        later: dict[str, object] = dict.fromkeys(DERIVED.get(self.part, ()), 1)
+        if "along" in self._values:
+            later |= {"from": "along", "to": "along"}
         for key, spec in specs(self.part).items():
-            if spec.required and key not in self._values:
+            if spec.required and key not in self._values and key not in later:
                 if complete:
                     self.lacks(key, self._base_hint())
                 self._bad.add(key)
         given = {key: value for key, value in self._values.items() if key not in self._bad and key != "base"}
         try:
-            self._model = MODELS[self.part].model_validate(
-                dict.fromkeys(DERIVED.get(self.part, ()), 1) | given
-            )
+            self._model = MODELS[self.part].model_validate(later | given)
         except ValidationError as error:
             self._report(error)
 
@@ -106,6 +119,8 @@ def _wording(key: str | None, detail: Mapping[str, Any]) -> tuple[str, str | Non
         )
         message = f"must be {_LIMITS[sign]} {context[sign]:g}{entry}, not {value:.12g}"
         return message, _range_hint(key, context[sign], value)
+    if detail["type"] == "string_pattern_mismatch":
+        return f"must be a month such as 2026-06, not {value!r}", None
     if detail["type"] == "too_short":
         return "must not be empty", None
     if detail["type"] == "string_too_short":
@@ -124,24 +139,33 @@ def _range_hint(key: str | None, limit: float, value: float) -> str | None:
 
 
 class Checked:
-    """Every section and row of a draft, each checked on its own."""
+    """Every section and row of a draft as it stands in one period, each checked on its own."""
 
-    def __init__(self, draft: Draft, faults: list[Fault]) -> None:
-        self.draft = draft
+    def __init__(
+        self, draft: Draft, faults: list[Fault], periods: tuple[Period, ...], period: Period | None
+    ) -> None:
+        self.draft, self.faults, self.periods, self.period = draft, faults, periods, period
+        self.doubts: list[str] = []
         self.sections = {
-            part: CheckedRow(part, draft.sections.get(part, Record(part, draft.place)), faults)
-            for part in SECTIONS
+            part: self._row(part, draft.sections.get(part, Record(part, draft.place))) for part in SECTIONS
         }
         self.tables = {
-            table: {
-                id: CheckedRow(table, row, faults) for id, row in complete_rows(draft, table, faults).items()
-            }
+            table: {id: self._row(table, row) for id, row in complete_rows(draft, table, faults).items()}
             for table in TABLES
         }
         for row in (*self.sections.values(), *self.rows(*TABLES)):
             row.validate(complete=row.part not in draft.unread)
         self.policy = self.sections["policy"]
         self._partial = draft.unread | {row.part for row in self.rows(*TABLES) if row.is_faulty("id")}
+
+    def _row(self, part: str, record: Record) -> CheckedRow:
+        plain = at_period(part, record, self.period, self.faults)
+        row = CheckedRow(part, plain, self.faults)
+        is_dated = self.period or plain is not record or "periods" in self.draft.unread
+        if part in SIZES and is_dated and row[SIZES[part]] == 0:
+            row.fill(SIZES[part], 1)
+            row.is_idle = True
+        return row
 
     def rows(self, *tables: str) -> Iterator[CheckedRow]:
         for table in tables:

@@ -12,7 +12,13 @@ from placer.scenario.base import Frozen
 from placer.scenario.catalog import CatalogRow
 from placer.scenario.model import Scenario
 
-_TYPES: dict[str, Any] = {key: info.annotation for key, info in Scenario.model_fields.items()}
+RESULTS = ("snapshots", "handovers", "warnings", "assumptions")
+"""What the loader works out, and no input may give."""
+SETTINGS = ("periods", "future_known_from", "start_from")
+"""Top-level values that are neither sections nor tables."""
+_TYPES: dict[str, Any] = {
+    key: info.annotation for key, info in Scenario.model_fields.items() if key not in RESULTS
+}
 
 
 def _is_model(kind: object) -> bool:
@@ -31,6 +37,15 @@ NODES = ("campuses", "junctions")
 WORKLOADS = ("training", "inference", "loads")
 DERIVED = {"routes": ("length_km", "pair_usd_per_km_year"), "training": ("gpus",)}
 """Fields that a Scenario always has, but an input may leave out."""
+SIZES = {"training": "gpus", "loads": "it_mw"}
+"""Fields whose 0 means that the workload does not run in that period."""
+CAPACITY = {
+    "campuses": "power_mw",
+    "routes": "fiber_pairs",
+    "leases": "max_count",
+    "burst_rights": "max_gbps",
+}
+"""Fields that are 0 while their row cannot be had."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,7 @@ class Spec:
     required: bool = False
     default: object = None
     is_number: bool = False
+    is_date: bool = False
     entry: tuple[values.Converter, ...] = ()
     """For a mapping, the converters of one key and of one value."""
 
@@ -58,9 +74,10 @@ def specs(part: str) -> Mapping[str, Spec]:
 def _spec(info: FieldInfo, derived: bool) -> Spec:
     kind = values.bare(info.annotation)
     return Spec(
-        convert=values.converter(kind),
+        convert=values.converter(info.annotation),
         required=info.is_required() and not derived,
         default=None if info.is_required() else info.get_default(call_default_factory=True),
-        is_number=kind in (int, float),
+        is_number=kind in (int, float) and not values.is_period(info.annotation),
+        is_date=values.is_period(info.annotation),
         entry=tuple(map(values.converter, get_args(kind))) if get_origin(kind) is Mapping else (),
     )

@@ -15,7 +15,7 @@ class Economics(Frozen):
     carbon_usd_per_tonne: Amount = 0
     """Charged on each campus's `carbon_kg_per_mwh`."""
     orders_from: Annotated[str, Field(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$")] | None = None
-    """The first month in which orders can be placed, such as `2026-06`. Nothing arrives sooner than its lead time after it."""
+    """The first month for orders, such as `2026-06`. Nothing arrives sooner than its lead time after it."""
     capital_budget_usd: Amount | None = None
     """The most to spend in a period on GPUs, equipment and one-off charges for fiber."""
     handoff_usd_per_gbps_year: Amount = 0
@@ -52,13 +52,13 @@ class Policy(Frozen):
     provider_diverse: bool = False
     """Count the loss of a whole provider as a failure."""
     hubs: tuple[Id, ...] = ()
-    """With any, the topology is hub and spoke: every path meets a hub, and hops end at each hub that they reach."""
+    """Makes the topology hub and spoke: every path meets a hub, and no hop passes through one."""
     min_campuses: PositiveCount | None = None
     """That host at least `min_hosted_it_mw` each."""
     max_campuses: PositiveCount | None = None
     """That are open."""
     min_hosted_it_mw: Positive = 1
-    """The least that counts as using a campus, for `min_campuses`, `use: required` and `required_campuses`."""
+    """What counts as using a campus, for `min_campuses`, `use: required` and `required_campuses`."""
     carbon_cap_tonnes_per_year: Amount | None = None
     objective: Literal["expected", "worst_case"] = "expected"
     """What to minimise over the futures."""

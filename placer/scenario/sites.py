@@ -111,7 +111,7 @@ class Route(Row):
     lead_time_months: Amount = 0
     """From the order to first use."""
     along: Id | None = None
-    """Makes this another offer in that route's conduit: it has the same ends, length and risks, and is cut with it."""
+    """Makes this another offer in that route's conduit, with the same ends, length and risks."""
     kind: Literal["lease", "iru", "build"] = "lease"
     """How the dark fiber is had, for the order schedule and the requirements sheets."""
     term_years: Positive | None = None

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -12,7 +13,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from placer.readers import geometry
 from placer.readers.files import ReadError
 from placer.readers.numbers import Notation, parse_number
+from placer.scenario.base import FrozenMap
 from placer.scenario.faults import suggestion
+from placer.scenario.periods import Period, Quarter, from_text
 
 Converter = Callable[[object, Notation], Any]
 
@@ -31,7 +34,15 @@ def bare(annotation: Any) -> Any:
     return annotation
 
 
+def is_period(annotation: Any) -> bool:
+    return Quarter in get_args(annotation)
+
+
 def converter(annotation: Any) -> Converter:
+    if is_period(annotation):
+        return period
+    if annotation is Any:
+        return _as_typed
     kind = bare(annotation)
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
@@ -107,6 +118,41 @@ def _truth(value: object, _: Notation) -> bool:
     return _TRUTHS[word]
 
 
+def period(value: object, _: Notation | None = None) -> Period:
+    # A column of years with an empty cell is written as 2027.0 by pandas.
+    word = _trim(str(value)) if isinstance(value, str | numbers.Real) else ""
+    match = re.fullmatch(r"([0-9]{4})(?:[.,]0|(-Q[1-4]))?", word)
+    if not match or not 1900 <= int(match[1]) <= 2200:
+        raise ReadError(f"must be a year such as 2027 or a quarter such as 2027-Q3, not {shown(value)}")
+    return from_text(match[1] + (match[2] or ""))
+
+
+def period_list(value: object, notation: Notation) -> tuple[Period, ...]:
+    return _list(period, True, list(value) if isinstance(value, range) else value, notation)
+
+
+def is_by_period(value: object) -> bool:
+    return isinstance(value, Mapping) or (
+        isinstance(value, str) and bool(re.match(r"\s*[0-9]{4}\S*?\s*:", value))
+    )
+
+
+def by_period(convert: Converter, value: object, notation: Notation) -> dict[Period, Any]:
+    found = _mapping(period, convert, value, notation)
+    if not found:
+        raise ReadError("must not be empty", "write {2027: 100, 2029: 400}")
+    return found
+
+
+def _as_typed(value: object, notation: Notation) -> object:
+    """A frozen copy, for a value that is converted once its field is known."""
+    if isinstance(value, Mapping):
+        return FrozenMap(_mapping(lambda key, _: str(key), _as_typed, value, notation))
+    if isinstance(value, list | tuple):
+        return tuple(_as_typed(item, notation) for item in value)
+    return value
+
+
 def _choice(choices: tuple[str, ...], value: object, _: Notation) -> str:
     word = text(value)
     if word not in choices:
@@ -130,7 +176,7 @@ def _list(convert: Converter, holds_names: bool, value: object, notation: Notati
     return items
 
 
-def _mapping(key: Converter, convert: Converter, value: object, notation: Notation) -> dict[str, Any]:
+def _mapping(key: Converter, convert: Converter, value: object, notation: Notation) -> dict[Any, Any]:
     if isinstance(value, Mapping):
         _refuse_repeats([name for name, _ in getattr(value, "repeats", ())])
         pairs = list(value.items())

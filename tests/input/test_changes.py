@@ -105,7 +105,7 @@ def test_the_callers_lists_are_not_kept():
         ("campuses.a.1.powr_mw=1", "did you mean 'power_mw'"),
         ("campuses.a.power_mw=-1", "override, campuses.a, power_mw: must be at least 0"),
         ("campuses.a.power_mw=null", "is missing"),
-        ("campuses.a.power_mw.2027=1", "unknown field"),
+        ("campuses.a.power_mw.2027=1", "needs periods"),
         ("campuses.a=1", "whole row"),
         ("campuses.a.id=b", "cannot be changed"),
         ("campuses.a.1=null", "routes.r, to: 'a.1' is not in"),

@@ -8,9 +8,17 @@ _TELEMETRY = (
     ("telemetry_to", "telemetry_gbps_per_1000_gpus"),
     ("telemetry_gbps_per_1000_gpus", "telemetry_to"),
 )
+_MOVE = (("move_gb", "after"), ("move_deadline_hours", "after"))
 # The first of each pair has no effect, or no meaning, without the second.
 _NEEDS = {
+    "campuses": (
+        ("water_m3_per_year", "water_l_per_kwh"),
+        ("floor_m2", "floor_m2_per_it_mw"),
+    ),
+    "flows": (("peak_gbps", "peak_hours_per_month"), ("peak_hours_per_month", "peak_gbps")),
+    "loads": _MOVE,
     "training": (
+        *_MOVE,
         *_TELEMETRY,
         ("checkpoint_to", "checkpoint_interval_s"),
         ("checkpoint_interval_s", "checkpoint_to"),
@@ -21,6 +29,7 @@ _NEEDS = {
         ("deadline_days", "tokens"),
     ),
     "inference": (
+        *_MOVE,
         *_TELEMETRY,
         ("expert_shards_from", "expert_shard_deadline_s"),
         ("expert_shard_deadline_s", "expert_shards_from"),
@@ -32,6 +41,9 @@ _NEEDS = {
 # One field, or else two others that need each other.
 _EITHER = {"training": ("gpus", "tokens", "deadline_days"), "demand": ("node", "lon", "lat")}
 _AT_MOST = {
+    "policy": (("min_campuses", "max_campuses"),),
+    "routes": (("min_pairs", "fiber_pairs"),),
+    "leases": (("min_count", "max_count"),),
     "training": (("checkpoint_deadline_s", "checkpoint_interval_s"), ("sequence_tokens", "batch_tokens")),
     "optics": (("baud_gbd", "spacing_ghz"),),
     "llms": (("active_parameters", "parameters"), ("expert_parameters", "parameters"), ("kv_heads", "heads")),
@@ -44,6 +56,7 @@ _NEEDS_EXPERTS = {"training": "expert_parallel", "inference": "expert_shards_fro
 
 def check_fields(checked: Checked) -> None:
     whole = [table for table in checked.tables if table not in checked.draft.unread]
+    _check_bounds(checked.policy)
     for row in checked.rows(*whole):
         _check_needs(row)
         _check_bounds(row)
@@ -51,6 +64,8 @@ def check_fields(checked: Checked) -> None:
             _check_either(row, *_EITHER[row.part])
         if row.part in _NEEDS_EXPERTS:
             _check_experts(row, _NEEDS_EXPERTS[row.part], checked.find(row["llm"], "llms"))
+        if row.part == "flows":
+            _check_peak(row, checked)
         if row.part == "optics":
             _check_optic(row)
         if row.part in CATALOGS:
@@ -71,6 +86,13 @@ def _check_bounds(row: CheckedRow) -> None:
     for key, limit in _AT_MOST.get(row.part, ()):
         if row[key] and row[limit] and row[key] > row[limit]:
             row.fault(key, f"must be at most {limit}, which is {row[limit]:.12g}, not {row[key]:.12g}")
+
+
+def _check_peak(flow: CheckedRow, checked: Checked) -> None:
+    peak, steady = flow["peak_gbps"], flow["gbps"]
+    # In a period, a peak of 0 means that there are no bursts.
+    if peak is not None and steady and peak < steady and (peak or not checked.period):
+        flow.fault("peak_gbps", f"must be at least gbps, which is {steady:.12g}, not {peak:.12g}")
 
 
 def _check_either(row: CheckedRow, one: str, *both: str) -> None:

@@ -6,6 +6,7 @@ from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES, WORKLOADS
 
 _SPLICE_HINT = "give the junction terminates: true"
+_NOUNS = {"leases": "lease", "burst_rights": "right", "existing_hops": "hop"}
 _TRAFFIC_ENDS = {
     "flows": ("from", "to"),
     "training": ("checkpoint_to", "telemetry_to"),
@@ -14,8 +15,11 @@ _TRAFFIC_ENDS = {
 
 
 def check_network(checked: Checked) -> None:
-    for lease in checked.rows("leases"):
-        _check_lease(checked, lease)
+    for offer in checked.rows("leases", "burst_rights"):
+        chain_nodes(checked, offer, "routes")
+    for hub in checked.policy["hubs"] or ():
+        if _is_splice(checked, hub):
+            checked.policy.fault("hubs", f"{hub!r} is a splice point, where no hop can end", _SPLICE_HINT)
     for table, keys in _TRAFFIC_ENDS.items():
         for row in checked.rows(table):
             for key in keys:
@@ -39,18 +43,20 @@ def _check_end(checked: Checked, row: CheckedRow, key: str) -> None:
         row.fault(key, f"the traffic would go from {row[key]!r} to itself")
 
 
-def _check_lease(checked: Checked, lease: CheckedRow) -> None:
-    routes = [checked.find(id, "routes") for id in lease["routes"] or ()]
-    sound = [route for route in routes if route and not route.is_faulty("from", "to")]
+def chain_nodes(checked: Checked, row: CheckedRow, key: str) -> list[str]:
+    """The nodes along a list of routes that is carried from end to end; none if it has a fault."""
+    routes = [checked.find(id, "routes") for id in row[key] or ()]
+    sound = [route for route in routes if route and route["from"] and route["to"]]
     if not routes or len(sound) < len(routes):
-        return
-    nodes = _walk(lease, sound)
+        return []
+    nodes = _walk(row, key, sound)
     for end in nodes[:1] + nodes[-1:]:
         if _is_splice(checked, end):
-            lease.fault("routes", f"the lease ends at {end!r}, which is a splice point", _SPLICE_HINT)
+            row.fault(key, f"the {_NOUNS[row.part]} ends at {end!r}, which is a splice point", _SPLICE_HINT)
+    return [] if row.is_faulty(key) else nodes
 
 
-def _walk(lease: CheckedRow, routes: list[CheckedRow]) -> list[str]:
+def _walk(row: CheckedRow, key: str, routes: list[CheckedRow]) -> list[str]:
     """The nodes along the routes; none if they are not a simple chain."""
     nodes = [routes[0]["from"], routes[0]["to"]]
     if len(routes) > 1 and nodes[1] not in (routes[1]["from"], routes[1]["to"]):
@@ -59,13 +65,12 @@ def _walk(lease: CheckedRow, routes: list[CheckedRow]) -> list[str]:
         ends = [route["from"], route["to"]]
         if nodes[-1] not in ends:
             message = f"{route['id']!r} does not start where {before['id']!r} ends"
-            lease.fault("routes", message, "list the routes in order, from one end to the other")
+            row.fault(key, message, "list the routes in order, from one end to the other")
             return []
         ends.remove(nodes[-1])
         if ends[0] in nodes:
-            lease.fault(
-                "routes", f"{route['id']!r} comes back to {ends[0]!r}", "a lease visits no node twice"
-            )
+            hint = f"a {_NOUNS[row.part]} visits no node twice"
+            row.fault(key, f"{route['id']!r} comes back to {ends[0]!r}", hint)
             return []
         nodes.append(ends[0])
     return nodes
@@ -75,6 +80,8 @@ def _check_gateways(checked: Checked) -> None:
     for junction in checked.rows("junctions"):
         if junction["gateway"] and junction["terminates"] is False:
             junction.fault("gateway", "a splice point cannot be a gateway", _SPLICE_HINT)
+        if junction["site_usd_per_year"] and junction["terminates"] is False:
+            junction.fault("site_usd_per_year", "is never paid at a splice point", _SPLICE_HINT)
     if checked.is_whole(*NODES) and not any(node.has("gateway") for node in checked.rows(*NODES)):
         for key in ("uplink_gbps", "background_gbps_per_mw"):
             if checked.policy[key]:

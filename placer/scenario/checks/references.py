@@ -6,20 +6,34 @@ from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES, TABLES, WORKLOADS
 
 _ENDS = (*NODES, *WORKLOADS)
+_WORKLOAD = {
+    **dict.fromkeys(("campuses", "required_campuses", "banned_campuses"), ("campuses",)),
+    "after": WORKLOADS,
+}
 _GPU_WORKLOAD = {
+    **_WORKLOAD,
     "llm": ("llms",),
     "accelerator": ("accelerators",),
-    "campuses": ("campuses",),
     "telemetry_to": _ENDS,
 }
 _REFERENCES: dict[str, dict[str, tuple[str, ...]]] = {
-    "policy": {"opt_in": ("optics",), "protection_switch": ("switches",)},
-    "routes": {"from": NODES, "to": NODES, "fiber": ("fibers",)},
+    "policy": {"opt_in": ("optics",), "protection_switch": ("switches",), "hubs": NODES},
+    "campuses": {"installed_gpus": ("accelerators",)},
+    "routes": {"from": NODES, "to": NODES, "fiber": ("fibers",), "along": ("routes",)},
     "leases": {"routes": ("routes",)},
+    "burst_rights": {"routes": ("routes",)},
+    "existing_hops": {
+        "routes": ("routes",),
+        "protection_routes": ("routes",),
+        "from": NODES,
+        "optic": ("optics",),
+        "line_system": ("line_systems",),
+        "lease": ("leases",),
+    },
     "training": {**_GPU_WORKLOAD, "transports": ("transports",), "checkpoint_to": _ENDS},
     "inference": {**_GPU_WORKLOAD, "expert_shards_from": NODES},
     "demand": {"service": ("inference",), "node": NODES},
-    "loads": {"campuses": ("campuses",), "usd_per_year_at": ("campuses",)},
+    "loads": {**_WORKLOAD, "usd_per_year_at": ("campuses",)},
     "flows": {"from": _ENDS, "to": _ENDS},
 }
 
@@ -30,7 +44,6 @@ def check_references(checked: Checked) -> None:
         for row in checked.rows(part) if part in TABLES else [checked.sections[part]]:
             for key, tables in fields.items():
                 _check_field(checked, row, key, tables)
-    _check_accepted_risks(checked)
 
 
 def _check_shared_ids(checked: Checked) -> None:
@@ -69,9 +82,9 @@ def _hint(checked: Checked, id: str, tables: tuple[str, ...]) -> str | None:
     return suggestion(id, [row["id"] for row in checked.rows(*tables) if row["id"]])
 
 
-def _check_accepted_risks(checked: Checked) -> None:
+def check_accepted_risks(checked: Checked) -> None:
     routes = list(checked.rows("routes"))
-    if not checked.is_whole("routes") or any(route.is_faulty("srlg") for route in routes):
+    if not checked.is_whole("routes") or any(route.is_faulty("srlg", "along") for route in routes):
         return
     risks = dict.fromkeys(risk for route in routes for risk in route["srlg"])
     for risk in checked.policy["accepted_srlgs"] or ():

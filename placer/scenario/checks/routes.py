@@ -12,12 +12,16 @@ from placer.scenario.schema import NODES
 LIGHT_KM_PER_MS = 299.792458
 KM_PER_DEGREE = 111.2
 _SPHERE_ERROR = 0.01
+_CONDUIT = ("from", "to", "length_km", "geometry")
 # A drawn line may stop short of its node: by this distance, or by this share of its length.
 _END_GAP_KM, _END_GAP_SHARE = 5, 0.05
 
 
 def complete_routes(checked: Checked) -> None:
-    for route in checked.rows("routes"):
+    # An offer along another route takes its figures, and so comes after it.
+    for route in sorted(checked.rows("routes"), key=lambda route: route.has("along")):
+        if route.has("along"):
+            _share_conduit(route, checked.find(route["along"], "routes"))
         if route["from"] and route["from"] == route["to"]:
             route.fault("to", f"the route starts and ends at {route['to']!r}")
         ends = [checked.find(route[key], *NODES) for key in ("from", "to")]
@@ -30,6 +34,29 @@ def complete_routes(checked: Checked) -> None:
         fiber = checked.find(route["fiber"], "fibers")
         if fiber and not route.has("pair_usd_per_km_year"):
             route.fill("pair_usd_per_km_year", fiber["pair_usd_per_km_year"])
+
+
+def _share_conduit(offer: CheckedRow, base: CheckedRow | None) -> None:
+    if base is offer:
+        offer.fault("along", "a route cannot run along itself")
+    elif base and base["along"]:
+        message = f"{base['id']!r} is itself along {base['along']!r}"
+        offer.fault("along", message, "name the route that describes the conduit")
+    if base is None or base.model is None or offer.is_faulty("along"):
+        for key in ("along", *_CONDUIT):
+            offer.distrust(key)
+        return
+    for key in _CONDUIT:
+        if offer[key] is not None and offer[key] not in (base[key], base.record.values.get(key)):
+            offer.fault(key, f"differs from that of {base['id']!r}, which it runs along", "leave it out")
+        offer.fill(key, base[key])
+    # What was measured on one fiber says nothing of another.
+    same_fiber = not offer.is_given("fiber") or offer["fiber"] == base["fiber"]
+    for key in ("amplifier_sites_km", *(("fiber", "rtt_ms", "loss_db") if same_fiber else ())):
+        if not offer.is_given(key) and base[key] is not None:
+            offer.fill(key, base[key])
+    base.fill("srlg", tuple(dict.fromkeys((*base["srlg"], f"conduit:{base['id']}"))))
+    offer.fill("srlg", tuple(dict.fromkeys((*base["srlg"], *(offer["srlg"] or ())))))
 
 
 def _position(node: CheckedRow | None) -> Position | None:

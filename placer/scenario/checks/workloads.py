@@ -32,7 +32,7 @@ def _sound(checked: Checked, scenario: Scenario, table: str) -> list[CheckedRow]
     if table in checked.draft.unread or not checked.is_whole("llms", "accelerators"):
         return []
     index = scenario.index
-    rows = [row for row in checked.rows(table) if row.model]
+    rows = [row for row in checked.rows(table) if row.model and not row.is_idle]
     return [row for row in rows if row["llm"] in index.llms and row["accelerator"] in index.accelerators]
 
 
