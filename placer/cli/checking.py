@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from placer.cli.exits import Exit
 from placer.cli.terminal import complain, say
@@ -10,7 +11,9 @@ from placer.plan.files import load_plan, unknown_keys
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
-from placer.scenario.timeline import moments
+
+if TYPE_CHECKING:
+    from placer.check import CheckResult
 
 
 def validate_command(path: Path, settings: list[str]) -> None:
@@ -33,8 +36,7 @@ def check_command(scenario_path: Path, plan_path: Path, settings: list[str]) -> 
         complain(f"warning: {plan_path}: {warning}")
     result = check(scenario, plan)
     if result.ok:
-        assert result.total_usd_per_year is not None, "a valid plan has a price"
-        say(f"{plan_path} meets every rule of {scenario.name}{_price(scenario, result.total_usd_per_year)}.")
+        say(f"{plan_path} meets every rule of {scenario.name}{_price(scenario, result)}.")
         return Exit.OK
     for violation in result.violations:
         say(str(violation))
@@ -49,12 +51,11 @@ def _horizon(scenario: Scenario) -> str:
     return f"{periods} and {counted(len(scenario.futures), 'future')} ({futures})" if futures else periods
 
 
-def _price(scenario: Scenario, level_usd_per_year: float) -> str:
+def _price(scenario: Scenario, result: "CheckResult") -> str:
     if not scenario.periods:
-        return f", at ${level_usd_per_year:,.0f} a year"
-    years = sum(moment.probability * moment.discounted_years for moment in moments(scenario))
+        return f", at ${result.total_usd_per_year:,.0f} a year"
     kind = {"expected": "an expected", "worst_case": "a worst-case"}[scenario.policy.objective]
-    value = f"{kind if scenario.futures else 'a'} present value of ${level_usd_per_year * years:,.0f}"
+    value = f"{kind if scenario.futures else 'a'} present value of ${result.present_value_usd:,.0f}"
     return f" in {_horizon(scenario)}, at {value}"
 
 

@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 import typer
 
+import placer
 from placer.cli.app import app
 from placer.export.tables import TABLES
 from placer.plan import rows
@@ -23,11 +25,15 @@ def blocks(text, language):
     return found
 
 
-@pytest.mark.parametrize("name", ["commands.md", "data.md"])
-def test_the_commands_run(cli, page, name):
-    for command in "".join(blocks(page(name), "sh")).splitlines():
+def run_all(cli, text):
+    for command in "".join(blocks(text, "sh")).splitlines():
         program, *arguments = shlex.split(command, comments=True)
         assert (program, cli(*arguments).code) == ("placer", 0), command
+
+
+@pytest.mark.parametrize("name", ["commands.md", "data.md"])
+def test_the_commands_run(cli, page, name):
+    run_all(cli, page(name))
 
 
 def test_the_python_runs(cli, page):
@@ -48,3 +54,16 @@ def test_every_table_and_plan_field_is_documented(page):
     records = {Plan, *rows.Record.__subclasses__(), *rows.Dated.__subclasses__()}
     keys = {field.alias or name for record in records for name, field in record.model_fields.items()}
     assert {key for key in keys if f"`{key}`" not in page("plan.md")} == set()
+
+
+def test_the_build_out_examples_run_and_show_what_they_say(cli, page):
+    for text in blocks(page("buildout.md"), "yaml"):
+        Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
+    run_all(cli, page("buildout.md"))
+    growth, later, bursts, unsure = (
+        placer.load_plan(f"{name}/plan.json") for name in ("growth", "next", "bursts", "unsure")
+    )
+    assert [(row.period, row.campus) for row in growth.placements] == [(2027, "east"), (2028, "west")]
+    assert {(order.period, order.kind) for order in later.orders} == {(2030, "optics")}
+    assert bursts.burst_options[-1].rights_gbps == pytest.approx(3200)
+    assert [future.regret_usd > 1 for future in unsure.futures] == [False, True]
