@@ -81,7 +81,7 @@ def _running(state: Plan | None) -> set[str]:
 def _changes(before: Plan | None, state: Plan) -> Iterator[str]:
     names = {
         "starts": _running(state) - _running(before),
-        "has finished": _running(before) - _running(state),
+        "ends": _running(before) - _running(state),
         "opens": {order.subject for order in state.orders if order.kind == "campus"},
     }
     yield from (f"{verb} {listed(sorted(found), most=4)}" for verb, found in names.items() if found)

@@ -7,6 +7,7 @@ import zipfile
 from hatchling.builders.wheel import WheelBuilder
 
 import placer
+from placer.physics.serving import least_gpus
 
 
 def test_the_built_tables_are_current(repo, tmp_path, contents):
@@ -38,3 +39,14 @@ def test_the_wheel_carries_its_data_inside_the_one_package(repo, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert printed.endswith(f"{site / 'placer/__init__.py'} 24\n")
+
+
+def test_the_us_build_out_leaves_power_to_spare_in_every_year_and_future(repo):
+    scenario = placer.load(repo / "scenarios/us-futures/scenario.yaml")
+    assert len(scenario.snapshots) == 9
+    for then in (snapshot.scenario for snapshot in scenario.snapshots):
+        gpus = sum(job.gpus for job in then.training) + sum(
+            sum(least_gpus(then, each)) for each in then.inference
+        )
+        needed_mw = 1.2 * gpus * then.index.accelerators["b200"].system_watts / 1e6
+        assert 0.3 < needed_mw / sum(campus.power_mw for campus in then.campuses) < 0.6
