@@ -56,18 +56,22 @@ class Floors:
         self._km_per_ms = float(np.min(graph.km / graph.rtt_ms, initial=math.inf))
         self._optics = [
             (market.reach_km[optic.id], market.wavelength_usd[optic.id] / optic.gbps)
-            for optic in self._scenario.index.offered_optics
+            for optic in market.optics
             if market.reach_km[optic.id] > 0
         ]
         self._covered_km, self._covering_usd = _covers(self._optics, float(graph.km.sum()))
 
     @cached_property
     def rtt_ms(self) -> Distances:
-        return Distances(self._graph, self._graph.rtt_ms, self._terminals, self._tick)
+        return Distances(
+            self._graph, self._graph.rtt_ms, self._terminals, self._tick, self._scenario.policy.hubs
+        )
 
     @cached_property
     def _lit(self) -> Distances:
-        return Distances(self._graph, self._lit_usd_per_gbps, self._terminals, self._tick)
+        return Distances(
+            self._graph, self._lit_usd_per_gbps, self._terminals, self._tick, self._scenario.policy.hubs
+        )
 
     @cached_property
     def regeneration_km(self) -> list[float]:
@@ -107,14 +111,15 @@ class Floors:
         return self._covering_usd[min(bisect.bisect_left(self._covered_km, km), len(self._covered_km) - 1)]
 
     def _route_floors(self, route: Route) -> tuple[float, float, float]:
+        fixed_usd = prices.route_usd(self._scenario, route)
         pairs = list(self._pairs(route)) if self._market.can_light(route.id) else []
         pair_usd = min((usd for usd, _ in pairs), default=math.inf)
         if route.id in self._lease_usd_per_km:
             lease_usd = LEASE_OPENING_SHARE * self._lease_usd_per_km[route.id] * route.length_km
-            return min(route.fixed_usd_per_year + pair_usd, lease_usd), min(pair_usd, lease_usd), 0
+            return min(fixed_usd + pair_usd, lease_usd), min(pair_usd, lease_usd), 0
         if not pairs:
-            return route.fixed_usd_per_year, 0, 0
-        return route.fixed_usd_per_year + pair_usd, pair_usd, min(usd for _, usd in pairs)
+            return fixed_usd, 0, 0
+        return fixed_usd + pair_usd, pair_usd, min(usd for _, usd in pairs)
 
     def _pairs(self, route: Route) -> Iterator[tuple[float, float]]:
         """For each way to light a pair along a route, the least that it costs there, and that 1 Gb/s on it does.
@@ -122,8 +127,8 @@ class Floors:
         The dearest optics fill a pair best, so the second counts both. Protected lines share their optics.
         """
         market, policy = self._market, self._scenario.policy
-        fiber_usd = route.length_km * route.pair_usd_per_km_year
-        for optic in self._scenario.index.offered_optics:
+        fiber_usd = prices.pair_usd(self._scenario, route)
+        for optic in market.optics:
             if route.length_km > market.reach_km[optic.id] + 1e-9:
                 continue
             share = 0 if policy.protection_switch else route.length_km / market.reach_km[optic.id]

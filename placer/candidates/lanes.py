@@ -22,6 +22,12 @@ class Stretch:
     protection: Trail | None
     rtt_ms: float
     offers: tuple[Offer, ...]
+    provider: str | None
+    """Of leases that name their own."""
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return self.trail.nodes[0], self.trail.nodes[-1]
 
     @cached_property
     def lines(self) -> tuple[Trail, ...]:
@@ -30,6 +36,25 @@ class Stretch:
     @cached_property
     def routes(self) -> tuple[str, ...]:
         return tuple(route for line in self.lines for route in line.routes)
+
+
+@dataclass(frozen=True, eq=False)
+class LitHop:
+    stretch: Stretch
+    offer: Offer
+    wavelengths: int
+    pairs: int
+
+    @property
+    def gbps(self) -> float:
+        return self.wavelengths * self.offer.gbps
+
+    @property
+    def racks_per_site(self) -> int:
+        plant = self.offer.plant
+        if plant and plant.line_system and plant.site_routes:
+            return math.ceil(self.pairs / plant.line_system.pairs_per_rack)
+        return 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +73,7 @@ class Lane:
     failures: frozenset[int]
     fastest_ms: float
     slowest_ms: float
+    handoffs: int = 0
 
     @property
     def start(self) -> State:
@@ -78,7 +104,7 @@ class Lane:
                 for tail in sorted(state for state in reached if state[0] == node):
                     steps += [Step(tail, head, stretch) for head, stretch in onward[node][tail[1]]]
                     reached.update(head for head, _ in onward[node][tail[1]])
-            yield Lane(self.lines, tuple(steps), self.failures, rtt_ms, rtt_ms)
+            yield Lane(self.lines, tuple(steps), self.failures, rtt_ms, rtt_ms, self.handoffs)
 
 
 def build_lane(

@@ -57,8 +57,8 @@ def link(a: str, b: str) -> Link:
 class JobOptions:
     """The ways to run one job, and the least that each costs."""
 
-    def __init__(self, study: Study, job: Training) -> None:
-        self.study, self.job = study, job
+    def __init__(self, study: Study, job: Training, can_buy: Callable[[int | str | None], bool]) -> None:
+        self.study, self.job, self._can_buy = study, job, can_buy
         self.rules = training_rules(study.scenario, job)
         self.step_s = study.step_s[job.id]
         self.usd_per_s = prices.job_value_usd(study.scenario, job) / self.step_s
@@ -90,6 +90,7 @@ class JobOptions:
                 for mode in self.study.modes[job.id]
                 if (mode.strategy == "single") == (size == 1) and mode.units >= size * mode.min_units
                 for each in transports
+                if not each or self._can_buy(scenario.index.transports[each].available_from)
             ]
         return self._variants[size]
 

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from placer.candidates import prices
@@ -22,9 +22,9 @@ class Plant:
     """The fiber and line system under a dark hop, priced for one pair."""
 
     line_system: LineSystem | None
-    fiber_usd: float
-    line_usd: float = 0
-    switch_usd: float = 0
+    pair_usd: float
+    """For ranking offers, as `rack_usd` is."""
+    lines: int = 1
     site_routes: tuple[str, ...] = ()
     """The route that holds each in-line site."""
     rack_usd: float = 0
@@ -32,9 +32,18 @@ class Plant:
     racks_count: bool = False
     """Whether any of its sites prices or limits racks."""
 
-    @property
-    def pair_usd(self) -> float:
-        return self.fiber_usd + self.line_usd + self.switch_usd
+    def capex_usd(self, scenario: Scenario) -> float:
+        """Of the terminals and amplifiers."""
+        assert self.line_system
+        system = scenario.index.line_systems[self.line_system.id]
+        return 2 * self.lines * system.terminal_capex_usd + len(self.site_routes) * system.amplifier_capex_usd
+
+    def upgrades_to(self, other: "Plant", scenario: Scenario) -> bool:
+        """Whether a lit pair can gain the other's bands, in the same huts."""
+        if not (self.line_system and other.line_system) or len(self.site_routes) != len(other.site_routes):
+            return False
+        wider = self.line_system.bands_ghz.keys() < other.line_system.bands_ghz.keys()
+        return wider and other.capex_usd(scenario) >= self.capex_usd(scenario)
 
     @property
     def racks_per_pair(self) -> float:
@@ -54,6 +63,17 @@ class Offer:
     """In one pair; 0 where there is no line system."""
     wavelengths_per_pair: float = math.inf
     """That may be lit."""
+
+    @property
+    def names(self) -> tuple[str | None, ...]:
+        """Its lease, optic and line system."""
+        return tuple(
+            row.id if row else None for row in (self.lease, self.optic, self.plant and self.plant.line_system)
+        )
+
+    @property
+    def available_from(self) -> list[int | str | None]:
+        return [row.available_from for row in (self.optic, self.plant and self.plant.line_system) if row]
 
     def pairs_for(self, wavelengths: int) -> int:
         return math.ceil(wavelengths / self.wavelengths_per_pair - 1e-9)
@@ -94,11 +114,16 @@ class Offer:
 
 
 class Market:
-    """Finds the offers along any trail, once."""
+    """Finds the offers along any trail, once. `changing` names the optics that differ between moments, if many."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        offered = scenario.index.offered_optics
+    def __init__(self, scenario: Scenario, changing: Collection[str] | None = None) -> None:
+        self.scenario, self._changing = scenario, changing
+        self._sunk = {row.optic for row in scenario.existing_hops}
+        offered = self.optics = [
+            optic
+            for optic in scenario.optics
+            if optic in scenario.index.offered_optics or optic.id in self._sunk
+        ]
         self.reach_km = {optic.id: optics.longest_reach_km(scenario, optic) for optic in offered}
         self.longest_km = max(self.reach_km.values(), default=0)
         self.leases = [lease for lease in scenario.leases if lease.max_count != 0]
@@ -130,15 +155,30 @@ class Market:
 
     def offers(self, trail: Trail, protection: Trail | None = None) -> list[Offer]:
         if (trail, protection) not in self._offers:
-            leased = (
-                []
-                if protection
-                else [self._leased(lease) for lease in self._leases_along.get(trail.routes, ())]
-            )
+            leased = [] if protection else [self._leased(lease) for lease in self.leases_along(trail)]
             self._offers[trail, protection] = leased + self._dark(
                 [trail, protection] if protection else [trail]
             )
         return self._offers[trail, protection]
+
+    def leases_along(self, trail: Trail) -> Sequence[Lease]:
+        return self._leases_along.get(trail.routes, ())
+
+    def _replaces(self, one: Offer, two: Offer) -> bool:
+        """Over time a worse offer may be all that can be had, or upgraded, or be there already."""
+        assert one.optic and two.optic
+        if two.optic.id in self._sunk or one.optic not in self.scenario.index.offered_optics:
+            return False
+        if self._changing is not None:
+            steady = (
+                one.optic.id not in self._changing
+                and one.optic.lead_time_months <= two.optic.lead_time_months
+            )
+            if not steady or one.plant is not two.plant:
+                return False
+        budget = self.scenario.economics.capital_budget_usd
+        same_lives = one.optic.life_years == two.optic.life_years and one.plant is two.plant
+        return (budget is None or same_lives) and one.beats(two)
 
     def _leased(self, lease: Lease) -> Offer:
         return Offer(lease.gbps, prices.lease_usd(self.scenario, lease), lease.watts, lease=lease)
@@ -155,14 +195,18 @@ class Market:
         for optic in self._optics:
             for plant in plants if km <= self.reach_km[optic.id] + 1e-9 else ():
                 offer = self._lit(optic, plant)
-                if offer and not any(other.beats(offer) for other in kept) and self._works(offer, lines):
-                    kept = [other for other in kept if not offer.beats(other)] + [offer]
+                if (
+                    offer
+                    and not any(self._replaces(other, offer) for other in kept)
+                    and self._works(offer, lines)
+                ):
+                    kept = [other for other in kept if not self._replaces(offer, other)] + [offer]
         return kept
 
     def _plants(self, lines: Sequence[Trail]) -> Iterator[Plant]:
         scenario, routes = self.scenario, self.scenario.index.routes
         used = [routes[route] for line in lines for route in line.routes]
-        fiber_usd = sum(route.length_km * route.pair_usd_per_km_year for route in used)
+        fiber_usd = sum(prices.pair_usd(scenario, route) for route in used)
         switch_usd = 0.0
         if len(lines) == 1:
             yield Plant(None, fiber_usd)
@@ -175,11 +219,11 @@ class Market:
             sites = [
                 r for line in lines for r in optics.site_routes(scenario, line.nodes[0], line.routes, system)
             ]
-            capex_usd = 2 * len(lines) * system.terminal_capex_usd + len(sites) * system.amplifier_capex_usd
             rack_usd = sum(routes[route].rack_usd_per_year for route in sites)
             counted = rack_usd > 0 or any(routes[route].hut_racks is not None for route in sites)
-            line_usd = prices.annuity_usd(scenario, capex_usd, system.life_years)
-            yield Plant(system, fiber_usd, line_usd, switch_usd, tuple(sites), rack_usd, counted)
+            plant = Plant(system, fiber_usd + switch_usd, len(lines), tuple(sites), rack_usd, counted)
+            line_usd = prices.annuity_usd(scenario, plant.capex_usd(scenario), system.life_years)
+            yield replace(plant, pair_usd=plant.pair_usd + line_usd)
 
     def _lit(self, optic: Optic, plant: Plant) -> Offer | None:
         if bool(optic.spacing_ghz) != bool(plant.line_system):

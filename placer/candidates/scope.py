@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE, JobOptions, Layout
-from placer.candidates.routers import TooLarge
+from placer.candidates.router import TooLarge
 from placer.candidates.study import Study
 
 
@@ -33,11 +33,6 @@ def full_scope(study: Study, jobs: Sequence[JobOptions], most_layouts: int) -> S
         layouts[options.job.id] = [layout for campuses in chosen for layout in options.layouts_on(campuses)]
         if sum(map(len, layouts.values())) > most_layouts:
             raise TooLarge
-    return open_scope(study, layouts)
-
-
-def open_scope(study: Study, layouts: Mapping[str, Sequence[Layout]]) -> Scope:
-    """Every choice but the layouts."""
     campuses = {workload.id: study.allowed(workload) for workload in (*study.services, *study.scenario.loads)}
     kv_pairs = {
         service.id: list(itertools.permutations(campuses[service.id], 2)) for service in study.services

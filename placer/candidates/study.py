@@ -1,7 +1,8 @@
-"""What every model of one scenario needs, worked out once."""
+"""What every model of one moment needs, worked out once."""
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from placer.candidates import prices
@@ -9,20 +10,25 @@ from placer.candidates.floors import Floors
 from placer.candidates.offers import Market
 from placer.network.graph import FiberGraph
 from placer.physics import serving, training
-from placer.physics.delay import user_access
+from placer.physics.delay import route_rtt_ms, user_access
 from placer.scenario import traffic
 from placer.scenario.model import Scenario
+from placer.scenario.sites import BurstRight
+from placer.scenario.traffic import Transfer
 from placer.scenario.workloads import Demand, GpuWorkload, Inference, Workload
 
 
 class Study:
-    def __init__(self, scenario: Scenario, tick: Callable[[], None] = lambda: None) -> None:
+    """One moment of a scenario. `moving` names the workloads from which a later one takes over."""
+
+    def __init__(
+        self, scenario: Scenario, market: Market, tick: Callable[[], None], moving: Collection[str] = ()
+    ) -> None:
         self.scenario = scenario
         self.tick = tick
         """Called during long work; it raises when the work must stop."""
-        self.market = Market(scenario)
+        self.market = market
         self.graph = FiberGraph(scenario, self.market.unusable_routes())
-        self.committed_usd = prices.committed_usd(scenario)
         self.demand = {
             service.id: [
                 row for row in scenario.demand if row.service == service.id and row.requests_per_s > 0
@@ -35,6 +41,11 @@ class Study:
             each for each in traffic.transfers(scenario) if not {each.source, each.target} & idle
         ]
         self.feeds = [feed for feed in traffic.feeds(scenario) if feed.workload not in idle]
+        ends = (end for each in self.transfers for end in (each.source, each.target))
+        self.has_traffic = {*ends, *(feed.workload for feed in self.feeds), *moving}
+        self.providers = sorted(
+            filter(None, {*(r.provider for r in scenario.routes), *(r.provider for r in scenario.leases)})
+        )
         policy = scenario.policy
         self.has_uplinks = bool(policy.uplink_gbps or policy.background_gbps_per_mw)
         self.gateways = [
@@ -54,7 +65,13 @@ class Study:
     def terminals(self) -> list[str]:
         """The nodes where a circuit can end."""
         ends = [end for each in self.transfers for end in (each.source, each.target)]
-        named = [*self.scenario.index.campuses, *self.gateways, *ends, *(feed.source for feed in self.feeds)]
+        named = [
+            *self.scenario.index.campuses,
+            *self.gateways,
+            *self.scenario.policy.hubs,
+            *ends,
+            *(feed.source for feed in self.feeds),
+        ]
         return [node for node in dict.fromkeys(named) if node in self.scenario.index.nodes]
 
     @cached_property
@@ -71,6 +88,22 @@ class Study:
             rtt_ms = graph.distances(graph.rtt_ms, [node])[0] + access_ms
             found[demand.id] = {c: float(rtt_ms[graph.node_number[c]]) for c in self.scenario.index.campuses}
         return found
+
+    def ends_of(self, routes: Sequence[str]) -> list[str]:
+        """Of a chain of routes."""
+        rows = [self.scenario.index.routes[route] for route in routes]
+        touches = Counter(end for route in rows for end in (route.from_, route.to))
+        return [node for node, count in touches.items() if count == 1]
+
+    def burst_rights(self, transfer: Transfer, a: str, b: str) -> list[BurstRight]:
+        """Those that can carry a transfer's peak between two nodes."""
+        routes, limit_ms = self.scenario.index.routes, transfer.rules.max_rtt_ms or math.inf
+        return [
+            right
+            for right in (self.scenario.burst_rights if transfer.burst_gbps else ())
+            if set(self.ends_of(right.routes)) == {a, b}
+            and sum(route_rtt_ms(self.scenario, routes[route]) for route in right.routes) <= limit_ms + 1e-9
+        ]
 
     def allowed(self, workload: Workload) -> list[str]:
         return [

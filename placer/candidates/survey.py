@@ -2,19 +2,49 @@
 
 from collections.abc import Mapping
 
+from placer.candidates import prices
 from placer.candidates.families import JobFamilies, group_campuses
+from placer.candidates.holdings import Holding, charge, holding_of
+from placer.candidates.horizon import Horizon
 from placer.candidates.layouts import JobOptions
+from placer.candidates.ledger import Ledger
 from placer.candidates.skeleton import Skeleton
+from placer.candidates.stretches import Stretches
 from placer.candidates.study import Study
+from placer.scenario.timeline import Moment
 
 FAMILIES_IN_ALL = 6000
 FEWEST_FAMILIES_A_JOB = 300
 
 
 class Survey:
-    def __init__(self, study: Study, jobs: Mapping[str, JobOptions]) -> None:
-        self.study = study
+    def __init__(
+        self, study: Study, jobs: Mapping[str, JobOptions], most_families: int, sunk_usd: float
+    ) -> None:
+        self.study, self.sunk_usd = study, sunk_usd
         self.groups = group_campuses(study)
-        most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(len(jobs), 1))
-        self.families = {job: JobFamilies(options, self.groups, most) for job, options in jobs.items()}
+        self.families = {
+            job: JobFamilies(options, self.groups, most_families) for job, options in jobs.items()
+        }
         self.skeleton = Skeleton(study, self.groups)
+
+
+def surveys(horizon: Horizon) -> dict[Moment, Survey]:
+    jobs = sum(map(len, horizon.jobs.values()))
+    most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(jobs, 1))
+    sunk_usd = _sunk_usd(horizon)
+    return {m: Survey(study, horizon.jobs[m], most, sunk_usd[m]) for m, study in horizon.studies.items()}
+
+
+def _sunk_usd(horizon: Horizon) -> dict[Moment, float]:
+    """The floors price all capacity as new, so they overstate by at most what the existing hops' capital would cost."""
+    existing = holding_of(horizon.scenario, Stretches(horizon).existing)
+    held, as_new, as_sunk = dict.fromkeys(horizon.moments, existing), Ledger(horizon), Ledger(horizon)
+    charge(as_new, held, Holding())
+    charge(as_sunk, held, existing)
+    leases = horizon.scenario.index.leases
+    one_offs_usd = sum(
+        count * prices.annuity_usd(horizon.scenario, leases[lease].one_off_usd, leases[lease].term_years)
+        for lease, count in existing.leased.items()
+    )
+    return {m: sum(as_new.terms(m)) - sum(as_sunk.terms(m)) + one_offs_usd for m in horizon.moments}

@@ -1,4 +1,4 @@
-"""Campuses: opening them, their power and what it costs; and the loads, which need nothing else."""
+"""What runs on each campus in one moment; and the loads, which need nothing more."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,24 +6,52 @@ from collections.abc import Sequence
 from placer.candidates import prices
 from placer.candidates.study import Study
 from placer.milp.model import Expr, Model, Var, total
-from placer.scenario.workloads import Load
+from placer.scenario.timeline import Moment
+from placer.scenario.traffic import Transfer
+from placer.scenario.workloads import GpuWorkload, Load, Workload
 
 
 class Campuses:
-    def __init__(self, model: Model, study: Study) -> None:
-        self.model, self.study = model, study
-        self.open: dict[str, Var] = {}
-        self.workload_mw: dict[str, list[Expr]] = defaultdict(list)
+    def __init__(self, model: Model, previous: "Campuses | None") -> None:
+        self.model, self.previous = model, previous
+        self.study: Study = model.horizon.studies[model.moment]
+        self.open: dict[str, Expr] = {}
+        """1 where anything may run."""
+        self.it_mw: dict[str, dict[str, list[Expr]]] = defaultdict(lambda: defaultdict(list))
+        """By campus and workload."""
         self.optics_mw: dict[str, list[Expr]] = defaultdict(list)
+        self.gpus: dict[tuple[str, str], list[Expr]] = defaultdict(list)
+        """By accelerator and campus."""
+        self.extra_gpus: dict[str, list[Expr]] = defaultdict(list)
+        """By accelerator: those placed beyond the fewest that could do."""
         self.hosts: dict[str, dict[str, Expr]] = defaultdict(dict)
         """By workload and campus: 1 where any of it runs."""
         self.shares: dict[str, dict[str, Expr]] = defaultdict(dict)
         """By workload and campus: its share of the workload's IT MW."""
         self.rounding_mw: dict[str, float] = defaultdict(float)
         """What rounding up each stage's GPUs could add at a campus."""
-        self.drawn_mw: dict[str, Expr] = {}
-        self.has_traffic = {end for each in study.transfers for end in (each.source, each.target)}
-        self.has_traffic.update(feed.workload for feed in study.feeds)
+        self.hop_ends: dict[str, Var] = {}
+        """1 where a hop ends, at nodes that charge for it."""
+
+    def draw(self, workload: Workload, campus: str, it_mw: Expr) -> None:
+        self.it_mw[campus][workload.id].append(it_mw)
+
+    def use_gpus(self, workload: GpuWorkload, campus: str, gpus: Expr) -> None:
+        self.gpus[workload.accelerator, campus].append(gpus)
+        self.draw(workload, campus, prices.gpu_mw(self.study.scenario, workload) * gpus)
+
+    def workload_mw(self, campus: str) -> Expr:
+        return total(mw for each in self.it_mw[campus].values() for mw in each)
+
+    def peak_mw(self, campus: str) -> Expr:
+        return self.workload_mw(campus) + total(self.optics_mw[campus])
+
+    def mean_mw(self, campus: str) -> Expr:
+        workloads = self.study.scenario.index.workloads
+        mean_mw = total(
+            workloads[name].average_draw * total(each) for name, each in self.it_mw[campus].items()
+        )
+        return mean_mw + total(self.optics_mw[campus])
 
     def opened(self, campus: str) -> Var:
         if campus not in self.open:
@@ -38,16 +66,28 @@ class Campuses:
 
     def optional_host(self, workload: str, campus: str) -> Var:
         """Only traffic needs to know which open campuses a divisible workload uses."""
-        hosted = self.model.choice("hosts") if workload in self.has_traffic else self.opened(campus)
+        hosted = self.model.choice("hosts") if workload in self.study.has_traffic else self.opened(campus)
         self.host(workload, campus, hosted)
         return hosted
 
+    def _where(self, workload: str) -> "Campuses":
+        """A move starts from where its source last ran."""
+        if workload in self.study.scenario.index.workloads or not self.previous:
+            return self
+        return self.previous._where(workload)
+
     def shares_of(self, end: str) -> dict[str, Expr]:
         """Where one end of a transfer is: a node is all in one place."""
-        return {end: 1} if end in self.study.scenario.index.nodes else self.shares[end]
+        return {end: 1} if end in self.study.scenario.index.nodes else self._where(end).shares[end]
 
     def hosts_of(self, end: str) -> dict[str, Expr]:
-        return {end: 1} if end in self.study.scenario.index.nodes else self.hosts[end]
+        return {end: 1} if end in self.study.scenario.index.nodes else self._where(end).hosts[end]
+
+    def transfers(self) -> list[Transfer]:
+        """A service that had no demand leaves nothing to move."""
+        return [
+            each for each in self.study.transfers if not each.source_period or self.shares_of(each.source)
+        ]
 
     def add_load(self, load: Load, campuses: Sequence[str]) -> None:
         model = self.model
@@ -59,24 +99,13 @@ class Campuses:
                 share = model.choice("load_at")
                 self.host(load.id, campus, share)
             self.shares[load.id][campus] = share
-            self.workload_mw[campus].append(load.it_mw * share)
+            self.draw(load, campus, load.it_mw * share)
             model.pay("placement", load.usd_per_year_at.get(campus, 0) * share)
         model.require("load_placed", total(self.shares[load.id].values()) == 1)
 
-    def add_power(self) -> None:
-        """(workloads + optics) × PUE ≤ `power_mw`. It comes last, once all that draws power is known."""
-        model, scenario = self.model, self.study.scenario
-        # The search sets this to 1 while it treats GPUs as fractions.
-        room = model.amount("room_to_round", 1)
-        for campus in scenario.campuses:
-            workload_mw = total(self.workload_mw[campus.id])
-            it_mw = workload_mw + total(self.optics_mw[campus.id])
-            self.drawn_mw[campus.id] = campus.pue * it_mw
-            model.pay("power", sum(prices.it_mw_usd(scenario, campus).values()) * it_mw)
-            rounding_mw = min(self.rounding_mw[campus.id], campus.power_mw / campus.pue) * room
-            model.require("power", campus.pue * (it_mw + rounding_mw) <= campus.power_mw + 1e-9)
-            if campus.id in self.open:
-                model.pay("campus", campus.fixed_usd_per_year * self.open[campus.id])
-                model.require(
-                    "power_needs_open", campus.pue * workload_mw <= campus.power_mw * self.open[campus.id]
-                )
+
+def for_each_moment(model: Model) -> dict[Moment, Campuses]:
+    found: dict[Moment, Campuses] = {}
+    for moment in model.horizon.moments:
+        found[moment] = Campuses(model.at(moment), found[moment.previous] if moment.previous else None)
+    return found

@@ -1,17 +1,26 @@
-"""Hops: the wavelengths, pairs, racks and leases that carry the circuits, and the limits on each."""
+"""Hops in one moment: the wavelengths, pairs, racks and leases that carry the circuits, and their limits."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from placer.candidates.holdings import Holding, family_of
 from placer.candidates.lanes import Stretch
 from placer.candidates.offers import Offer
 from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit
 from placer.milp.model import Expr, Var, total
 
-Use = dict[Circuit, list[Var]]
+Use = Mapping[Circuit, list[Var]]
+
+
+@dataclass(frozen=True)
+class Room:
+    """The most that a stretch could need in any moment."""
+
+    gbps: float
+    pairs_at_first: int
 
 
 @dataclass(frozen=True)
@@ -22,37 +31,28 @@ class Purchase:
 
 
 class Capacity:
-    def __init__(self, campuses: Campuses, circuits: Sequence[Circuit]) -> None:
+    def __init__(
+        self, campuses: Campuses, rooms: Mapping[Stretch, Room], uses: Mapping[Stretch, Use]
+    ) -> None:
         self._campuses, self._model, self._scenario = campuses, campuses.model, campuses.study.scenario
+        self.held = Holding()
         self.bought: dict[Stretch, dict[Offer, Purchase]] = {}
         self.in_use: dict[Stretch, Var] = {}
-        self.route_lit: dict[str, Var] = {}
-        self.pairs_on: dict[str, Expr] = {}
         self.racks_on: dict[str, list[Expr]] = defaultdict(list)
-        self.leased: dict[str, list[Expr]] = defaultdict(list)
         self.leased_on: dict[str, list[Expr]] = defaultdict(list)
         self._dark_on: dict[str, list[Purchase]] = defaultdict(list)
-        uses: dict[Stretch, Use] = defaultdict(lambda: defaultdict(list))
-        for circuit in circuits:
-            for step, gbps in circuit.on_step.items():
-                uses[step.stretch][circuit].append(gbps)
-        for stretch, use in uses.items():
+        for stretch, room in rooms.items():
             campuses.study.tick()
-            self._add_stretch(stretch, use)
+            self.bought[stretch] = {offer: self._buy(stretch, offer, room) for offer in stretch.offers}
+            if stretch in uses:
+                self._carry(stretch, uses[stretch])
         self._add_routes()
-        self._add_limits()
+        for route_id, racks in self.racks_on.items():
+            if (most := self._scenario.index.routes[route_id].hut_racks) is not None:
+                self._model.require("hut_racks", total(racks) <= most)
 
-    def _add_stretch(self, stretch: Stretch, use: Use) -> None:
-        model = self._model
-        most_gbps = sum(
-            circuit.most_gbps
-            * circuit.rules.growth_factor
-            * (len(held) if circuit.rules.survive_fraction else 1)
-            for circuit, held in use.items()
-        )
-        bought = self.bought[stretch] = {
-            offer: self._buy(stretch, offer, most_gbps) for offer in stretch.offers
-        }
+    def _carry(self, stretch: Stretch, use: Use) -> None:
+        model, bought = self._model, self.bought[stretch]
         gbps = total(offer.gbps * each.wavelengths for offer, each in bought.items())
         load = {circuit: total(held) for circuit, held in use.items()}
         model.require("hop_capacity", total(c.rules.weight * held for c, held in load.items()) <= gbps)
@@ -67,35 +67,56 @@ class Capacity:
         model.require("use_needs_equipment", in_use <= units)
         model.require("use_needs_equipment", in_use <= total(each.wavelengths for each in bought.values()))
 
-    def _buy(self, stretch: Stretch, offer: Offer, most_gbps: float) -> Purchase:
-        model, most = self._model, math.ceil(most_gbps / offer.gbps)
-        wavelengths = model.count("wavelengths", most)
-        for end in (stretch.trail.nodes[0], stretch.trail.nodes[-1]):
+    def _buy(self, stretch: Stretch, offer: Offer, room: Room) -> Purchase:
+        most = max(1, math.ceil(room.gbps / offer.gbps))
+        wavelengths = self._model.count("wavelengths", most)
+        for end in stretch.ends:
             if offer.watts and end in self._scenario.index.campuses:
                 self._campuses.optics_mw[end].append(offer.watts / 1e6 * wavelengths)
+            if self._scenario.index.nodes[end].site_usd_per_year:
+                if end not in self._campuses.hop_ends:
+                    self._campuses.hop_ends[end] = self._model.choice("hop_ends_here")
+                self._model.require("hop_needs_site", wavelengths <= most * self._campuses.hop_ends[end])
         if offer.lease:
-            model.pay("leases", offer.wavelength_usd * wavelengths)
-            self.leased[offer.lease.id].append(wavelengths)
-            for route in stretch.routes:
-                self.leased_on[route].append(wavelengths)
+            self._lease(stretch, offer.lease.id, wavelengths)
             return Purchase(wavelengths, 0)
-        model.pay("optics", offer.wavelength_usd * wavelengths)
-        return self._light(stretch, offer, wavelengths, offer.pairs_for(most))
+        return self._light(stretch, offer, wavelengths, offer.pairs_for(most) + room.pairs_at_first)
+
+    def _lease(self, stretch: Stretch, lease_id: str, count: Var) -> None:
+        model, held, lease = self._model, self.held, self._scenario.index.leases[lease_id]
+        held.leased[lease_id] = held.billed_wavelengths[lease_id] = count
+        for route in stretch.routes:
+            self.leased_on[route].append(count)
+        if lease.max_count is not None:
+            model.require("lease_count", count <= lease.max_count)
+        if lease.fixed_usd_per_year or lease.min_count > 1:
+            taken = held.lease_taken[lease_id] = model.choice("lease_taken")
+            model.require("count_needs_lease", count <= count.ub * taken)
+            held.billed_wavelengths[lease_id] = self._billed(count, lease.min_count, taken)
+
+    def _billed(self, count: Var, least: int, any_taken: Var) -> Expr:
+        if least == 1:
+            return count
+        billed = count + self._model.amount("paid_unused", least)
+        self._model.require("minimum_commitment", billed >= least * any_taken)
+        return billed
 
     def _light(self, stretch: Stretch, offer: Offer, wavelengths: Var, most_pairs: int) -> Purchase:
-        model, plant = self._model, offer.plant
+        model, plant, family = self._model, offer.plant, family_of(stretch, offer)
         assert plant and offer.optic
         if offer.channels:
             pairs = model.count("pairs", most_pairs)
             model.require("spectrum", wavelengths <= offer.wavelengths_per_pair * pairs)
-            model.require("pairs_need_wavelengths", pairs <= self._pairs_per_wavelength(offer) * wavelengths)
+            model.require("pairs_need_wavelengths", pairs <= most_pairs * wavelengths)
         else:
             pairs = offer.optic.fiber_pairs * wavelengths
-        model.pay("fiber", plant.pair_usd * pairs)
+        self.held.wavelengths[family] = self.held.wavelengths[family] + wavelengths
+        self.held.pairs[family, plant] = pairs
         if plant.racks_per_pair:
-            racks = model.count("racks", math.ceil(most_pairs * plant.racks_per_pair))
+            racks = self.held.racks[family, plant] = model.count(
+                "racks", math.ceil(most_pairs * plant.racks_per_pair)
+            )
             model.require("racks_hold_pairs", racks >= plant.racks_per_pair * pairs)
-            model.pay("huts", plant.rack_usd * racks)
             for route in dict.fromkeys(plant.site_routes):
                 self.racks_on[route].append(racks)
         purchase = Purchase(wavelengths, pairs, most_pairs)
@@ -103,28 +124,15 @@ class Capacity:
             self._dark_on[route].append(purchase)
         return purchase
 
-    def _pairs_per_wavelength(self, offer: Offer) -> int:
-        """The most that one wavelength could call for, which is nearly always one."""
-        return offer.pairs_for(math.ceil(self._campuses.study.growth_factor))
-
     def _add_routes(self) -> None:
-        model = self._model
+        model, held = self._model, self.held
         for route_id, purchases in self._dark_on.items():
             route = self._scenario.index.routes[route_id]
             most = sum(purchase.most_pairs for purchase in purchases)
             most = most if route.fiber_pairs is None else min(most, route.fiber_pairs)
-            pairs = self.pairs_on[route_id] = model.count("route_pairs", most)
-            lit = self.route_lit[route_id] = model.choice("route_lit")
+            pairs = held.route_pairs[route_id] = model.count("route_pairs", most)
+            lit = held.route_lit[route_id] = model.choice("route_lit")
             model.require("pairs_on_route", pairs == total(purchase.pairs for purchase in purchases))
             model.require("fiber_pairs", pairs <= most * lit)
             model.require("lit_needs_a_pair", lit <= pairs)
-            model.pay("fiber", route.fixed_usd_per_year * lit)
-
-    def _add_limits(self) -> None:
-        index = self._scenario.index
-        for route_id, racks in self.racks_on.items():
-            if (most := index.routes[route_id].hut_racks) is not None:
-                self._model.require("hut_racks", total(racks) <= most)
-        for lease_id, counts in self.leased.items():
-            if (most := index.leases[lease_id].max_count) is not None:
-                self._model.require("lease_count", total(counts) <= most)
+            held.billed_pairs[route_id] = self._billed(pairs, route.min_pairs, lit)

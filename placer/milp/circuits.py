@@ -42,9 +42,12 @@ class Circuit:
 
 
 def route_circuit(model: Model, circuit: Circuit, working_rtt_ms: float = math.inf) -> None:
+    handoff_usd = model.moment.scenario.economics.handoff_usd_per_gbps_year
     for lane in circuit.lanes:
         circuit.held[lane] = model.amount("held", circuit.most_gbps)
         _add_steps(model, circuit, lane)
+        if lane.handoffs:
+            model.pay("handoffs", lane.handoffs * handoff_usd * circuit.held[lane])
     working = [lane for lane in circuit.lanes if lane.slowest_ms <= working_rtt_ms + SLACK_MS]
     model.require("circuit_held", circuit.held_on(working) >= circuit.gbps)
     model.require("circuit_active", circuit.gbps <= circuit.most_gbps * circuit.active)

@@ -1,50 +1,34 @@
 """The model whose solutions are plans: placement and network together, over a scope of choices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from placer.candidates.layouts import JobOptions
-from placer.candidates.routers import Router
+from placer.candidates.horizon import Horizon
+from placer.candidates.router import Router
 from placer.candidates.scope import Scope
-from placer.candidates.study import Study
-from placer.milp.campuses import Campuses
-from placer.milp.capacity import Capacity
-from placer.milp.circuits import Circuit
+from placer.candidates.stretches import Stretches
+from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.estate import Estate
 from placer.milp.model import Model
+from placer.milp.network import Network
 from placer.milp.serving import Service
-from placer.milp.tightening import tighten
 from placer.milp.traffic import Traffic
 from placer.milp.training import Job
+from placer.scenario.timeline import Moment
 
 
-def add_network(campuses: Campuses, circuits: Sequence[Circuit]) -> Capacity:
-    capacity = Capacity(campuses, circuits)
-    for circuit in circuits:
-        campuses.study.tick()
-        tighten(campuses.model, capacity, circuit)
-    campuses.add_power()
-    return capacity
+class Workloads:
+    """What runs in one moment, and the circuits that it needs."""
 
-
-class ExactModel:
-    """`safe` rounds the few approximations towards feasibility; otherwise they favour the bound."""
-
-    def __init__(
-        self, study: Study, jobs: Mapping[str, JobOptions], scope: Scope, router: Router, safe: bool
-    ) -> None:
-        self.model = Model()
-        campuses = self.campuses = Campuses(self.model, study)
+    def __init__(self, campuses: Campuses, scope: Scope, router: Router, safe: bool) -> None:
+        self.campuses, model, study = campuses, campuses.model, campuses.study
         traffic = self.traffic = Traffic(campuses, router, safe)
+        options = model.horizon.jobs[model.moment]
         self.jobs = [
-            Job(campuses, jobs[job], layouts, router, safe) for job, layouts in scope.layouts.items()
+            Job(campuses, options[job], layouts, router, safe) for job, layouts in scope.layouts.items()
         ]
         self.services = [
             Service(
-                campuses,
-                each,
-                scope.campuses[each.id],
-                scope.kv_pairs[each.id],
-                traffic.kv_tier(each),
-                pools_users=safe,
+                campuses, each, scope.campuses[each.id], scope.kv_pairs[each.id], traffic.kv_tier(each), safe
             )
             for each in study.services
         ]
@@ -52,15 +36,37 @@ class ExactModel:
             campuses.add_load(load, scope.campuses[load.id])
         for service in self.services:
             traffic.add_kv(service)
-        for transfer in study.transfers:
+        for transfer in campuses.transfers():
             traffic.add_transfer(transfer)
+        traffic.bursts.add_limits()
         for feed in study.feeds:
             traffic.add_feed(feed)
         traffic.add_uplinks(scope.gateways)
         self.circuits = [link.circuit for job in self.jobs for link in job.links.values()] + traffic.circuits
-        self.capacity = add_network(campuses, self.circuits)
+
+
+class ExactModel:
+    """`safe` rounds the few approximations towards feasibility; otherwise they favour the bound."""
+
+    def __init__(
+        self,
+        horizon: Horizon,
+        scopes: Mapping[Moment, Scope],
+        routers: Mapping[Moment, Router],
+        stretches: Stretches,
+        safe: bool,
+    ) -> None:
+        self.model = Model(horizon)
+        self.campuses = for_each_moment(self.model)
+        self.workloads = {
+            m: Workloads(each, scopes[m], routers[m], safe) for m, each in self.campuses.items()
+        }
+        circuits = {moment: each.circuits for moment, each in self.workloads.items()}
+        self.network = Network(self.model, self.campuses, circuits, stretches)
+        self.estate = Estate(self.model, self.campuses, whole=True)
 
     def refine(self) -> bool:
         """Tighten a model that favours the bound around its loaded solution. Says whether it changed."""
-        changes = [*(job.refine() for job in self.jobs), self.traffic.refine()]
+        changes = [job.refine() for each in self.workloads.values() for job in each.jobs]
+        changes += [each.traffic.refine() for each in self.workloads.values()]
         return any(changes)

@@ -1,5 +1,6 @@
 """An inference service's GPUs at each campus, for each stage."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from placer.candidates import prices
@@ -21,37 +22,72 @@ def add_fleet(
     per_request = {"prefill": profile.prefill_gpus_per_request_s, "decode": profile.decode_gpus_per_request_s}
     least = dict(zip(per_request, serving.least_gpus(study.scenario, service), strict=True))
     fleet: Gpus = {}
-    for (stage, campus), rate in requests.items():
+    spare = [(stage, campus) for stage in least for campus in hosted] if service.survives_campus_loss else []
+    for (stage, campus), rate in (dict.fromkeys(spare, 0) | dict(requests)).items():
         most = min(least[stage] + 1, study.most_gpus(service, campus))
         gpus = fleet[stage, campus] = (model.count if whole else model.amount)("gpus", most)
         model.require("gpus_meet_requests", gpus >= per_request[stage] * rate)
         model.require("gpus_need_host", gpus <= most * hosted[campus])
-        campuses.workload_mw[campus].append(prices.gpu_mw(study.scenario, service) * gpus)
+        campuses.use_gpus(service, campus, gpus)
         campuses.rounding_mw[campus] += whole * prices.gpu_mw(study.scenario, service)
     for stage, fewest in least.items():
         placed = total(gpus for (each, _), gpus in fleet.items() if each == stage)
         model.require("committed_gpus", placed >= fewest)
-        model.pay("accelerators", prices.gpu_usd(study.scenario, service) * (placed - fewest))
-    if service.id in campuses.has_traffic:
+        campuses.extra_gpus[service.accelerator].append(placed - fewest)
+    if service.survives_campus_loss:
+        _add_campus_loss(campuses, service, fleet)
+    if service.id in study.has_traffic:
         here = {
             campus: fleet.get(("prefill", campus), 0) + fleet.get(("decode", campus), 0) for campus in hosted
         }
         # A share is GPUs here over GPUs in all, and rounding up at each campus makes that total a choice.
-        totals = range(sum(least.values()), sum(least.values()) + 2 * len(here) + 1)
+        fewest = sum(least.values())
+        totals = range(fewest, fewest * (len(here) if spare else 1) + 2 * len(here) + 1)
         campuses.shares[service.id] = (_exact_shares if whole else _loose_shares)(campuses, here, totals)
     return fleet
 
 
-def _exact_shares(campuses: Campuses, here: Mapping[str, Expr], totals: range) -> dict[str, Expr]:
-    model = campuses.model
-    parts = {campus: [model.amount("share", 1) for _ in totals] for campus in here}
-    for number, chosen in enumerate(model.one_of("gpu_total", len(totals))):
-        model.require("shares_add_up", total(part[number] for part in parts.values()) == chosen)
-    for campus, part in parts.items():
-        model.require(
-            "share_of_gpus", total(gpus * p for gpus, p in zip(totals, part, strict=True)) == here[campus]
+def _add_campus_loss(campuses: Campuses, service: Inference, fleet: Gpus) -> None:
+    """With any one campus gone, the others serve all demand, each with both stages on its own GPUs."""
+    model, study, profile = campuses.model, campuses.study, campuses.study.profiles[service.id]
+    hosts = list(campuses.hosts[service.id])
+    pools: dict[tuple[str, ...], float] = defaultdict(float)
+    for demand in study.demand[service.id]:
+        pools[tuple(campus for campus in hosts if study.can_decode(service, demand, campus))] += (
+            demand.requests_per_s
         )
-    return {campus: total(part) for campus, part in parts.items()}
+    able = {campus: model.amount("able_to_serve") for campus in hosts}
+    for campus, requests in able.items():
+        model.require(
+            "standby_gpus", profile.prefill_gpus_per_request_s * requests <= fleet["prefill", campus]
+        )
+        model.require("standby_gpus", profile.decode_gpus_per_request_s * requests <= fleet["decode", campus])
+    for lost in hosts:
+        taken: dict[str, list[Var]] = defaultdict(list)
+        for near, requests_per_s in pools.items():
+            left = [campus for campus in near if campus != lost]
+            for campus in left:
+                taken[campus].append(model.amount("served_after_loss"))
+            model.require("campus_loss", total(taken[campus][-1] for campus in left) == requests_per_s)
+        for campus, each in taken.items():
+            model.require("campus_loss", total(each) <= able[campus])
+
+
+def _exact_shares(campuses: Campuses, here: Mapping[str, Expr], totals: range) -> dict[str, Expr]:
+    """With the total written in binary, share × total is a sum of products of a share and a choice."""
+    model = campuses.model
+    digits = [model.choice("gpu_total") for _ in range(len(totals).bit_length())]
+    shares = {campus: model.amount("share", 1) for campus in here}
+    model.require("shares_add_up", total(shares.values()) == 1)
+    products = {campus: [model.amount("share", 1) for _ in digits] for campus in here}
+    for place, digit in enumerate(digits):
+        model.require("shares_add_up", total(each[place] for each in products.values()) == digit)
+    for campus, share in shares.items():
+        for product in products[campus]:
+            model.require("share_of_gpus", product <= share)
+        more = total(2**place * product for place, product in enumerate(products[campus]))
+        model.require("share_of_gpus", totals[0] * share + more == here[campus])
+    return shares
 
 
 def _loose_shares(campuses: Campuses, here: Mapping[str, Expr], totals: range) -> dict[str, Expr]:

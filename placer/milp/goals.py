@@ -1,18 +1,21 @@
-"""What a model minimises: cost, or for a diagnosis the amount by which one kind of limit is exceeded."""
+"""What a diagnosis minimises in place of cost: the amount by which one kind of limit is exceeded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from placer.milp.campuses import Campuses
 from placer.milp.capacity import Capacity
-from placer.milp.model import Expr, total
-from placer.scenario.model import Scenario
+from placer.milp.model import Expr, Model, total
+from placer.milp.network import Network
+from placer.scenario import timeline
+from placer.scenario.model import Index, Scenario
+from placer.scenario.timeline import Moment
 
 Stock = Literal["power", "fiber_pairs", "hut_racks", "lease_count"]
 
 EXCESS_USD = 1e6
-"""For one MW, pair, rack or wavelength too many."""
+"""For one MW, pair, rack or wavelength too many, in one moment."""
 COST_WEIGHT = 1e-5
 """Cost still steers a diagnosis towards sensible placements, without outweighing any excess."""
 
@@ -24,27 +27,33 @@ class LeastExcess:
     limit: Stock
     original: Scenario
 
-    def _uses(self, campuses: Campuses, capacity: Capacity | None) -> Iterator[tuple[Expr, float | None]]:
-        index = self.original.index
+    def _uses(
+        self, index: Index, campuses: Campuses, capacity: Capacity | None
+    ) -> Iterator[tuple[Expr, float | None]]:
         if self.limit == "power":
-            yield from ((mw, index.campuses[campus].power_mw) for campus, mw in campuses.drawn_mw.items())
+            yield from (
+                (each.pue * campuses.peak_mw(name), each.power_mw) for name, each in index.campuses.items()
+            )
         elif capacity and self.limit == "fiber_pairs":
             yield from (
-                (pairs, index.routes[route].fiber_pairs) for route, pairs in capacity.pairs_on.items()
+                (pairs, index.routes[name].fiber_pairs) for name, pairs in capacity.held.route_pairs.items()
             )
         elif capacity and self.limit == "hut_racks":
             yield from (
-                (total(racks), index.routes[route].hut_racks) for route, racks in capacity.racks_on.items()
+                (total(racks), index.routes[name].hut_racks) for name, racks in capacity.racks_on.items()
             )
         elif capacity:
-            yield from (
-                (total(counts), index.leases[lease].max_count) for lease, counts in capacity.leased.items()
-            )
+            yield from ((count, index.leases[name].max_count) for name, count in capacity.held.leased.items())
 
-    def objective_usd(self, campuses: Campuses, capacity: Capacity | None) -> Expr:
-        model, excesses = campuses.model, []
-        for used, most in self._uses(campuses, capacity):
-            if most is not None:
-                excesses.append(model.amount("excess"))
-                model.require("excess_over_limit", excesses[-1] >= used - most)
+    def objective_usd(
+        self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None
+    ) -> Expr:
+        excesses = []
+        for (moment, each), original in zip(campuses.items(), timeline.moments(self.original), strict=True):
+            for used, most in self._uses(
+                original.scenario.index, each, network.capacity[moment] if network else None
+            ):
+                if most is not None:
+                    excesses.append(model.amount("excess"))
+                    model.require("excess_over_limit", excesses[-1] >= used - most)
         return EXCESS_USD * total(excesses) + COST_WEIGHT * model.cost()

@@ -1,10 +1,15 @@
 """A Pyomo model that is built up by name, so that each family of constraints can be found in it."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from pyomo.core import ConcreteModel, ConstraintList, Integers, VarList, quicksum
+
+from placer.candidates.horizon import Horizon
+from placer.candidates.ledger import Ledger
+from placer.scenario.timeline import Moment
 
 Var: TypeAlias = Any
 Expr: TypeAlias = Any
@@ -16,15 +21,21 @@ def total(terms: Iterable[Expr]) -> Expr:
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, horizon: Horizon) -> None:
+        self.horizon, self.ledger = horizon, Ledger(horizon)
+        self.moment = horizon.moments[0]
         self.pyomo = ConcreteModel()
         self.variables: dict[str, list[Var]] = defaultdict(list)
         self.constraints: list[Any] = []
-        self.costs: dict[str, list[Expr]] = defaultdict(list)
-        """USD a year by item, without what is committed."""
-        self.impossible = False
-        """Set by a constraint that fails with no variable in it."""
+        self.failed: set[str] = set()
+        """Constraints that fail with no variable in them."""
         self._lists: dict[str, Any] = {}
+
+    def at(self, moment: Moment) -> "Model":
+        """The same model, paying in another moment."""
+        view = copy.copy(self)
+        view.moment = moment
+        return view
 
     def _list(self, name: str, kind: type) -> Any:
         if name not in self._lists:
@@ -66,15 +77,37 @@ class Model:
         return {name: [round(variable.value) for variable in variables] for name, variables in whole.items()}
 
     def require(self, name: str, relation: Any) -> None:
-        if isinstance(relation, bool):
-            self.impossible |= not relation
-        else:
+        if relation is False:
+            self.failed.add(name)
+        elif relation is not True:
             self.constraints.append(self._list(name, ConstraintList).add(relation))
 
     def pay(self, item: str, usd: Expr) -> None:
-        self.costs[item].append(usd)
+        self.ledger.pay(self.moment, item, usd)
 
-    def cost(self, items: Iterable[str] | None = None) -> Expr:
-        return total(
-            usd for item in (list(self.costs) if items is None else items) for usd in self.costs[item]
-        )
+    def cost_by_future(self, items: Sequence[str] | None = None) -> dict[str | None, Expr]:
+        """Level yearly costs, less each future's own committed cost."""
+        horizon, terms = self.horizon, self.ledger.terms
+        return {
+            future: total(
+                each.discounted_years / horizon.years * total(terms(each, items)) for each in moments
+            )
+            for future, moments in horizon.futures.items()
+        }
+
+    def expected_cost(self, items: Sequence[str] | None = None) -> Expr:
+        return self.horizon.expected(self.cost_by_future(items))
+
+    def cost(self, others_weight: float = 0) -> Expr:
+        """Without what is committed. For the worst case, a weight on the expected cost tidies the other futures."""
+        horizon, by_future = self.horizon, self.cost_by_future()
+        if not horizon.worst_case:
+            return horizon.expected(by_future)
+        committed_usd = horizon.by_future(horizon.committed)
+        by_future = {
+            future: usd + committed_usd[future] - horizon.committed_usd for future, usd in by_future.items()
+        }
+        worst_kusd = self.amount("worst_kusd")
+        for usd in by_future.values():
+            self.require("worst_future", worst_kusd >= usd / 1000)
+        return (1 - others_weight) * 1000 * worst_kusd + others_weight * horizon.expected(by_future)

@@ -3,33 +3,29 @@
 Its optimum is a true lower bound, and its solutions say where to look for plans.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pyomo.core import value
 
+from placer.candidates.horizon import Horizon
 from placer.candidates.survey import Survey
-from placer.milp.campuses import Campuses
+from placer.milp.bursts import Bursts
+from placer.milp.campuses import Campuses, for_each_moment
 from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity
-from placer.milp.model import Model, total
+from placer.milp.estate import Estate
+from placer.milp.model import Expr, Model, total
 from placer.milp.packing import add_packings
 from placer.milp.relaxed_serving import RelaxedService, Switches
-from placer.milp.relaxed_traffic import (
-    Catchment,
-    RelaxedFeed,
-    RelaxedTraffic,
-    RelaxedTransfer,
-    RelaxedUplinks,
-    catchments,
-)
+from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks, catchments
 from placer.milp.relaxed_training import RelaxedJob
+from placer.scenario.timeline import Moment
 
 
 @dataclass(frozen=True)
-class Sketch:
-    """A solution of the relaxation."""
+class Placed:
+    """Where things run in one moment of a sketch."""
 
-    usd: float
     job_campuses: Mapping[str, tuple[str, ...]]
     campuses: Mapping[str, tuple[str, ...]]
     """By service or load."""
@@ -39,23 +35,28 @@ class Sketch:
     lit: Mapping[str, float]
 
     @property
-    def placement(self) -> tuple[object, ...]:
+    def outline(self) -> tuple[object, ...]:
+        loads = (campuses for workload, campuses in self.campuses.items() if workload not in self.kv_pairs)
+        return (*self.job_campuses.values(), self.open_campuses, *self.kv_pairs.values(), *loads)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A solution of the relaxation."""
+
+    usd: float
+    moments: Mapping[Moment, Placed]
+
+    @property
+    def outline(self) -> tuple[object, ...]:
         """The same for two sketches that would lead to the same plan."""
-        return (
-            *self.job_campuses.values(),
-            self.open_campuses,
-            *self.kv_pairs.values(),
-            *(campuses for workload, campuses in self.campuses.items() if workload not in self.kv_pairs),
-        )
+        return tuple(placed.outline for placed in self.moments.values())
 
 
-class RelaxedModel:
-    """With `likely`, fiber has a realistic price in place of its floor: better for plans, and no bound."""
-
-    def __init__(self, survey: Survey, likely: bool) -> None:
+class RelaxedMoment:
+    def __init__(self, campuses: Campuses, survey: Survey, likely: bool) -> None:
         study, groups = survey.study, survey.groups
-        self._study, self._skeleton, self.model = study, survey.skeleton, Model()
-        campuses = self.campuses = Campuses(self.model, study)
+        self.campuses, self.groups, self._skeleton = campuses, groups, survey.skeleton
         self.jobs = {job: RelaxedJob(campuses, families) for job, families in survey.families.items()}
         self.whole_loads = [load.id for load in study.scenario.loads if not load.splittable]
         add_packings(campuses, list(self.jobs.values()), groups)
@@ -63,43 +64,38 @@ class RelaxedModel:
         self._services = [RelaxedService(campuses, service, groups, switches) for service in study.services]
         for load in study.scenario.loads:
             campuses.add_load(load, study.allowed(load))
-        self._uplinks = RelaxedUplinks(campuses)
-        demanders: list[RelaxedJob | RelaxedTraffic | Catchment] = [
-            *self.jobs.values(),
-            *self._services,
-            *(RelaxedTransfer(campuses, transfer, self.jobs) for transfer in study.transfers),
-            *(RelaxedFeed(campuses, feed) for feed in study.feeds),
-            *catchments(campuses, self.jobs, groups),
-            self._uplinks,
-        ]
-        self._connectivity = Connectivity(self.model, study, self._skeleton, demanders)
-        fiber_usd = total(demander.fiber_usd for demander in demanders[len(self.jobs) :])
+        self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
+        transfers = [RelaxedTransfer(campuses, each, self.jobs, bursts) for each in campuses.transfers()]
+        bursts.add_limits()
+        feeds = [RelaxedFeed(campuses, feed) for feed in study.feeds]
+        fiber_usd = total(each.fiber_usd for each in (*self._services, *transfers, *feeds, self._uplinks))
         fiber_usd *= LIKELY_OVER_FLOOR if likely else 1
-        self._connectivity.add_costs(fiber_usd + total(job.fiber_usd for job in self.jobs.values()), likely)
-        campuses.add_power()
-
-    def separate(self) -> None:
-        """Add constraints that the variables' present values violate."""
-        self._connectivity.separate()
-        for job in self.jobs.values():
-            job.price_choice()
-
-    def forbid(self, sketch: Sketch) -> None:
-        """At least one job, load or open campus must differ from the sketch."""
-        places = {**sketch.job_campuses, **{load: sketch.campuses[load] for load in self.whole_loads}}
-        choices = [(self.campuses.hosts[workload], campuses) for workload, campuses in places.items()]
-        changes = (
-            1 - chosen if campus in campuses else chosen
-            for options, campuses in (*choices, (self.campuses.open, sketch.open_campuses))
-            for campus, chosen in options.items()
+        self.connectivity = Connectivity(
+            campuses.model,
+            study,
+            survey.skeleton,
+            [
+                *self.jobs.values(),
+                *self._services,
+                *transfers,
+                *feeds,
+                *catchments(campuses, self.jobs, groups),
+                self._uplinks,
+            ],
         )
-        self.model.require("not_buildable", total(changes) >= 1)
+        self.connectivity.add_costs(fiber_usd + total(job.fiber_usd for job in self.jobs.values()), likely)
+        campuses.model.pay("fiber", -survey.sunk_usd)
 
-    def sketch(self, usd: float) -> Sketch:
-        """At the variables' present values."""
+    def changes_from(self, placed: Placed) -> Iterator[Expr]:
+        places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}
+        choices = [(self.campuses.hosts[workload], campuses) for workload, campuses in places.items()]
+        for options, campuses in (*choices, (self.campuses.open, placed.open_campuses)):
+            yield from (1 - chosen if campus in campuses else chosen for campus, chosen in options.items())
+
+    def placed(self) -> Placed:
         used = {
             load.id: tuple(c for c, share in self.campuses.shares[load.id].items() if value(share) > 1e-9)
-            for load in self._study.scenario.loads
+            for load in self.campuses.study.scenario.loads
         }
         for each in self._services:
             used[each.service.id] = tuple(
@@ -115,6 +111,37 @@ class RelaxedModel:
             if value(chosen) > 0.5
         }
         lit: dict[str, float] = {}
-        for edge, share in zip(self._skeleton.edges, self._connectivity.used, strict=True):
+        for edge, share in zip(self._skeleton.edges, self.connectivity.used, strict=True):
             lit |= {route: max(lit.get(route, 0), share.value) for route in edge.routes if share.value > 1e-6}
-        return Sketch(usd, job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
+        return Placed(job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
+
+
+class RelaxedModel:
+    """With `likely`, fiber has a realistic price in place of its floor: better for plans, and no bound."""
+
+    def __init__(self, horizon: Horizon, surveys: Mapping[Moment, Survey], likely: bool) -> None:
+        self.model = Model(horizon)
+        self.campuses = for_each_moment(self.model)
+        self.moments = {
+            moment: RelaxedMoment(each, surveys[moment], likely) for moment, each in self.campuses.items()
+        }
+        self.jobs = [job for each in self.moments.values() for job in each.jobs.values()]
+        Estate(self.model, self.campuses, whole=False)
+
+    def separate(self) -> None:
+        """Add constraints that the variables' present values violate."""
+        for each in self.moments.values():
+            each.connectivity.separate()
+        for job in self.jobs:
+            job.price_choice()
+
+    def forbid(self, sketch: Sketch) -> None:
+        """At least one job, load or open campus must differ from the sketch."""
+        changes = (
+            change for m, placed in sketch.moments.items() for change in self.moments[m].changes_from(placed)
+        )
+        self.model.require("not_buildable", total(changes) >= 1)
+
+    def sketch(self, usd: float) -> Sketch:
+        """At the variables' present values."""
+        return Sketch(usd, {moment: each.placed() for moment, each in self.moments.items()})

@@ -8,6 +8,7 @@ from pyomo.core import value
 
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
+from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, Side, Tie
 from placer.milp.model import Expr, total
@@ -22,7 +23,10 @@ class RelaxedTraffic:
         self._fiber_usd: list[Expr] = []
 
     def _carry(self, a: str, b: str, gbps: Expr) -> None:
-        self._pay(self._floors.rate(a, b, self.rules), gbps)
+        if self._floors.reachable(a, b, self.rules):
+            self._pay(self._floors.rate(a, b, self.rules), gbps)
+        else:
+            self._model.require("out_of_reach", gbps <= 0)
 
     def _pay(self, rate: Rate, gbps: Expr) -> None:
         self._model.pay("optics", rate.optics_usd * gbps)
@@ -34,19 +38,24 @@ class RelaxedTraffic:
 
 
 class RelaxedTransfer(RelaxedTraffic):
-    def __init__(self, campuses: Campuses, transfer: Transfer, jobs: Mapping[str, RelaxedJob]) -> None:
+    def __init__(
+        self, campuses: Campuses, transfer: Transfer, jobs: Mapping[str, RelaxedJob], bursts: Bursts
+    ) -> None:
         super().__init__(campuses, transfer.rules)
         self._pairs = {
             pair: share for pair, share in pair_shares(campuses, transfer).items() if pair[0] != pair[1]
         }
         for pair, share in self._pairs.items():
-            self._carry(*pair, transfer.gbps * share)
+            self._carry(*pair, bursts.left_over(transfer, *pair, share))
+        self._ties_its_ends = transfer.has_steady_part
         ends = (transfer.source, transfer.target)
         self._shares = [campuses.shares_of(end) for end in ends]
         self._hosts = [campuses.hosts_of(end) for end in ends]
         self._jobs = [jobs.get(end) for end in ends]
 
     def ties(self) -> Iterator[Tie]:
+        if not self._ties_its_ends:
+            return
         for (a, b), share in self._pairs.items():
             if share.value > FAINT:
                 yield Tie([a], [b], share, (a, b))
@@ -63,6 +72,8 @@ class RelaxedTransfer(RelaxedTraffic):
                     yield Tie(nodes, present, hosted - elsewhere, (side, nodes, *present))
 
     def crossings(self, inside: Side) -> Iterator[Expr]:
+        if not self._ties_its_ends:
+            return
         sent, received = (
             total(share for node, share in end.items() if node in inside) for end in self._shares
         )
@@ -114,9 +125,9 @@ def catchments(
     campuses: Campuses, jobs: Mapping[str, RelaxedJob], groups: Sequence[Group]
 ) -> Iterator[Catchment]:
     tied: dict[tuple[str, bool], dict[str, Rules]] = defaultdict(dict)
-    for transfer in campuses.study.transfers:
+    for transfer in campuses.transfers():
         for end, other in itertools.permutations((transfer.source, transfer.target)):
-            if other in jobs:
+            if other in jobs and transfer.has_steady_part:
                 tied[end, transfer.rules.survive_fraction > 0][other] = transfer.rules
     for (end, _), others in tied.items():
         if len(others) > 1:
@@ -129,10 +140,7 @@ class RelaxedFeed(RelaxedTraffic):
         self._source = feed.source
         self._hosts = {c: hosted for c, hosted in campuses.hosts[feed.workload].items() if c != feed.source}
         for campus, hosted in self._hosts.items():
-            if self._floors.reachable(feed.source, campus, self.rules):
-                self._carry(feed.source, campus, feed.gbps * hosted)
-            else:
-                self._model.require("out_of_reach", hosted <= 0)
+            self._carry(feed.source, campus, feed.gbps * hosted)
 
     def ties(self) -> Iterator[Tie]:
         return (Tie([campus], [self._source], hosted, campus) for campus, hosted in self._hosts.items())

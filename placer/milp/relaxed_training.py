@@ -58,7 +58,7 @@ class RelaxedJob:
         self._campuses.host(job.id, campus, self.hosts[campus])
         self._campuses.shares[job.id][campus] = share
         self.it_mw[campus] = self.total_it_mw * share
-        self._campuses.workload_mw[campus].append(self.it_mw[campus])
+        self._campuses.use_gpus(job, campus, job.gpus * share)
         return share
 
     def _add_group(self, group: int) -> None:

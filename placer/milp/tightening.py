@@ -22,7 +22,7 @@ def tighten(model: Model, capacity: Capacity, circuit: Circuit) -> None:
         for (a, b), route in zip(itertools.pairwise(line.nodes), line.routes, strict=True)
     )
     open_route = {
-        r: capacity.route_lit.get(r, 0) + total(capacity.leased_on.get(r, ())) for _, _, r in routes
+        r: capacity.held.route_lit.get(r, 0) + total(capacity.leased_on.get(r, ())) for _, _, r in routes
     }
     _disjoint_ways(model, circuit, routes, open_route, {})
     hops = dict.fromkeys((step.tail[0], step.head[0], step.stretch) for step in circuit.on_step)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 
 from placer.candidates.lanes import Lane
-from placer.candidates.routers import Router
+from placer.candidates.router import Router
+from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit, route_circuit
 from placer.milp.model import Expr, Var, total
@@ -26,7 +27,7 @@ def pair_shares(campuses: Campuses, transfer: Transfer) -> dict[tuple[str, str],
         (a, b): model.amount("pair_share", 1)
         for a in sources
         for b in targets
-        if a == b or floors.reachable(a, b, transfer.rules)
+        if a == b or floors.reachable(a, b, transfer.rules) or campuses.study.burst_rights(transfer, a, b)
     }
     for a, share in sources.items():
         model.require("shares_pair_up", total(pairs[a, b] for b in targets if (a, b) in pairs) == share)
@@ -37,7 +38,7 @@ def pair_shares(campuses: Campuses, transfer: Transfer) -> dict[tuple[str, str],
 
 def uplink_gbps(campuses: Campuses, campus: str) -> Expr:
     policy = campuses.study.scenario.policy
-    background_gbps = policy.background_gbps_per_mw * total(campuses.workload_mw[campus])
+    background_gbps = policy.background_gbps_per_mw * campuses.workload_mw(campus)
     return policy.uplink_gbps * campuses.open[campus] + background_gbps
 
 
@@ -51,6 +52,7 @@ class Traffic:
         self._campuses, self._router, self._safe = campuses, router, safe
         self._model, self._study = campuses.model, campuses.study
         self.circuits: list[Circuit] = []
+        self.bursts = Bursts(campuses)
         self.kv_circuits: dict[KvStream, Circuit] = {}
         self._rough_kv: dict[KvStream, Service] = {}
 
@@ -72,10 +74,17 @@ class Traffic:
         sources, targets = map(self._campuses.hosts_of, (transfer.source, transfer.target))
         for (a, b), share in pairs.items():
             if a != b:
-                active = self._model.choice("circuit_on") if len(pairs) > 1 else 1
-                if len(pairs) > 1 and 1 in (len(sources), len(targets)):
+                certain = len(pairs) == 1 and transfer.has_steady_part
+                active = 1 if certain else self._model.choice("circuit_on")
+                if transfer.has_steady_part and 1 in (len(sources), len(targets)):
                     self._model.require("host_needs_circuit", active >= sources[a] + targets[b] - 1)
-                self._add(transfer.rules, (a, b), transfer.gbps * share, transfer.gbps, active)
+                self._add(
+                    transfer.rules,
+                    (a, b),
+                    self.bursts.left_over(transfer, a, b, share),
+                    transfer.gbps,
+                    active,
+                )
 
     def add_feed(self, feed: Feed) -> None:
         for campus, hosted in self._campuses.hosts[feed.workload].items():

@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 from pyomo.core import value
 
-from placer.candidates import prices
 from placer.candidates.layouts import JobOptions, Layout, Link, Variant
-from placer.candidates.routers import Router
+from placer.candidates.router import Router
 from placer.milp.campuses import Campuses
 from placer.milp.links import TrainingLink
 from placer.milp.model import Expr, Var, total
@@ -129,9 +128,7 @@ class Job:
             self.gpus[campus] = total(terms)
             self._campuses.host(job.id, campus, total(hosted[campus]))
             self._campuses.shares[job.id][campus] = self.gpus[campus] / job.gpus
-            self._campuses.workload_mw[campus].append(
-                prices.gpu_mw(options.study.scenario, job) * self.gpus[campus]
-            )
+            self._campuses.use_gpus(job, campus, self.gpus[campus])
 
     def _add_goodput(self, layout: Layout) -> Var:
         most_gbps = self._most_gbps[layout]

@@ -9,10 +9,18 @@ from placer.network.graph import FiberGraph, Weights
 
 
 class Distances:
-    """Paths that outlive any one failure exist within a length exactly when `after_failure` is within it."""
+    """Paths that outlive any one failure exist within a length exactly when `after_failure` is within it.
+
+    With hubs, which every path must meet, both distances are only floors.
+    """
 
     def __init__(
-        self, graph: FiberGraph, weights: Weights, terminals: Sequence[str], tick: Callable[[], None]
+        self,
+        graph: FiberGraph,
+        weights: Weights,
+        terminals: Sequence[str],
+        tick: Callable[[], None],
+        hubs: Sequence[str] = (),
     ) -> None:
         self._number = {terminal: number for number, terminal in enumerate(terminals)}
         columns = [graph.node_number[terminal] for terminal in terminals]
@@ -25,6 +33,11 @@ class Distances:
             if (node := graph.failures[failure].node) in self._number:
                 after[:, self._number[node]] = 0  # the loss of an end is not a failure of its circuit
             worst[rows] = np.maximum(worst[rows], after)
+        if hubs:
+            shortest = np.min(
+                [np.add.outer(row, row) for row in shortest[[self._number[hub] for hub in hubs]]], axis=0
+            )
+            worst = np.maximum(worst, shortest)
         self._shortest: list[list[float]] = shortest.tolist()
         self._worst: list[list[float]] = np.maximum(worst, worst.T).tolist()
 

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -111,3 +112,28 @@ def single_points_of_failure(graph: FiberGraph, a: str, b: str) -> list[str]:
         for failure in sorted(graph.failures_of(trail) if trail else ())
         if not graph.shortest(graph.without(graph.rtt_ms, [failure]), a, b)
     ]
+
+
+def through_hubs(
+    graph: FiberGraph, weights: Weights, a: str, b: str, hubs: Sequence[str], protected: bool
+) -> list[Trail]:
+    """The lightest trail that meets a hub and, if it is to be protected, the lightest that is diverse from it."""
+    found: list[Trail] = []
+    for _ in range(2 if protected else 1):
+        ways = [_through(graph, weights, a, hub, b) for hub in hubs]
+        ways += [trail.reversed() for hub in hubs if (trail := _through(graph, weights, b, hub, a))]
+        if best := min(filter(None, ways), key=partial(graph.total, weights), default=None):
+            found.append(best)
+            weights = graph.without(weights, graph.failures_of(best))
+    return found
+
+
+def _through(graph: FiberGraph, weights: Weights, a: str, hub: str, b: str) -> Trail | None:
+    def avoiding(nodes: Sequence[str]) -> Weights:
+        left = weights.copy()
+        left[[arc // 2 for node in nodes for arc in graph.arcs_from[node]]] = np.inf
+        return left
+
+    first = graph.shortest(avoiding([b]), a, hub)
+    second = first and graph.shortest(avoiding(first.nodes[:-1]), hub, b)
+    return Trail(first.nodes + second.nodes[1:], first.routes + second.routes) if first and second else None

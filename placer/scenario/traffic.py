@@ -41,6 +41,10 @@ class Transfer:
     source_period: int | str | None = None
     """For a move: the period whose placement of the source counts."""
 
+    @property
+    def has_steady_part(self) -> bool:
+        return self.gbps > self.burst_gbps
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -97,7 +101,7 @@ def transfers(scenario: Scenario) -> list[Transfer]:
     found += [_checkpoint(scenario, job, job.checkpoint_to) for job in scenario.training if job.checkpoint_to]
     for workload in (*scenario.training, *scenario.inference):
         if workload.telemetry_to and workload.telemetry_gbps_per_1000_gpus:
-            gbps = workload.telemetry_gbps_per_1000_gpus * _least_gpus(scenario, workload) / 1000
+            gbps = workload.telemetry_gbps_per_1000_gpus * _least_gpus(scenario, workload.id) / 1000
             rules = _rules(scenario, "telemetry", workload, "frontend")
             found.append(Transfer(rules, workload.id, workload.telemetry_to, gbps))
     for each in scenario.handovers:
@@ -145,7 +149,7 @@ def _checkpoint(scenario: Scenario, job: Training, replica: str) -> Transfer:
     return Transfer(rules, job.id, replica, size_gb * 8 / deadline_s)
 
 
-def _least_gpus(scenario: Scenario, workload: Training | Inference) -> int:
-    if isinstance(workload, Training):
-        return workload.gpus
-    return sum(serving.least_gpus(scenario, workload))
+def _least_gpus(scenario: Scenario, workload: str) -> int:
+    if workload in scenario.index.training:
+        return scenario.index.training[workload].gpus
+    return sum(serving.least_gpus(scenario, scenario.index.inference[workload]))

@@ -62,11 +62,13 @@ class Clock:
     @contextmanager
     def softly(self, fraction: float, can_stop: Callable[[], bool]) -> Iterator[None]:
         """Give a block part of the time that is left, and the rest as well until it can stop."""
-        self._soft_deadline, self._can_stop = time.monotonic() + fraction * self.left_s, can_stop
+        before, now = (self._soft_deadline, self._can_stop), time.monotonic()
+        self._soft_deadline = now + fraction * (min(self._deadline, self._soft_deadline) - now)
+        self._can_stop = can_stop
         try:
             yield
         finally:
-            self._soft_deadline = math.inf
+            self._soft_deadline, self._can_stop = before
 
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:

@@ -1,65 +1,97 @@
-"""What a design costs, by item, from its rounded decisions."""
+"""What designs cost, by moment and item, from their rounded decisions."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from placer.candidates import prices
+from placer.candidates.holdings import Holding, charge, holding_of
+from placer.candidates.horizon import Horizon
+from placer.candidates.ledger import NETWORK_ITEMS, Ledger
 from placer.plan.rows import TrainingRun
-from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
 from placer.scenario.workloads import Load
-from placer.solve.design import Design
-from placer.solve.hops import racks_per_site
+from placer.solve.design import Design, Designs
+from placer.solve.premises import Premises
 
-ITEMS = ("energy", "carbon", "capacity", "campus", "accelerators", "lost_efficiency", "placement")
-ITEMS_OF_NETWORK = ("fiber", "line_systems", "optics", "leases", "huts", "switches")
+ITEMS = (
+    *(
+        "energy",
+        "carbon",
+        "capacity",
+        "take_or_pay",
+        "campus",
+        "accelerators",
+        "lost_efficiency",
+        "placement",
+    ),
+    *NETWORK_ITEMS,
+    *("transport", "bursts"),
+)
 
 
-def it_mw_by_campus(scenario: Scenario, design: Design) -> dict[str, float]:
-    it_mw = dict.fromkeys(scenario.index.campuses, 0.0)
+def ledger_of(
+    horizon: Horizon,
+    designs: Designs,
+    premises: Mapping[Moment, Mapping[str, Premises]],
+    runs: Mapping[Moment, Sequence[TrainingRun]],
+) -> Ledger:
+    ledger, held = Ledger(horizon), dict[Moment, Holding]()
+    existing = holding_of(horizon.scenario, designs.existing)
+    for moment, design in designs.moments.items():
+        _charge_campuses(ledger, moment, design, premises[moment])
+        _charge_work(ledger, moment, design, runs[moment])
+        held[moment] = holding_of(
+            moment.scenario, design.hops, held[moment.previous] if moment.previous else existing
+        )
+    charge(ledger, held, existing)
+    for each in horizon.scenario.accelerators:
+        owned = {
+            m: sum(campus.gpus.get(each.id, 0) for campus in premises[m].values()) for m in horizon.moments
+        }
+        installed = sum(campus.installed_gpus.get(each.id, 0) for campus in horizon.scenario.campuses)
+        ledger.buy("accelerators", owned, installed, partial(prices.gpu_capex_usd, each.id), each.life_years)
+    return ledger
+
+
+def items_of(ledger: Ledger, moment: Moment) -> dict[str, float]:
+    return {item: float(sum(ledger.terms(moment, [item]))) for item in ITEMS}
+
+
+def _charge_campuses(
+    ledger: Ledger, moment: Moment, design: Design, premises: Mapping[str, Premises]
+) -> None:
+    scenario = moment.scenario
+    for campus in scenario.campuses:
+        held = premises[campus.id]
+        for item, usd in prices.mean_it_mw_usd(scenario, campus).items():
+            ledger.pay(moment, item, usd * held.mean_it_mw)
+        ledger.pay(moment, "capacity", campus.capacity_usd_per_it_mw_year * held.peak_it_mw)
+        ledger.pay(moment, "campus", campus.fixed_usd_per_year * held.is_open)
+        untaken_mw = campus.take_or_pay_fraction * (held.contracted_mw or 0) - campus.pue * held.mean_it_mw
+        ledger.pay(
+            moment, "take_or_pay", max(0, untaken_mw) * prices.HOURS_PER_YEAR * campus.energy_usd_per_mwh
+        )
+    for node in dict.fromkeys(end for hop in design.hops for end in hop.stretch.ends):
+        if not (node in premises and premises[node].has_hosted):
+            ledger.pay(moment, "sites", scenario.index.nodes[node].site_usd_per_year)
+
+
+def _charge_work(ledger: Ledger, moment: Moment, design: Design, runs: Sequence[TrainingRun]) -> None:
+    scenario, index = moment.scenario, moment.scenario.index
     for placed in design.placed:
-        it_mw[placed.campus] += placed.it_mw
-    for hop in design.hops:
-        for end in (hop.stretch.trail.nodes[0], hop.stretch.trail.nodes[-1]):
-            if end in it_mw:
-                it_mw[end] += hop.wavelengths * hop.offer.watts / 1e6
-    return it_mw
-
-
-def cost_items(scenario: Scenario, design: Design, runs: Sequence[TrainingRun]) -> Mapping[str, float]:
-    index = scenario.index
-    items: dict[str, float] = defaultdict(float, dict.fromkeys((*ITEMS, *ITEMS_OF_NETWORK, "transport"), 0.0))
-    for campus, it_mw in it_mw_by_campus(scenario, design).items():
-        for item, usd in prices.it_mw_usd(scenario, index.campuses[campus]).items():
-            items[item] += usd * it_mw
-    for campus in dict.fromkeys(placed.campus for placed in design.placed):
-        items["campus"] += index.campuses[campus].fixed_usd_per_year
-    for placed in design.placed:
-        workload = index.workloads[placed.workload]
-        if isinstance(workload, Load):
-            items["placement"] += (
-                workload.usd_per_year_at.get(placed.campus, 0) * placed.it_mw / workload.it_mw
+        if isinstance(load := index.workloads[placed.workload], Load):
+            ledger.pay(
+                moment, "placement", load.usd_per_year_at.get(placed.campus, 0) * placed.it_mw / load.it_mw
             )
-        else:
-            items["accelerators"] += placed.gpus * prices.gpu_usd(scenario, workload)
     for run in runs:
         if run.efficiency:
-            items["lost_efficiency"] += (1 / run.efficiency - 1) * prices.job_value_usd(
-                scenario, index.training[run.id]
-            )
+            value_usd = prices.job_value_usd(scenario, index.training[run.id])
+            ledger.pay(moment, "lost_efficiency", (1 / run.efficiency - 1) * value_usd)
         usd_per_gbps = design.layouts[run.id].variant.transport_usd_per_gbps
-        items["transport"] += usd_per_gbps * sum(link.gbps for link in design.links_of(run.id))
-    _add_network(scenario, design, items)
-    return dict(items)
-
-
-def _add_network(scenario: Scenario, design: Design, items: dict[str, float]) -> None:
-    lit: dict[str, float] = {}
-    for hop in design.hops:
-        items["leases" if hop.offer.lease else "optics"] += hop.wavelengths * hop.offer.wavelength_usd
-        if plant := hop.offer.plant:
-            items["fiber"] += hop.pairs * plant.fiber_usd
-            items["line_systems"] += hop.pairs * plant.line_usd
-            items["switches"] += hop.pairs * plant.switch_usd
-            items["huts"] += racks_per_site(hop) * plant.rack_usd
-            lit |= {route: scenario.index.routes[route].fixed_usd_per_year for route in hop.stretch.routes}
-    items["fiber"] += sum(lit.values())
+        ledger.pay(moment, "transport", usd_per_gbps * sum(link.gbps for link in design.links_of(run.id)))
+    handed_gbps = sum(
+        path.gbps * path.handoffs(scenario) for circuit in design.circuits for path in circuit.paths
+    )
+    ledger.pay(moment, "handoffs", handed_gbps * scenario.economics.handoff_usd_per_gbps_year)
+    for burst in design.bursts:
+        ledger.pay(moment, "bursts", burst.gbps * prices.burst_usd_per_gbps(burst.right, burst.transfer))

@@ -4,22 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from placer.candidates.lanes import Lane, Stretch
+from placer.candidates.lanes import Lane, LitHop
 from placer.candidates.layouts import Layout
-from placer.candidates.offers import Offer
-from placer.scenario.traffic import Rules
-
-
-@dataclass(frozen=True, eq=False)
-class LitHop:
-    stretch: Stretch
-    offer: Offer
-    wavelengths: int
-    pairs: int
-
-    @property
-    def gbps(self) -> float:
-        return self.wavelengths * self.offer.gbps
+from placer.candidates.providers import handoffs, providers_along
+from placer.scenario.model import Scenario
+from placer.scenario.sites import BurstRight
+from placer.scenario.timeline import Moment
+from placer.scenario.traffic import Rules, Transfer
 
 
 @dataclass(frozen=True)
@@ -31,6 +22,14 @@ class HeldPath:
     @property
     def rtt_ms(self) -> float:
         return sum(hop.stretch.rtt_ms for hop in self.hops)
+
+    def handoffs(self, scenario: Scenario) -> int:
+        trail, leased, first = self.lane.lines[0], dict[tuple[int, int], str](), 0
+        for hop in self.hops:
+            last = first + len(hop.stretch.trail.routes)
+            leased |= {(first, last): hop.stretch.provider} if hop.stretch.provider else {}
+            first = last
+        return handoffs(providers_along(scenario, trail, leased))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,19 +82,42 @@ class Placed:
 
 
 @dataclass(frozen=True)
+class Borrowed:
+    """Part of a peak, on a burst right."""
+
+    right: BurstRight
+    transfer: Transfer
+    a: str
+    b: str
+    gbps: float
+
+
+@dataclass(frozen=True)
 class Design:
+    """One moment."""
+
     placed: Sequence[Placed]
     layouts: Mapping[str, Layout]
     served: Sequence[Served]
+    bursts: Sequence[Borrowed]
+    fleets: Mapping[tuple[str, str], int]
+    """The GPUs owned, by accelerator and campus."""
+    hops: Sequence[LitHop]
     circuits: Sequence[RoutedCircuit]
-
-    @cached_property
-    def hops(self) -> list[LitHop]:
-        return list(dict.fromkeys(hop for each in self.circuits for path in each.paths for hop in path.hops))
-
-    @property
-    def lit(self) -> dict[str, float]:
-        return {route: 1 for hop in self.hops for route in hop.stretch.routes}
 
     def links_of(self, job: str) -> list[RoutedCircuit]:
         return [each for each in self.circuits if each.rules.kind == "training" and each.rules.owner == job]
+
+
+@dataclass(frozen=True)
+class Designs:
+    moments: Mapping[Moment, Design]
+    existing: Sequence[LitHop]
+
+    @cached_property
+    def hops(self) -> list[LitHop]:
+        return [hop for design in self.moments.values() for hop in design.hops]
+
+    @cached_property
+    def circuits(self) -> list[RoutedCircuit]:
+        return [circuit for design in self.moments.values() for circuit in design.circuits]

@@ -9,11 +9,20 @@ from placer.check import Violation, check
 from placer.milp.goals import LeastExcess, Stock
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
+from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.solve import findings
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
-from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, with_room_for, workload_it_mw
+from placer.solve.lifts import (
+    LIFTS,
+    Supply,
+    Threshold,
+    kinds_in,
+    offered_it_mw,
+    with_room_for,
+    workload_it_mw,
+)
 from placer.solve.strategy import optimise
 
 ANY_PLAN = 1.0
@@ -30,11 +39,13 @@ LAST_RESORTS = {
 
 def diagnose(search: Search) -> list[Finding]:
     """As many findings as there is time for."""
-    if cut_off := list(findings.cut_off(search.study)):
+    if cut_off := list(
+        dict.fromkeys(each for study in search.horizon.studies.values() for each in findings.cut_off(study))
+    ):
         return cut_off
     ways = []
     with suppress(Stop):
-        for way in _Diagnosis(search.study.scenario, search.clock).ways_out():
+        for way in _Diagnosis(search.horizon.scenario, search.clock).ways_out():
             ways.append(way)
     return findings.numbered([way for way in ways if way]) or [findings.unexplained(search)]
 
@@ -42,12 +53,15 @@ def diagnose(search: Search) -> list[Finding]:
 class _Diagnosis:
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self._scenario, self._clock = scenario, clock
-        self._kinds = [kind for kind, lift in LIFTS.items() if dict(lift(scenario)) != dict(scenario)]
+        self._kinds = kinds_in(scenario)
 
     def ways_out(self) -> Iterator[list[Finding]]:
         """The changes of any one way, made together, give a plan."""
         scenario, alone = self._scenario, False
-        short_in_all = workload_it_mw(scenario) > offered_it_mw(scenario)
+        short_in_all = any(
+            workload_it_mw(each.scenario) > offered_it_mw(each.scenario)
+            for each in timeline.moments(scenario)
+        )
         for kind in ["power"] if short_in_all else self._kinds:
             if (plan := self._plan(self._lifted([kind]))) and not self._has_better_name(kind):
                 alone = True

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
+from placer.candidates.offers import Market
 from placer.candidates.study import Study
 from placer.check import Violation
 from placer.network.graph import FiberGraph
 from placer.network.trails import single_points_of_failure
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
+from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.solve.incumbent import Search
 from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
@@ -18,6 +20,13 @@ UNITS = {
     "efficiency_after_failure": "fraction",
     "jitter": "us",
     "max_campuses": "campuses",
+    "max_open_campuses": "campuses",
+    "min_used_campuses": "campuses",
+    "burst_right": "Gb/s",
+    "capital_budget": "USD",
+    "carbon_cap": "tonnes",
+    "water": "m3",
+    "floor_space": "m2",
 }
 NOUNS = {"campuses": "campus", "routes": "route", "leases": "lease"}
 MOST_NAMES = 4
@@ -27,6 +36,8 @@ def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, exc
     given = lift.limits(scenario)[subject]
     needed = _rounded(given + lift.sign * excess, lift.sign)
     message = f"{subject} needs {_change(lift.field, given, needed)}"
+    if len({str(lift.limits(moment.scenario).get(subject)) for moment in timeline.moments(scenario)}) > 1:
+        message = f"{subject} needs {lift.field} {'raised' if lift.sign > 0 else 'lowered'} by {abs(needed - given):,.10g} in every period"
     if needed <= 0:
         message = f"{subject} needs its {lift.field} of {given:g} left out: no value can be met"
     shortfall, unit = round(abs(needed - given), 9), UNITS.get(limit, "ms")
@@ -36,16 +47,40 @@ def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, exc
 def violated(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -> list[Finding]:
     """What a plan that breaks these limits needs. They are all of one kind."""
     found = {}
-    for violation in violations:
-        lift = LIFTS[violation.rule]
+    for violation in sorted(violations, key=lambda each: each.excess or 0):
+        lift, (then, part) = LIFTS[violation.rule], _moment_of(scenario, plan, violation)
         if isinstance(lift, Supply):
-            finding = _short(scenario, plan, lift, violation)
+            finding = _short(then, part, lift, violation)
         elif violation.rule == "reach":
-            finding = _out_of_reach(plan, violation)
+            finding = _out_of_reach(part, violation)
+        elif violation.rule == "allowed_campuses":
+            finding = _elsewhere(then, part, violation.subject)
         else:
-            finding = _elsewhere(scenario, plan, violation.subject)
-        found[finding.subject] = finding
+            message = (
+                f"there is a plan only without the rule `{violation.rule}`, and in it {violation.message}"
+            )
+            found[violation.subject] = Finding(
+                limit=violation.rule, subject=violation.subject, message=message
+            )
+            continue
+        when = " ".join(str(each) for each in (violation.period, violation.future) if each)
+        found[finding.subject] = (
+            finding.model_copy(update={"message": f"in {when}, {finding.message}"}) if when else finding
+        )
     return list(found.values())
+
+
+def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Scenario, Plan]:
+    """The scenario, and the plan's placements and hops, in the period and future of a violation."""
+    when = (violation.period, violation.future)
+    then = next(
+        (each.scenario for each in timeline.moments(scenario) if (each.period, each.future) == when), scenario
+    )
+    rows = {
+        name: [row for row in getattr(plan, name) if (row.period, row.future) == when]
+        for name in ("placements", "hops")
+    }
+    return then, plan.model_copy(update=rows)
 
 
 def _short(scenario: Scenario, plan: Plan, lift: Supply, violation: Violation) -> Finding:
@@ -101,17 +136,34 @@ def _elsewhere(scenario: Scenario, plan: Plan, workload: str) -> Finding:
 
 def no_diversity(scenario: Scenario, unprotected: Plan) -> Iterator[Finding]:
     """For each circuit of a plan without protection that could not be given any."""
-    study, index = Study(scenario), scenario.index
-    for circuit in unprotected.circuits:
-        owner = index.flows.get(circuit.workload or "") or index.workloads.get(circuit.workload or "")
-        survive = getattr(owner, "survive_fraction", None)
-        if scenario.policy.survive_fraction if survive is None else survive:
-            points = single_points_of_failure(study.graph, circuit.from_, circuit.to)
+    found = {}
+    for moment in timeline.moments(scenario):
+        index, graph = (
+            moment.scenario.index,
+            FiberGraph(moment.scenario, Market(moment.scenario).unusable_routes()),
+        )
+        for circuit in (
+            each
+            for each in unprotected.circuits
+            if (each.period, each.future) == (moment.period, moment.future)
+        ):
+            owner = index.flows.get(circuit.workload or "") or index.workloads.get(circuit.workload or "")
+            survive, diverse = (
+                getattr(owner, name, None) for name in ("survive_fraction", "provider_diverse")
+            )
+            if not (scenario.policy.survive_fraction if survive is None else survive):
+                continue
+            points = single_points_of_failure(graph, circuit.from_, circuit.to)
+            if not points and (scenario.policy.provider_diverse if diverse is None else diverse):
+                points = ["one provider"]
             if points:
                 message = (
                     f"every path from {circuit.from_} to {circuit.to} is cut by the loss of {_any_of(points)}"
                 )
-                yield Finding(limit="diversity", subject=circuit.workload or circuit.from_, message=message)
+                found[message] = Finding(
+                    limit="diversity", subject=circuit.workload or circuit.from_, message=message
+                )
+    yield from found.values()
 
 
 def cut_off(study: Study) -> Iterator[Finding]:
@@ -120,7 +172,9 @@ def cut_off(study: Study) -> Iterator[Finding]:
     index = scenario.index
 
     def places(end: str) -> Sequence[str]:
-        return [end] if end in index.nodes else study.allowed(index.workloads[end])
+        if end in index.workloads:
+            return study.allowed(index.workloads[end])
+        return [end] if end in index.nodes else list(index.campuses)
 
     def joined(one: Sequence[str], two: Sequence[str]) -> bool:
         reached = graph.distances(graph.km, one)[:, [graph.node_number[node] for node in two]]
@@ -156,7 +210,7 @@ def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
 
 
 def unexplained(search: Search) -> Finding:
-    subject = search.study.scenario.name
+    subject = search.horizon.scenario.name
     if not search.clock.left_s:
         outcome = (
             "there is no plan, but its cause was not found" if search.infeasible else "no plan was found"

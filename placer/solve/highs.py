@@ -47,7 +47,7 @@ class Solver:
         try:
             self._compile()
         except InfeasibleConstraintException:
-            model.impossible = True
+            model.failed.add("a constant")
 
     def _compile(self) -> None:
         form = LinearStandardFormCompiler().write(
@@ -117,22 +117,22 @@ class Solver:
         start: Mapping[int, float] | None = None,
         cutoff_usd: float = math.inf,
         on_bound: Callable[[float], None] | None = None,
-        needs_solution: bool = False,
+        patience: float = 1,
         quick: bool = False,
     ) -> Outcome:
-        """Branch and bound. With `needs_solution`, it goes on past `seconds` until it has one."""
+        """Branch and bound. Until it has a solution, it goes on for `patience` times `seconds`."""
         if trivial := self.trivial():
             return trivial
         whole = np.array([column.is_integer() for column in self.columns], dtype=np.uint8)
         whole[list(fractional)] = 0
         highs = self._copy(fixed or {}, most)
         highs.changeColsIntegrality(len(whole), np.arange(len(whole), dtype=np.int32), whole)
-        limit_s = self.clock.left_s if needs_solution else min(seconds, self.clock.left_s)
+        limit_s = min(seconds * patience, self.clock.left_s)
         set_options(highs, time_limit=limit_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT)
         set_options(
             highs,
             mip_feasibility_tolerance=1e-7,
-            objective_bound=cutoff_usd / USD_A_UNIT if whole.any() else math.inf,
+            objective_bound=cutoff_usd / USD_A_UNIT if bool(whole.any()) else math.inf,
         )
         if quick:
             set_options(
@@ -149,12 +149,12 @@ class Solver:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
             return time.monotonic() > until and progress.mip_primal_bound < highspy.kHighsInf
 
-        outcome = self._run(highs, whole.any(), had_enough)
+        outcome = self._run(highs, bool(whole.any()), had_enough)
         if outcome.status == "infeasible" and cutoff_usd == math.inf and not fixed:
             # Presolve has been known to call feasible models infeasible.
             highs.clearSolver()
             set_options(highs, presolve="off")
-            outcome = self._run(highs, whole.any(), had_enough)
+            outcome = self._run(highs, bool(whole.any()), had_enough)
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:
@@ -183,7 +183,7 @@ class Solver:
 
     def trivial(self) -> Outcome | None:
         self.clock.tick()
-        if self.model.impossible:
+        if self.model.failed:
             return INFEASIBLE
         if self.columns:
             return None

@@ -1,22 +1,14 @@
 """A lit hop as a row of the plan."""
 
-import math
 from collections.abc import Collection
 from dataclasses import asdict
 
+from placer.candidates.lanes import LitHop
 from placer.network.graph import Trail
 from placer.physics import channel_plan, optics, transport
 from placer.plan.rows import BandUse, Channel, Hop
 from placer.scenario.catalog import Transport
 from placer.scenario.model import Scenario
-from placer.solve.design import LitHop
-
-
-def racks_per_site(hop: LitHop) -> int:
-    plant = hop.offer.plant
-    if plant and plant.line_system and plant.site_routes:
-        return math.ceil(hop.pairs / plant.line_system.pairs_per_rack)
-    return 0
 
 
 def hop_row(
@@ -52,7 +44,7 @@ def _dark_fields(scenario: Scenario, hop: LitHop) -> dict[str, object]:
         "optic": optic.id,
         "fiber_pairs": hop.pairs,
         "amplifier_sites": len(plant.site_routes),
-        "racks_per_site": racks_per_site(hop),
+        "racks_per_site": hop.racks_per_site,
     }
     if not (system := plant.line_system):
         return fields

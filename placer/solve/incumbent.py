@@ -3,25 +3,27 @@
 import logging
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from placer.candidates.layouts import JobOptions
-from placer.candidates.study import Study
+from placer.candidates.horizon import Horizon
 from placer.check import check
 from placer.milp.campuses import Campuses
-from placer.milp.capacity import Capacity
 from placer.milp.goals import COST_WEIGHT, EXCESS_USD, LeastExcess
-from placer.milp.model import Expr
+from placer.milp.model import Expr, Model
+from placer.milp.network import Network
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
 from placer.solve.assembly import assemble
 from placer.solve.clock import Clock
-from placer.solve.design import Design
+from placer.solve.design import Designs
 from placer.solve.progress import Progress
 
 log = logging.getLogger("placer.solve")
 
 NOISE_USD = 0.01
+# Minimising the worst future alone would leave the others careless.
+WEIGHT_OF_OTHER_FUTURES = 0.01
 
 
 class Search:
@@ -39,9 +41,8 @@ class Search:
         self.clock, self.gap_asked, self.goal, self._progress = clock, gap, goal, progress
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
-        self.study = Study(scenario, clock.tick)
-        self.jobs = {job.id: JobOptions(self.study, job) for job in scenario.training}
-        self.design: Design | None = None
+        self.horizon = Horizon(scenario, clock.tick)
+        self.designs: Designs | None = None
         self.plan: Plan | None = None
         self.usd, self.bound_usd = math.inf, 0.0
         self.network_bound_usd = 0.0
@@ -64,25 +65,25 @@ class Search:
     def finished(self) -> bool:
         return self.infeasible or self.gap <= self.gap_asked
 
-    def objective_usd(self, campuses: Campuses, capacity: Capacity | None) -> Expr:
-        return self.goal.objective_usd(campuses, capacity) if self.goal else campuses.model.cost()
+    def objective_usd(
+        self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None, proves: bool
+    ) -> Expr:
+        if self.goal:
+            return self.goal.objective_usd(model, campuses, network)
+        return model.cost(0 if proves else WEIGHT_OF_OTHER_FUTURES)
 
-    def offer(self, design: Design, same_circuits: bool = False) -> bool:
-        """Keep a design if it passes the checker and is the best so far. Says whether it passed."""
-        plan = assemble(self.study, self.jobs, design)
-        if violations := check(self.study.scenario, plan).violations:
+    def offer(self, designs: Designs, same_circuits: bool = False) -> bool:
+        """Keep designs if they pass the checker and are the best so far. Says whether they passed."""
+        plan = assemble(self.horizon, designs)
+        if violations := check(self.horizon.scenario, plan).violations:
             self.last_refusal = str(violations[0])
             log.debug("%.1f s: a design fails the check: %s", self.clock.elapsed_s, self.last_refusal)
             return False
         usd = self._score_usd(plan)
-        log.debug(
-            "%.1f s: a plan at %.0f, network %s",
-            self.clock.elapsed_s,
-            usd,
-            plan.cost and plan.cost.network_usd_per_year,
-        )
-        if usd < self.usd - NOISE_USD:
-            self.design, self.plan, self.usd = design, plan, usd
+        log.debug("%.1f s: a plan at %.0f", self.clock.elapsed_s, usd)
+        tidier = self.plan and usd < self.usd + NOISE_USD and _expected_usd(plan) < _expected_usd(self.plan)
+        if usd < self.usd - NOISE_USD or tidier:
+            self.designs, self.plan, self.usd = designs, plan, usd
             self.first_plan_s = self.first_plan_s or self.clock.elapsed_s
             self.network_bound_usd = self.network_bound_usd if same_circuits else 0
             self._report()
@@ -90,7 +91,7 @@ class Search:
 
     def _score_usd(self, plan: Plan) -> float:
         assert plan.cost
-        usd = plan.cost.total_usd_per_year - self.study.committed_usd
+        usd = plan.cost.total_usd_per_year - self.horizon.committed_usd
         if not self.goal:
             return usd
         violations = check(self.goal.original, plan).violations
@@ -111,12 +112,16 @@ class Search:
 
     def _report(self) -> None:
         if self._progress and not self.infeasible:
-            committed_usd = self.study.committed_usd
+            committed_usd = self.horizon.committed_usd
             total_usd = committed_usd + self.usd if self.plan else None
             bound_usd = committed_usd + min(self.bound_usd, self.usd) if self.bound_usd else None
             gap = self.gap if self.plan and self.bound_usd else None
             with self._lock:
                 self._progress(Progress(self.clock.elapsed_s, self._stage, total_usd, bound_usd, gap))
+
+
+def _expected_usd(plan: Plan) -> float:
+    return sum(future.probability * future.present_value_usd for future in plan.futures)
 
 
 def relative_gap(usd: float, bound_usd: float) -> float:

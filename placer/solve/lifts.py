@@ -1,5 +1,7 @@
 """Copies of a scenario with one kind of limit loosened, for the diagnosis."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,21 +10,47 @@ from typing import Any
 from placer.candidates import prices
 from placer.physics.serving import least_gpus
 from placer.plan.rows import Finding
+from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.scenario.sites import Campus
 
 # In place of no limit, for fields that must have one.
 AMPLE_MS = 1e7
 LEAST_EFFICIENCY = 0.01
+WORKLOADS = ("training", "inference", "loads")
+EQUIPMENT = ("optics", "line_systems", "switches", "transports", "accelerators")
+
+Edit = Callable[[Scenario, str, Any], Mapping[str, object]]
+"""From a scenario, a row's id and the row, to the fields to change."""
 
 
-def _edited(
-    scenario: Scenario, tables: tuple[str, ...], edit: Callable[[Any], Mapping[str, object]]
-) -> Scenario:
-    rows = {
-        table: tuple(row.model_copy(update=edit(row)) for row in getattr(scenario, table)) for table in tables
-    }
-    return scenario.model_copy(update=rows)
+def _rows(scenario: Scenario, part: str) -> dict[str, Any]:
+    """A table by id; a section is one row, under its own name."""
+    rows = getattr(scenario, part)
+    return {row.id: row for row in rows} if isinstance(rows, tuple) else {part: rows}
+
+
+def _edited(scenario: Scenario, parts: tuple[str, ...], edit: Edit) -> Scenario:
+    """In every period and future."""
+
+    def once(moment: Scenario) -> Scenario:
+        changed = {}
+        for part in parts:
+            rows = tuple(
+                row.model_copy(update=edit(moment, name, row)) for name, row in _rows(moment, part).items()
+            )
+            changed[part] = rows if isinstance(getattr(moment, part), tuple) else rows[0]
+        return moment.model_copy(update=changed)
+
+    return timeline.edited(scenario, once)
+
+
+def _setting(parts: tuple[str, ...], **fields: object) -> Callable[[Scenario], Scenario]:
+    return lambda scenario: _edited(scenario, parts, lambda *_: fields)
+
+
+def _all_of(*lifts: Callable[[Scenario], Scenario]) -> Callable[[Scenario], Scenario]:
+    return lambda scenario: functools.reduce(lambda lifted, lift: lift(lifted), lifts, scenario)
 
 
 @dataclass(frozen=True)
@@ -39,17 +67,23 @@ class Threshold:
         return self.loosened(scenario, dict.fromkeys(self.limits(scenario), math.inf))
 
     def limits(self, scenario: Scenario) -> dict[str, float]:
-        rows = (row for table in self.tables for row in getattr(scenario, table))
-        return {row.id: limit for row in rows if (limit := getattr(row, self.field)) is not None}
+        """Of a limit that changes over time, the tightest."""
+        found: dict[str, float] = {}
+        for moment, table in itertools.product(timeline.moments(scenario), self.tables):
+            for name, row in _rows(moment.scenario, table).items():
+                if (limit := getattr(row, self.field)) is not None:
+                    found[name] = min(limit, found.get(name, limit), key=lambda each: self.sign * each)
+        return found
 
     def loosened(self, scenario: Scenario, by: Mapping[str, float]) -> Scenario:
-        def edit(row: Any) -> dict[str, object]:
-            if row.id not in by or (limit := getattr(row, self.field)) is None:
+        def edit(_: Scenario, name: str, row: Any) -> dict[str, object]:
+            if name not in by or (limit := getattr(row, self.field)) is None:
                 return {}
-            if by[row.id] == math.inf:
+            if by[name] == math.inf:
                 looser = self.lifted is None or self.sign * self.lifted > self.sign * limit
                 return {self.field: self.lifted} if looser else {}
-            return {self.field: round(limit + by[row.id]) if self.whole else limit + self.sign * by[row.id]}
+            moved = limit + self.sign * by[name]
+            return {self.field: round(moved) if self.whole else moved}
 
         return _edited(scenario, self.tables, edit)
 
@@ -68,15 +102,15 @@ class Supply:
     ample: Callable[[Scenario, Any], float | None] = lambda *_: None
 
     def __call__(self, scenario: Scenario) -> Scenario:
-        return _edited(scenario, (self.table,), lambda row: {self.field: self.ample(scenario, row)})
+        return _edited(scenario, (self.table,), lambda moment, _, row: {self.field: self.ample(moment, row)})
 
     def limits(self, scenario: Scenario) -> dict[str, float]:
         return {row.id: getattr(row, self.field) for row in getattr(scenario, self.table)}
 
     def loosened(self, scenario: Scenario, by: Mapping[str, float]) -> Scenario:
-        def edit(row: Any) -> dict[str, object]:
+        def edit(_: Scenario, name: str, row: Any) -> dict[str, object]:
             limit = getattr(row, self.field)
-            return {self.field: type(limit)(limit + by[row.id])} if row.id in by else {}
+            return {self.field: type(limit)(limit + by[name])} if name in by and limit is not None else {}
 
         return _edited(scenario, (self.table,), edit)
 
@@ -107,20 +141,28 @@ def _ample_mw(scenario: Scenario, campus: Campus) -> float:
     return max(campus.power_mw, (1.01 * workload_it_mw(scenario) + 10) * campus.pue)
 
 
-def _diversity(scenario: Scenario) -> Scenario:
-    lifted = _edited(scenario, ("training", "inference", "flows"), lambda _: {"survive_fraction": 0})
-    return lifted.model_copy(update={"policy": scenario.policy.model_copy(update={"survive_fraction": 0})})
-
-
-def _reach(scenario: Scenario) -> Scenario:
-    endless = {"reach_km": None, "required_osnr_db": None, "max_dispersion_ps_per_nm": None}
+def _without_protection(scenario: Scenario) -> Scenario:
+    parts = ("policy", "training", "inference", "flows")
     return _edited(
-        _edited(scenario, ("optics",), lambda _: endless), ("line_systems",), lambda _: {"max_spans": None}
+        scenario, parts, lambda _, __, row: {"survive_fraction": 0} if row.survive_fraction else {}
     )
 
 
-def _allowed_campuses(scenario: Scenario) -> Scenario:
-    return _edited(scenario, ("training", "inference", "loads"), lambda _: {"campuses": None})
+def _with_hindsight(scenario: Scenario) -> Scenario:
+    return scenario.model_copy(update={"future_known_from": None})
+
+
+def _without_campus_pins(scenario: Scenario) -> Scenario:
+    unpinned = _edited(
+        scenario, ("campuses",), lambda _, __, row: {"use": "optional"} if row.use == "required" else {}
+    )
+    return _setting(WORKLOADS, required_campuses=())(unpinned)
+
+
+def _without_route_pins(scenario: Scenario) -> Scenario:
+    return _edited(
+        scenario, ("routes",), lambda _, __, row: {"use": "optional"} if row.use == "required" else {}
+    )
 
 
 LIFTS: Mapping[str, Callable[[Scenario], Scenario]] = {
@@ -136,9 +178,34 @@ LIFTS: Mapping[str, Callable[[Scenario], Scenario]] = {
     "jitter": Threshold(("training",), "max_jitter_us", None),
     "delay_spread": Threshold(("training",), "max_delay_spread_ms", None),
     "max_campuses": Threshold(("training",), "max_campuses", 16),
-    "reach": _reach,
-    "diversity": _diversity,
+    "burst_right": Threshold(("burst_rights",), "max_gbps", None),
+    "hubs": _setting(("policy",), hubs=()),
+    "required_route": _without_route_pins,
+    "reach": _all_of(
+        _setting(("optics",), reach_km=None, required_osnr_db=None, max_dispersion_ps_per_nm=None),
+        _setting(("line_systems",), max_spans=None),
+    ),
+    "diversity": _without_protection,
+    "not_yet_available": _setting(EQUIPMENT, available_from=None),
+    "capital_budget": Threshold(("economics",), "capital_budget_usd", None),
+    "carbon_cap": Threshold(("policy",), "carbon_cap_tonnes_per_year", None),
+    "water": Threshold(("campuses",), "water_m3_per_year", None),
+    "floor_space": Threshold(("campuses",), "floor_m2", None),
+    "max_open_campuses": Threshold(("policy",), "max_campuses", 10**6),
+    "min_used_campuses": Threshold(("policy",), "min_campuses", 0, -1),
+    "required_campus": _without_campus_pins,
+    "campus_loss": _setting(("inference",), survives_campus_loss=False),
+    "same_in_all_futures": _with_hindsight,
     "power": Supply("campuses", "power_mw", "MW", _ample_mw),
-    "allowed_campuses": _allowed_campuses,
+    "allowed_campuses": _setting(WORKLOADS, campuses=None),
 }
 """By the checker's name for each limit, in the order in which they are reported."""
+
+
+def kinds_in(scenario: Scenario) -> list[str]:
+    """The kinds of limit that a scenario has."""
+
+    def content(each: Scenario) -> object:
+        return each.future_known_from, [dict(moment.scenario) for moment in timeline.moments(each)]
+
+    return [kind for kind, lift in LIFTS.items() if content(lift(scenario)) != content(scenario)]

@@ -10,6 +10,7 @@ from placer.candidates.survey import Survey
 from placer.milp.model import Var
 from placer.milp.relaxed import RelaxedModel, Sketch
 from placer.milp.relaxed_training import RelaxedJob
+from placer.scenario.timeline import Moment
 from placer.solve.dive import Decisions, dive
 from placer.solve.highs import Outcome, Solver, Values
 from placer.solve.incumbent import Search
@@ -27,18 +28,22 @@ ROUNDING = (
     ("units", False),
     ("gateway", False),
     ("in_catchment", False),
+    ("campus_used", False),
+    ("power_blocks", False),
 )
 Fixed = dict[int, float]
 
 
 class Placing:
-    def __init__(self, search: Search, survey: Survey) -> None:
-        self._relaxed, self._groups = RelaxedModel(survey, likely=True), survey.groups
-        self._solver = Solver(
-            self._relaxed.model, search.objective_usd(self._relaxed.campuses, None), search.clock
-        )
-        self._linear = Linear(self._solver, self._relaxed.separate)
-        self._jobs = list(self._relaxed.jobs.values())
+    def __init__(self, search: Search, surveys: Mapping[Moment, Survey]) -> None:
+        relaxed = self._relaxed = RelaxedModel(search.horizon, surveys, likely=True)
+        objective_usd = search.objective_usd(relaxed.model, relaxed.campuses, None, False)
+        self._solver = Solver(relaxed.model, objective_usd, search.clock)
+        self._linear = Linear(self._solver, relaxed.separate)
+        self._jobs = relaxed.jobs
+        self._names = list(dict.fromkeys(job.job.id for job in self._jobs))
+        self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
+        self._seconds = MOVE_S * math.sqrt(len(surveys))
         self._random = random.Random(0)
         self._best: Values | None = None
         self.usd = math.inf
@@ -92,8 +97,14 @@ class Placing:
 
     def _dive(self, fixed: Fixed) -> Fixed | None:
         outcome = self._relax(fixed, 2)
-        loads = self._relaxed.whole_loads[:CHOICES_TO_TRY]
-        for workload in (*loads, *sorted(self._jobs, key=lambda job: -job.total_it_mw)):
+        loads = [
+            each.campuses.hosts[load]
+            for each in self._relaxed.moments.values()
+            for load in each.whole_loads[:CHOICES_TO_TRY]
+        ]
+        workloads: list[Mapping[str, Var] | RelaxedJob] = [*loads]
+        workloads += sorted(self._jobs, key=lambda job: -job.total_it_mw)
+        for workload in workloads:
             if outcome.values is None:
                 return None
             self._solver.load(outcome.values)
@@ -103,12 +114,13 @@ class Placing:
                     break
         return None if outcome.values is None else fixed
 
-    def _choices(self, workload: str | RelaxedJob) -> Iterator[Fixed]:
+    def _choices(self, workload: Mapping[str, Var] | RelaxedJob) -> Iterator[Fixed]:
         """A load's campuses, or a job's sets of groups, likeliest first."""
         column = self._solver.column
-        if isinstance(workload, str):
-            hosts = sorted(self._relaxed.campuses.hosts[workload].values(), key=lambda hosted: -hosted.value)
-            return ({column(hosted): 1} for hosted in hosts)
+        if not isinstance(workload, RelaxedJob):
+            return (
+                {column(hosted): 1} for hosted in sorted(workload.values(), key=lambda hosted: -hosted.value)
+            )
         used = workload.groups_used
         return ({column(used[g][1]): g in groups for g in used} for groups in workload.likeliest_groups())
 
@@ -116,10 +128,15 @@ class Placing:
         first = cutoff_usd == math.inf
         gap = 10 * MOVE_GAP if first else MOVE_GAP
         found = self._solver.search(
-            MOVE_S, gap, fixed=fixed, cutoff_usd=cutoff_usd, needs_solution=first, quick=not first
+            self._seconds,
+            gap,
+            fixed=fixed,
+            cutoff_usd=cutoff_usd,
+            patience=math.inf if first else 1,
+            quick=not first,
         )
         if not first:
-            self._size = max(2, min(len(self._jobs), self._size + (-1 if found.status == "stopped" else 1)))
+            self._size = max(2, min(len(self._names), self._size + (-1 if found.status == "stopped" else 1)))
         return None if found.values is None else self._price(self._solver.integers(found.values))
 
     def move(self) -> Sketch | None:
@@ -136,7 +153,7 @@ class Placing:
             fixed |= {column: best[column] for column in self._solver.named("load_at")}
         hint = self._relax(fixed, 2)
         if hint.values is None or hint.usd >= self.usd * (1 - MOVE_GAP):
-            self._size = min(len(self._jobs), self._size + 1)
+            self._size = min(len(self._names), self._size + 1)
             return None
         fixed |= dict.fromkeys(self._unpromising(free, hint.values), 0)
         return self._settle(fixed, self.usd * (1 - MOVE_GAP / 10))
@@ -145,7 +162,7 @@ class Placing:
         """Jobs that share campuses with one picked at random come first: only they can trade places with it."""
         assert self._best is not None
         self._solver.load(self._best)
-        jobs = self._random.sample(self._jobs, len(self._jobs))
+        jobs = self._random.sample(self._jobs, len(self._names))
         if jobs and self._moves % 2:
             near = {
                 campus
@@ -154,10 +171,11 @@ class Placing:
                 for campus in group
             }
             jobs.sort(key=lambda job: near.isdisjoint(job.chosen_campuses()))
-        return jobs[: self._size]
+        names = list(dict.fromkeys(job.job.id for job in jobs))[: self._size]
+        return [job for job in jobs if job.job.id in names]
 
     def _unpromising(self, free: Sequence[RelaxedJob], hint: Values) -> list[int]:
-        best, numbers, opened = self._best, self._solver.numbers, self._relaxed.campuses.open
+        best, numbers, moments = self._best, self._solver.numbers, self._relaxed.campuses.values()
         assert best is not None
 
         def unused(variables: Iterable[Var]) -> bool:
@@ -170,7 +188,7 @@ class Placing:
         ]
         for group in self._groups:
             hosts = [job.hosts[campus] for job in free for campus in group if campus in job.hosts]
-            campuses = [opened[campus] for campus in group if campus in opened]
+            campuses = [each.open[campus] for each in moments for campus in group if campus in each.open]
             if unused(campuses):
                 columns += numbers(campuses)
             elif unused(hosts) and len(self._groups) > 12:

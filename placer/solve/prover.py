@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from placer.candidates.survey import Survey
 from placer.milp.relaxed import RelaxedModel
+from placer.scenario.timeline import Moment
 from placer.solve.clock import Stop
 from placer.solve.highs import Outcome, Solver
 from placer.solve.incumbent import Search
@@ -19,12 +20,12 @@ log = logging.getLogger("placer.solve")
 
 DECISIVE = ("load_at", "in_catchment")
 LESS_DECISIVE = ("kv_joined", "campus_open", "other_family", "gateway")
-LEAST_DECISIVE = ("hosts", "units")
+LEAST_DECISIVE = ("hosts", "units", "campus_used", "power_blocks")
 
 
 class Prover:
-    def __init__(self, search: Search, survey: Survey) -> None:
-        self._search, self._survey = search, survey
+    def __init__(self, search: Search, surveys: Mapping[Moment, Survey]) -> None:
+        self._search, self._surveys = search, surveys
         self._clock = search.clock.apart()
         self.leaves: deque[dict[str, list[int]]] = deque()
         """The whole-number solutions that it came across."""
@@ -33,17 +34,19 @@ class Prover:
 
     @cached_property
     def _tree(self) -> Tree:
-        relaxed = RelaxedModel(self._survey, likely=False)
-        solver = Solver(relaxed.model, self._search.objective_usd(relaxed.campuses, None), self._clock)
+        relaxed = RelaxedModel(self._search.horizon, self._surveys, likely=False)
+        solver = Solver(
+            relaxed.model,
+            self._search.objective_usd(relaxed.model, relaxed.campuses, None, True),
+            self._clock,
+        )
 
         def keep(leaf: Outcome) -> None:
             assert leaf.values is not None
             solver.load(leaf.values)
             self.leaves.append(relaxed.model.choices())
 
-        groups = [
-            solver.numbers(used for _, used in job.groups_used.values()) for job in relaxed.jobs.values()
-        ]
+        groups = [solver.numbers(used for _, used in job.groups_used.values()) for job in relaxed.jobs]
         tiers = [
             [*map(solver.named, DECISIVE), *groups, *map(solver.named, LESS_DECISIVE)],
             [*map(solver.named, LEAST_DECISIVE)],
@@ -78,7 +81,7 @@ class Prover:
         thread.start()
         try:
             yield
-            while linger and thread.is_alive() and self._search.plan:
+            while linger and thread.is_alive() and self._search.plan and self._search.clock.left_s:
                 thread.join(0.05)
         finally:
             self._clock.stop()

@@ -1,5 +1,6 @@
 """Reading a design from the values of a model's variables."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,18 +9,24 @@ from typing import TypeVar
 from pyomo.core import value
 
 from placer.candidates import prices
-from placer.candidates.lanes import Lane, State, Step, Stretch
-from placer.milp.capacity import Capacity
+from placer.candidates.lanes import Lane, LitHop, State, Step, Stretch
 from placer.milp.circuits import Circuit
-from placer.milp.exact import ExactModel
+from placer.milp.exact import ExactModel, Workloads
+from placer.milp.network import Network
 from placer.milp.serving import Service
-from placer.solve.design import Design, HeldPath, LitHop, Placed, RoutedCircuit, Served
+from placer.scenario.timeline import Moment
+from placer.solve.design import Borrowed, Design, Designs, HeldPath, Placed, RoutedCircuit, Served
 
 NOISE = 1e-7
 Key = TypeVar("Key")
 
 
-def read_design(exact: ExactModel) -> Design:
+def read_designs(exact: ExactModel) -> Designs:
+    return Designs({moment: _design(exact, moment) for moment in exact.workloads}, exact.network.existing)
+
+
+def _design(whole: ExactModel, moment: Moment) -> Design:
+    exact = whole.workloads[moment]
     placed = list(_placed(exact))
     hosts = {(each.workload, each.campus) for each in placed} | {(None, each.campus) for each in placed}
     served = [each for service in exact.services for each in _served(exact, service)]
@@ -39,11 +46,18 @@ def read_design(exact: ExactModel) -> Design:
             for job in exact.jobs
         },
         [replace(row, circuit=numbers[circuit]) if circuit else row for row, circuit in served],
-        read_circuits(exact.capacity, circuits),
+        [
+            Borrowed(right, transfer, a, b, gbps.value)
+            for right, parts in exact.traffic.bursts.bought.items()
+            for transfer, a, b, gbps in parts
+            if gbps.value > NOISE
+        ],
+        {key: math.ceil(value(owned[moment]) - 1e-4) for key, owned in whole.estate.fleets.items()},
+        *read_network(whole.network, moment, circuits),
     )
 
 
-def _placed(exact: ExactModel) -> Iterator[Placed]:
+def _placed(exact: Workloads) -> Iterator[Placed]:
     scenario = exact.campuses.study.scenario
     gpus = [
         (job.options.job, "train", campus, count) for job in exact.jobs for campus, count in job.gpus.items()
@@ -59,7 +73,7 @@ def _placed(exact: ExactModel) -> Iterator[Placed]:
                 yield Placed(load.id, "load", campus, 0, part * load.it_mw)
 
 
-def _served(exact: ExactModel, service: Service) -> Iterator[tuple[Served, Circuit | None]]:
+def _served(exact: Workloads, service: Service) -> Iterator[tuple[Served, Circuit | None]]:
     """Each row with its KV circuit, which has no number yet."""
     circuits = exact.traffic.kv_circuits
     for audience in service.audiences:
@@ -87,14 +101,24 @@ def _take(room: dict[Key, float], amount: float) -> Iterator[tuple[Key, float]]:
             yield key, part
 
 
-def read_circuits(capacity: Capacity, circuits: Sequence[Circuit]) -> list[RoutedCircuit]:
+def read_network(
+    network: Network, moment: Moment, circuits: Sequence[Circuit]
+) -> tuple[list[LitHop], list[RoutedCircuit]]:
     room: dict[Stretch, dict[LitHop, float]] = defaultdict(dict)
-    for stretch, bought in capacity.bought.items():
+    for stretch, bought in network.capacity[moment].bought.items():
         for offer, purchase in bought.items():
             if wavelengths := round(purchase.wavelengths.value):
                 hop = LitHop(stretch, offer, wavelengths, round(value(purchase.pairs)))
                 room[stretch][hop] = hop.gbps
-    return [_routed(circuit, room) for circuit in circuits]
+    lit = [hop for hops in room.values() for hop in hops]
+    routed = [_routed(circuit, room) for circuit in circuits]
+    if (
+        len(network.capacity) > 1
+        or network.existing
+        or any(route.use == "required" for route in moment.scenario.routes)
+    ):
+        return lit, routed
+    return list(dict.fromkeys(hop for each in routed for path in each.paths for hop in path.hops)), routed
 
 
 def _routed(circuit: Circuit, room: Mapping[Stretch, dict[LitHop, float]]) -> RoutedCircuit:

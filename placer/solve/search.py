@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from placer.check import check
-from placer.plan.model import Plan
-from placer.plan.rows import Finding
+from placer.plan.model import Plan, Status
+from placer.procurement import complete
 from placer.scenario.model import Scenario
 from placer.scenario.settings import SolverSettings
 from placer.solve.clock import Clock, Stop
@@ -14,10 +14,12 @@ from placer.solve.diagnosis import diagnose
 from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
+from placer.solve.regret import with_regret
 from placer.solve.rewire import Rewiring, network_usd
 from placer.solve.strategy import optimise
 
 SHARE_FOR_PLACEMENT = 0.75
+SHARE_BEFORE_REGRET = 0.7
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
 
@@ -31,21 +33,15 @@ def solve(
     progress: Callable[[Progress], None] | None = None,
 ) -> Plan:
     given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
-    settings = SolverSettings(
-        **dict(scenario.solver) | {key: each for key, each in given.items() if each is not None}
+    settings = SolverSettings.model_validate(
+        dict(scenario.solver) | {k: each for k, each in given.items() if each is not None}
     )
     clock = Clock(settings.time_limit_s)
-    findings: list[Finding] = []
     with clock.catching_interrupts():
         search = Search(scenario, clock, settings.gap, progress, threads=settings.threads)
-        with ExitStack() as background:
-            with suppress(Stop), clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
-                optimise(search, background)
-            every_path = _rewire(search)
-        if not search.plan:
-            search.begin("looking for the cause")
-            findings = diagnose(search)
-        plan = _finished(search, every_path) if search.plan else _refusal(search, findings)
+        with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
+            every_path = _plan(search)
+        plan = _finished(search, every_path) if search.plan else _refusal(search)
     record = {
         "gap_asked": settings.gap,
         "solve_s": clock.elapsed_s,
@@ -56,41 +52,51 @@ def solve(
     plan = plan.model_copy(update=record)
     if search.plan and (violations := check(scenario, plan).violations):
         raise SolverFault(f"the plan fails its check: {violations[0]}")
-    return plan
+    return complete(scenario, plan) if search.plan else plan
 
 
-def _rewire(search: Search) -> bool:
-    """Says whether the network's bound is over every path."""
-    if not (search.design and search.design.circuits):
+def _plan(search: Search) -> bool | None:
+    with ExitStack() as background:
+        with suppress(Stop), search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
+            optimise(search, background)
+        return _rewire(search)
+
+
+def _rewire(search: Search) -> bool | None:
+    """Says whether the network's bound is over every path; None if there was no time to find one."""
+    if not (search.designs and search.designs.hops):
         return True
-    every_path = True
+    every_path = None
     with suppress(Stop):
         search.begin("refining the network")
         rewiring = Rewiring(search)
         every_path = rewiring.has_every_path
         rewiring.solve()
-    return every_path
+    return every_path if search.network_bound_usd or not network_usd(search) else None
 
 
-def _refusal(search: Search, findings: list[Finding]) -> Plan:
-    status = "infeasible" if search.infeasible else "no_plan"
-    return Plan(scenario=search.study.scenario.name, status=status, diagnosis=tuple(findings))
+def _refusal(search: Search) -> Plan:
+    search.begin("looking for the cause")
+    status: Status = "infeasible" if search.infeasible else "no_plan"
+    return Plan(scenario=search.horizon.scenario.name, status=status, diagnosis=tuple(diagnose(search)))
 
 
-def _finished(search: Search, every_path: bool) -> Plan:
+def _finished(search: Search, every_path: bool | None) -> Plan:
     assert search.plan and search.plan.cost
     gap, bound_usd = _gap_and_bound(search.usd, search.bound_usd)
     network_gap, network_bound_usd = _gap_and_bound(network_usd(search), search.network_bound_usd)
-    total_usd = search.plan.cost.total_usd_per_year
+    level_usd = search.plan.cost.total_usd_per_year - (search.usd - bound_usd)
     bounds = {
-        "bound_usd_per_year": total_usd - (search.usd - bound_usd),
-        "network_bound_usd_per_year": network_bound_usd,
+        "bound_usd_per_year": level_usd,
+        "bound_present_value_usd": level_usd * search.horizon.years if search.plan.periods else None,
+        "network_bound_usd_per_year": None if every_path is None else network_bound_usd,
     }
     return search.plan.model_copy(
         update={
             "status": "optimal" if gap <= search.gap_asked else "feasible",
             "gap": gap,
-            "network_gap": network_gap,
+            "network_gap": None if every_path is None else network_gap,
+            "futures": with_regret(search, search.plan.futures),
             "first_plan_s": search.first_plan_s,
             "candidates": _candidates(search, every_path),
             "cost": search.plan.cost.model_copy(update=bounds),
@@ -105,13 +111,15 @@ def _gap_and_bound(usd: float, bound_usd: float) -> tuple[float, float]:
     return gap, bound_usd if gap else usd
 
 
-def _candidates(search: Search, every_path: bool) -> str:
+def _candidates(search: Search, every_path: bool | None) -> str:
     if search.is_exhaustive and every_path:
         return "Every layout, simple path, hop and optic was a candidate."
+    if every_path is None:
+        return "The bound holds for every layout, simple path, hop and optic. There was no time to bound the network."
     if every_path:
         return "The bounds hold for every layout, simple path, hop and optic."
     return (
         "The bound holds for every layout, simple path, hop and optic. The network gap is over about "
-        f"{search.study.scenario.solver.paths_per_circuit} paths a circuit, with hops that end where lit fiber "
+        f"{search.horizon.scenario.solver.paths_per_circuit} paths a circuit, with hops that end where lit fiber "
         "branches or reach runs out, and the optics that are cheapest at some load."
     )

@@ -4,7 +4,7 @@ import math
 import os
 from contextlib import ExitStack
 
-from placer.candidates.survey import Survey
+from placer.candidates.survey import surveys
 from placer.milp.relaxed import Sketch
 from placer.solve.incumbent import Search
 from placer.solve.placing import Placing
@@ -23,7 +23,7 @@ class Staged:
         """With a second core, the bound goes on rising until `background` closes."""
         self._search = search
         search.begin("listing layouts")
-        survey = Survey(search.study, search.jobs)
+        survey = surveys(search.horizon)
         self._placing, self._prover = Placing(search, survey), Prover(search, survey)
         self._side_by_side = min(search.threads or math.inf, os.cpu_count() or 1) > 1
         if self._side_by_side:
@@ -55,8 +55,8 @@ class Staged:
             realise(search, self._best, MOST_BREADTH)
 
     def _note(self, sketch: Sketch | None) -> None:
-        if sketch and sketch.placement not in self._built:
-            self._waiting[sketch.placement] = sketch
+        if sketch and sketch.outline not in self._built:
+            self._waiting[sketch.outline] = sketch
 
     def _is_urgent(self) -> bool:
         """There is no plan, little time, or a sketch that could close the gap."""
@@ -67,8 +67,8 @@ class Staged:
     def _build_cheapest(self) -> None:
         search = self._search
         sketch = min(self._waiting.values(), key=lambda each: each.usd)
-        del self._waiting[sketch.placement]
-        self._built.add(sketch.placement)
+        del self._waiting[sketch.outline]
+        self._built.add(sketch.outline)
         # A sketch's price is only an estimate, so one slightly dearer than the best plan's may still beat it.
         if self._best and sketch.usd > self._best.usd + 2 * abs(search.usd - self._best.usd):
             self._waiting.clear()

@@ -2,11 +2,13 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from placer.milp.capacity import Capacity
+from placer.candidates.lanes import Stretch
 from placer.milp.circuits import Circuit
 from placer.milp.model import Var
+from placer.milp.network import Network
 from placer.solve.dive import Decisions, dive
 from placer.solve.highs import Outcome, Solver, Values
 from placer.solve.linear import Linear
@@ -21,6 +23,7 @@ DIVE = (
     ("route_lit", True),
     ("stretch_in_use", False),
 )
+PATIENCE = 4
 TIDY_USD_PER_GBPS = 0.002
 
 
@@ -36,7 +39,7 @@ def tidy(solver: Solver, values: Values, circuits: Sequence[Circuit]) -> None:
 
 
 def dive_then_buy(
-    solver: Solver, capacity: Capacity, seconds: float, gap_usd: float, cutoff_usd: float
+    solver: Solver, network: Network, seconds: float, gap_usd: float, cutoff_usd: float
 ) -> Outcome:
     """Its bound is the linear relaxation's."""
     linear = Linear(solver)
@@ -53,7 +56,7 @@ def dive_then_buy(
             return Outcome("stopped", bound_usd=root.usd)
         if (
             rough.values is not None
-            and (found := buy(solver, capacity, rough.values, seconds, gap_usd)).values is not None
+            and (found := buy(solver, network, rough.values, seconds, gap_usd)).values is not None
         ):
             break
     else:
@@ -61,20 +64,25 @@ def dive_then_buy(
     return Outcome("stopped", found.usd, root.usd, found.values)
 
 
-def buy(solver: Solver, capacity: Capacity, rough: Values, seconds: float, gap_usd: float) -> Outcome:
+def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd: float) -> Outcome:
     """Whole wavelengths and pairs, close to what a rough solution carries on each stretch; then whole GPUs."""
     solver.load(rough)
-    most = {}
-    for bought in capacity.bought.values():
+    most: dict[int, float] = {}
+    carried: dict[Stretch, float] = defaultdict(float)
+    stretches = [each for capacity in network.capacity.values() for each in capacity.bought.items()]
+    for stretch, bought in stretches:
         gbps = sum(offer.gbps * purchase.wavelengths.value for offer, purchase in bought.items())
+        carried[stretch] = max(carried[stretch], gbps)
+    for stretch, bought in stretches:
+        gbps = carried[stretch]
         for offer, purchase in bought.items():
             wavelengths = math.ceil(1.1 * gbps / offer.gbps) if gbps > 1e-4 else 0
             most |= dict.fromkeys(solver.numbers([purchase.wavelengths]), wavelengths)
     settled = solver.named("layout", "gateway", "circuit_on", "room_to_round")
     fixed = {column: round(rough[column]) for column in settled}
-    gpus = solver.named("gpus")
+    gpus = solver.named("gpus", "idle_gpus", "gpu_total")
     found = solver.search(
-        seconds, gap_usd=gap_usd, fixed=fixed, most=most, fractional=gpus, needs_solution=True, quick=True
+        seconds, gap_usd=gap_usd, fixed=fixed, most=most, fractional=gpus, patience=PATIENCE, quick=True
     )
     log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
     return (
@@ -87,9 +95,9 @@ def buy(solver: Solver, capacity: Capacity, rough: Values, seconds: float, gap_u
 def _with_whole_gpus(solver: Solver, values: Values, seconds: float, gap_usd: float) -> Outcome:
     """Rounding up fits where room was left for it; the search may then find a few GPUs to spare."""
     up = {column: math.ceil(values[column] - 1e-6) for column in solver.named("gpus")}
-    free = {*up, *solver.named("gpu_total")}
+    free = {*up, *solver.named("gpu_total", "idle_gpus", "campus_used", "power_blocks")}
     fixed = {column: number for column, number in solver.integers(values).items() if column not in free}
     most = {column: gpus + 2 * bool(gpus) for column, gpus in up.items()}
     return solver.search(
-        seconds, gap_usd=gap_usd / 10, fixed=fixed, most=most, start=fixed | up, needs_solution=True
+        seconds, gap_usd=gap_usd / 10, fixed=fixed, most=most, start=fixed | up, patience=PATIENCE
     )

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, suppress
 
-from placer.candidates.routers import TooLarge
+from placer.candidates.router import TooLarge
 from placer.solve.incumbent import Search
 from placer.solve.staged import Staged
 from placer.solve.whole import Whole

@@ -2,16 +2,18 @@
 
 import math
 
-from placer.candidates.routers import FullRouter, TooLarge
+from placer.candidates.full_router import FullRouter
+from placer.candidates.router import TooLarge
 from placer.candidates.scope import full_scope
+from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
+from placer.milp.model import Expr
 from placer.solve.highs import Outcome, Solver
 from placer.solve.incumbent import Search
-from placer.solve.reading import read_design
+from placer.solve.reading import read_designs
 from placer.solve.steps import tidy
 
 MOST_LAYOUTS = 600
-MOST_TRAILS = 64
 MOST_STEPS = 12_000
 MOST_STEPS_TO_START_WITH = 400
 MOST_REFINEMENTS = 12
@@ -21,16 +23,26 @@ class Whole:
     """Raises TooLarge where the scenario is not small."""
 
     def __init__(self, search: Search) -> None:
-        self._search, study = search, search.study
-        self._scope = full_scope(study, list(search.jobs.values()), MOST_LAYOUTS)
-        if sum(map(len, self._scope.kv_pairs.values())) > MOST_STEPS / 20:
+        self._search, horizon = search, search.horizon
+        studies, moments = horizon.studies.items(), len(horizon.moments)
+        self._scopes = {
+            m: full_scope(study, list(horizon.jobs[m].values()), MOST_LAYOUTS) for m, study in studies
+        }
+        if (
+            sum(len(pairs) for scope in self._scopes.values() for pairs in scope.kv_pairs.values())
+            > MOST_STEPS / 20
+        ):
             raise TooLarge
-        self._router = FullRouter(study, MOST_TRAILS, MOST_STEPS)
-        self._exact = ExactModel(study, search.jobs, self._scope, self._router, safe=False)
-        steps = sum(len(circuit.on_step) for circuit in self._exact.circuits)
+        self._stretches = Stretches(horizon)
+        self._routers = {moment: FullRouter(study, self._stretches, MOST_STEPS) for moment, study in studies}
+        self._exact = self._model(safe=False)
+        steps = sum(len(circuit.on_step) for circuit in self._exact.network.circuits)
         if steps > MOST_STEPS:
             raise TooLarge
-        self.is_tiny = steps <= MOST_STEPS_TO_START_WITH
+        self.is_tiny = steps <= MOST_STEPS_TO_START_WITH * moments
+
+    def _model(self, safe: bool) -> ExactModel:
+        return ExactModel(self._search.horizon, self._scopes, self._routers, self._stretches, safe)
 
     def solve(self) -> None:
         """Only the model that favours the bound can prove one, so it is refined until its plan is as good."""
@@ -43,19 +55,30 @@ class Whole:
             if search.finished or outcome.values is None or not self._exact.refine():
                 break
         if outcome.status == "optimal" and not search.finished and not passed:
-            self._solve(
-                ExactModel(search.study, search.jobs, self._scope, self._router, safe=True), proves=False
-            )
+            self._solve(self._model(safe=True), proves=False)
+        if search.plan and search.horizon.worst_case and not search.goal:
+            self._tidy_other_futures()
+
+    def _tidy_other_futures(self) -> None:
+        model = self._exact.model
+        model.require("worst_future_kept", model.cost() <= self._search.usd + 0.001)
+        self._run(self._exact, model.expected_cost(), math.inf, proves=False)
 
     def _solve(self, exact: ExactModel, proves: bool) -> tuple[Outcome, bool]:
         search = self._search
-        solver = Solver(exact.model, search.objective_usd(exact.campuses, exact.capacity), search.clock)
+        objective_usd = search.objective_usd(exact.model, exact.campuses, exact.network, proves)
+        return self._run(exact, objective_usd, search.usd * (1 - search.gap_asked / 2), proves)
+
+    def _run(
+        self, exact: ExactModel, objective_usd: Expr, cutoff_usd: float, proves: bool
+    ) -> tuple[Outcome, bool]:
+        search = self._search
+        solver = Solver(exact.model, objective_usd, search.clock)
         # Half the gap is left for what the model approximates.
         gap = search.gap_asked / 2 if search.gap_asked < 1 else math.inf
-        cutoff_usd = search.usd * (1 - min(gap, 1))
         on_bound = search.prove if proves else None
         outcome = solver.search(search.clock.left_s, gap, cutoff_usd=cutoff_usd, on_bound=on_bound)
         if outcome.values is None:
             return outcome, False
-        tidy(solver, outcome.values, exact.circuits)
-        return outcome, search.offer(read_design(exact))
+        tidy(solver, outcome.values, exact.network.circuits)
+        return outcome, search.offer(read_designs(exact))

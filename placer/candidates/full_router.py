@@ -1,0 +1,59 @@
+"""Every trail, every place to end a hop and every second line."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from placer.candidates.lanes import Lane
+from placer.candidates.providers import Section
+from placer.candidates.router import Lines, Router, TooLarge
+from placer.candidates.stretches import Stretches
+from placer.candidates.study import Study
+from placer.network.graph import Trail
+from placer.network.trails import every_trail
+from placer.scenario.traffic import Rules
+
+MOST_TRAILS = 64
+
+
+class FullRouter(Router):
+    def __init__(self, study: Study, stretches: Stretches, most_steps: int) -> None:
+        super().__init__(study, stretches)
+        self._steps_left = most_steps
+
+    def _trails(self, a: str, b: str, rules: Rules) -> Sequence[Trail]:
+        trails = every_trail(self.graph, a, b, rules.max_rtt_ms or math.inf, MOST_TRAILS)
+        if trails is None:
+            raise TooLarge
+        return trails
+
+    def _protected(self, trails: Sequence[Trail], rules: Rules) -> Iterator[Lines]:
+        for trail in trails:
+            for seconds in self._second_lines(trail, self._stops(trail), rules):
+                if seconds:
+                    self._spend(1)
+                    yield (trail, *seconds)
+
+    def _second_lines(self, trail: Trail, stops: Sequence[str], rules: Rules) -> Iterator[Lines]:
+        """For the hops from the first of these stops on."""
+        if len(stops) < 2:
+            yield ()
+            return
+        yield from self._second_lines(trail, stops[1:], rules)
+        for number, stop in enumerate(stops[1:], start=1):
+            own = trail.part(trail.nodes.index(stops[0]), trail.nodes.index(stop))
+            for second in self._trails(stops[0], stop, rules):
+                if second != own and self._stretches.between(own, second):
+                    yield from ((second, *more) for more in self._second_lines(trail, stops[number:], rules))
+
+    def _lane(
+        self, lines: Lines, leased: Mapping[Section, str] | None, rules: Rules, max_rtt_ms: float
+    ) -> Lane | None:
+        lane = super()._lane(lines, leased, rules, max_rtt_ms)
+        self._spend(len(lane.steps) if lane else 1)
+        return lane
+
+    def _spend(self, steps: int) -> None:
+        self.study.tick()
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            raise TooLarge

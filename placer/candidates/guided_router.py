@@ -1,0 +1,132 @@
+"""A few trails for each circuit, chosen around the fiber that is likely to be lit."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from placer.candidates.router import HopEnds, Lines, Router
+from placer.candidates.stretches import Stretches
+from placer.candidates.study import Study
+from placer.network import trails as find
+from placer.network.graph import Trail, Weights
+from placer.scenario.traffic import Rules
+
+# A route that is lit anyway still costs more traffic some of a pair.
+SHARE_OF_A_PAIR = 0.3
+
+
+class GuidedRouter(Router):
+    """`lit` says how surely each route is lit; hops may always end at `ends`; `known` lines are always offered."""
+
+    def __init__(
+        self,
+        study: Study,
+        stretches: Stretches,
+        lit: Mapping[str, float],
+        ends: Collection[str],
+        most_trails: int,
+        known: Collection[Lines] = (),
+    ) -> None:
+        super().__init__(study, stretches)
+        self._most_trails = most_trails
+        self._known: dict[tuple[str, str], list[Lines]] = defaultdict(list)
+        for lines in known:
+            self._known[lines[0].nodes[0], lines[0].nodes[-1]].append(lines)
+        lit = {**lit, **{route: 1 for stretch in stretches.always() for route in stretch.routes}}
+        routes, floors = self.graph.routes, study.floors
+        unlit = np.array([1 - lit.get(route.id, 0) for route in routes])
+        self._guided: Weights = floors.route_usd * unlit + floors.pair_usd * SHARE_OF_A_PAIR + self.graph.km
+        degree = Counter(
+            end for route in routes if lit.get(route.id, 0) > 0.25 for end in (route.from_, route.to)
+        )
+        branches = (node for node, count in degree.items() if count > 2)
+        sunk = (end for hop in stretches.existing for end in hop.stretch.ends)
+        self._stations = {*ends, *branches, *sunk, *self._hubs, *_lease_ends(study)} - self.graph.splices
+
+    def _trails(self, a: str, b: str, rules: Rules) -> Sequence[Trail]:
+        def within(trail: Trail) -> bool:
+            in_time = (
+                self.graph.total(self.graph.rtt_ms, trail) <= (rules.max_rtt_ms or math.inf) + find.SLACK_MS
+            )
+            return in_time and self._meets_a_hub(trail)
+
+        protected = rules.survive_fraction > 0
+        found = dict.fromkeys(filter(within, (lines[0] for lines in self._known[a, b])))
+        for number, proposed in enumerate(self._proposals(a, b, protected)):
+            if number >= 2 and len(found) >= self._most_trails:
+                break
+            found |= dict.fromkeys(filter(within, proposed))
+        found |= dict.fromkeys(filter(within, self._best(self.graph.rtt_ms, a, b, False)))
+        if protected:
+            found |= dict.fromkeys(filter(within, find.detours(self.graph, list(found), a, b)))
+        if protected and rules.provider_diverse:
+            found |= dict.fromkeys(filter(within, self._without_each_provider(list(found), a, b)))
+        return sorted(found, key=lambda trail: self.graph.total(self.graph.rtt_ms, trail))
+
+    def _proposals(self, a: str, b: str, protected: bool) -> Iterator[list[Trail]]:
+        """The best trails by likely cost, by their own cost and by delay, then ever further from those."""
+        weights = [self._guided.copy(), self.study.floors.route_usd + self.graph.km, self.graph.rtt_ms.copy()]
+        for _ in range(self._most_trails):
+            for each in weights:
+                yield (trails := self._best(each, a, b, protected))
+                each[[self.graph.route_number[route] for trail in trails for route in trail.routes]] *= 1.5
+
+    def _best(self, weights: Weights, a: str, b: str, protected: bool) -> list[Trail]:
+        if self._hubs and self._hubs.isdisjoint((a, b)):
+            return find.through_hubs(self.graph, weights, a, b, sorted(self._hubs), protected)
+        pair = find.diverse_trails(self.graph, weights, a, b) if protected else []
+        return pair or list(filter(None, [self.graph.shortest(weights, a, b)]))
+
+    def _without_each_provider(self, trails: Sequence[Trail], a: str, b: str) -> Iterator[Trail]:
+        owners = [route.provider for route in self.graph.routes]
+        used = dict.fromkeys(
+            owners[self.graph.route_number[route]] for trail in trails for route in trail.routes
+        )
+        for provider in filter(None, used):
+            weights = np.where([owner == provider for owner in owners], np.inf, self._guided)
+            yield from self._best(weights, a, b, True)
+
+    def _protected(self, trails: Sequence[Trail], rules: Rules) -> Iterator[Lines]:
+        """Each trail with a slower, diverse one beside it: from end to end, and between the nodes they share."""
+        for trail in trails[:1]:
+            yield from (lines for lines in self._known[trail.nodes[0], trail.nodes[-1]] if len(lines) > 1)
+        for one, two in itertools.combinations(trails, 2):
+            if not self.graph.failures_of(one) & self.graph.failures_of(two):
+                yield one, two
+                shared = [two.nodes.index(node) for node in self._stops(one) if node in two.nodes]
+                if shared == sorted(shared):
+                    yield (one, *(two.part(*section) for section in itertools.pairwise(shared)))
+
+    def _hop_ends(self, trail: Trail) -> HopEnds:
+        """Between stations, and chains that regenerate as seldom as they can, end to end or between stations."""
+        last = len(trail.routes)
+        places = [
+            place for place, node in enumerate(trail.nodes) if place in (0, last) or node in self._stations
+        ]
+        ends = {(trail.nodes[a], trail.nodes[b]) for a, b in itertools.combinations(places, 2)}
+        for first, second in {(0, last), *itertools.pairwise(places)}:
+            part = trail.part(first, second)
+            for reach_km in self.study.floors.regeneration_km:
+                stops = {part.nodes[0], part.nodes[-1], *self._regenerators(part, reach_km)}
+                ends.update(itertools.pairwise(node for node in part.nodes if node in stops))
+        known = self._stretches.known_ends
+        return ends | {pair for pair in itertools.combinations(trail.nodes, 2) if frozenset(pair) in known}
+
+    def _regenerators(self, trail: Trail, reach_km: float) -> Iterator[str]:
+        if trail.nodes[0] > trail.nodes[-1]:
+            trail = trail.reversed()
+        run_km = 0.0
+        for node, route in zip(trail.nodes, trail.routes, strict=False):
+            km = self.graph.km[self.graph.route_number[route]]
+            if run_km + km > reach_km and node not in self.graph.splices:
+                yield node
+                run_km = 0
+            run_km += km
+
+
+def _lease_ends(study: Study) -> Iterator[str]:
+    for lease in study.market.leases:
+        yield from study.ends_of(lease.routes)

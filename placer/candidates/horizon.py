@@ -1,0 +1,145 @@
+"""All the periods and futures of a scenario, and how their costs add up to one figure."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from placer.candidates import prices
+from placer.candidates.layouts import JobOptions
+from placer.candidates.offers import Market
+from placer.candidates.study import Study
+from placer.physics.serving import least_gpus
+from placer.scenario import timeline
+from placer.scenario.base import Row
+from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
+
+R = TypeVar("R", bound=Row)
+
+CAPEX = {
+    "optics": ("capex_usd", "port_capex_usd"),
+    "line_systems": ("terminal_capex_usd", "amplifier_capex_usd"),
+    "switches": ("capex_usd",),
+    "leases": ("port_capex_usd",),
+    "accelerators": ("capex_usd",),
+}
+
+
+class Horizon:
+    """Amounts are level yearly equivalents: present values over the discounted years of all periods."""
+
+    def __init__(self, scenario: Scenario, tick: Callable[[], None] = lambda: None) -> None:
+        self.scenario, self.tick = scenario, tick
+        self.moments = timeline.moments(scenario)
+        self.futures = {
+            future: list(each) for future, each in itertools.groupby(self.moments, lambda m: m.future)
+        }
+        self.years = sum(moment.discounted_years for moment in next(iter(self.futures.values())))
+        self.worst_case = len(self.futures) > 1 and scenario.policy.objective == "worst_case"
+        snapshots = [moment.scenario for moment in self.moments]
+        self.market = Market(_at_best(snapshots), _changing(self.moments))
+        """Every offer of any moment. Its prices only rank them."""
+        self.studies = {moment: self._study(moment) for moment in self.moments}
+        self.jobs = {
+            moment: {job.id: JobOptions(study, job, moment.can_buy) for job in moment.scenario.training}
+            for moment, study in self.studies.items()
+        }
+        self.committed = {moment: self._committed_usd(moment) for moment in self.moments}
+        self.committed_usd = self.combine(self.by_future(self.committed))
+
+    def so_far(self, moment: Moment) -> list[Moment]:
+        return [each for each in self.futures[moment.future] if each.month <= moment.month]
+
+    def by_future(self, usd: Mapping[Moment, float]) -> dict[str | None, float]:
+        return {
+            future: sum(usd[moment] * moment.discounted_years for moment in moments) / self.years
+            for future, moments in self.futures.items()
+        }
+
+    def expected(self, usd: Mapping[str | None, float]) -> float:
+        return sum(usd[future] * moments[0].probability for future, moments in self.futures.items())
+
+    def combine(self, usd: Mapping[str | None, float]) -> float:
+        return max(usd.values()) if self.worst_case else self.expected(usd)
+
+    def blind(self, lead_time_months: float) -> list[tuple[Moment, ...]]:
+        """For each period whose orders are placed before the future is known, its moments."""
+        periods = zip(*self.futures.values(), strict=True) if len(self.futures) > 1 else ()
+        return [each for each in periods if timeline.ordered_blind(self.scenario, each[0], lead_time_months)]
+
+    def _study(self, moment: Moment) -> Study:
+        if len(self.moments) == 1:
+            return Study(moment.scenario, self.market, self.tick)
+        # What is in use now may have been bought at any earlier price.
+        cheapest = Market(_cheapest(moment.scenario, [each.scenario for each in self.so_far(moment)]))
+        handovers = [each for other in self.futures[moment.future] for each in other.scenario.handovers]
+        moving = {each.source for each in handovers if each.source_period == moment.period}
+        return Study(moment.scenario, cheapest, self.tick, moving)
+
+    def _committed_usd(self, moment: Moment) -> float:
+        usd = 0.0
+        for accelerator in self.scenario.accelerators:
+            owned = sum(campus.installed_gpus.get(accelerator.id, 0) for campus in self.scenario.campuses)
+            capex_usd = float("inf")
+            for each in self.so_far(moment):
+                capex_usd = min(capex_usd, each.scenario.index.accelerators[accelerator.id].capex_usd)
+                more = max(0, least_fleet(each.scenario, accelerator.id) - owned)
+                usd += more * prices.annuity_usd(self.scenario, capex_usd, accelerator.life_years)
+                owned += more
+        return usd
+
+
+def least_fleet(scenario: Scenario, accelerator: str) -> int:
+    training = sum(job.gpus for job in scenario.training if job.accelerator == accelerator)
+    return training + sum(
+        sum(least_gpus(scenario, each)) for each in scenario.inference if each.accelerator == accelerator
+    )
+
+
+def _picked(rows: Sequence[R], fields: Sequence[str], pick: Callable[[list], object]) -> R:
+    return rows[0].model_copy(update={field: pick([getattr(row, field) for row in rows]) for field in fields})
+
+
+def _across(
+    scenario: Scenario,
+    others: Sequence[Scenario],
+    fields: Mapping[str, Sequence[str]],
+    pick: Callable[[list], object],
+) -> Scenario:
+    tables = {}
+    for table, names in fields.items():
+        columns = zip(getattr(scenario, table), *(getattr(other, table) for other in others), strict=True)
+        tables[table] = tuple(_picked(rows, names, pick) for rows in columns)
+    return scenario.model_copy(update=tables)
+
+
+def _cheapest(scenario: Scenario, others: Sequence[Scenario]) -> Scenario:
+    return _across(scenario, others, CAPEX, min)
+
+
+def _at_best(snapshots: Sequence[Scenario]) -> Scenario:
+    """Everything that is ever on offer, at its lowest capex, with racks limited or priced if they ever are."""
+    if len(snapshots) == 1:
+        return snapshots[0]
+    best = _cheapest(snapshots[-1], snapshots)
+    supplies = {"routes": ("fiber_pairs",), "leases": ("max_count",)}
+    best = _across(best, snapshots, supplies, lambda each: None if None in each else max(each))
+    best = _across(best, snapshots, {"routes": ("rack_usd_per_year",)}, max)
+    return _across(
+        best,
+        snapshots,
+        {"routes": ("hut_racks",)},
+        lambda each: next((n for n in each if n is not None), None),
+    )
+
+
+def _changing(moments: Sequence[Moment]) -> frozenset[str] | None:
+    """The optics whose price or availability changes; None where nothing can, as there is one moment."""
+    if len(moments) == 1:
+        return None
+    return frozenset(
+        optic.id
+        for moment in moments
+        for optic in moment.scenario.optics
+        if optic != moments[0].scenario.index.optics[optic.id] or not moment.can_buy(optic.available_from)
+    )

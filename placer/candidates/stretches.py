@@ -1,0 +1,90 @@
+"""The stretches of one model. All its moments share them, so that a hop lit in one is there in the next."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from placer.candidates.horizon import Horizon
+from placer.candidates.lanes import LitHop, Stretch
+from placer.candidates.offers import Offer, shortlist
+from placer.network.graph import Trail
+from placer.physics.delay import route_rtt_ms
+from placer.scenario.sites import ExistingHop
+
+
+class Stretches:
+    """With `most_gbps`, each has only a shortlist of the offers for loads up to that, and those `known`."""
+
+    def __init__(self, horizon: Horizon, most_gbps: float = math.inf, known: Collection[LitHop] = ()) -> None:
+        self._market, self._most_gbps = horizon.market, most_gbps
+        self._scenario, self._moments = horizon.scenario, horizon.moments
+        self._pools = all(study.pools_capacity for study in horizon.studies.values())
+        self._found: dict[tuple[Trail, Trail | None], list[Stretch]] = {}
+        sunk = [self._offer_of(row) for row in self._scenario.existing_hops]
+        self._known = {*(hop.offer for hop in known), *(offer for _, offer in sunk)}
+        self.existing = [
+            LitHop(stretch, offer, row.wavelengths, row.fiber_pairs or offer.pairs_for(row.wavelengths))
+            for row, (lines, offer) in zip(self._scenario.existing_hops, sunk, strict=True)
+            for stretch in self.between(*lines)
+            if offer in stretch.offers
+        ]
+        self.known_ends = {frozenset(hop.stretch.ends) for hop in (*known, *self.existing)}
+
+    def between(self, trail: Trail, protection: Trail | None = None) -> list[Stretch]:
+        key = _one_way_round(trail, protection)
+        if key not in self._found:
+            pools: dict[tuple[float, str | None, Offer | None], list[Offer]] = defaultdict(list)
+            for offer in self._offers(*key):
+                provider = offer.lease.provider if offer.lease else None
+                pools[offer.equipment_rtt_ms, provider, None if self._pools else offer].append(offer)
+            routes = self._scenario.index.routes
+            fiber_ms = (
+                max(sum(route_rtt_ms(self._scenario, routes[r]) for r in line.routes) for line in key if line)
+                if pools
+                else 0
+            )
+            self._found[key] = [
+                Stretch(*key, fiber_ms + equipment_ms, tuple(offers), provider)
+                for (equipment_ms, provider, _), offers in pools.items()
+            ]
+        return self._found[key]
+
+    def always(self) -> Iterator[Stretch]:
+        """Those that a model has whether or not a circuit can use them: what exists, and what must be lit."""
+        for hop in self.existing:
+            yield from self.between(hop.stretch.trail, hop.stretch.protection)
+        for route in self._scenario.routes:
+            ends = [self._scenario.index.nodes[end] for end in (route.from_, route.to)]
+            if route.use == "required" and all(getattr(end, "terminates", True) for end in ends):
+                yield from self.between(Trail((route.from_, route.to), (route.id,)))
+
+    def _offers(self, trail: Trail, protection: Trail | None) -> Sequence[Offer]:
+        offers = self._market.offers(trail, protection)
+        if self._most_gbps == math.inf:
+            return offers
+        at_first = [offer for offer in offers if all(map(self._moments[0].can_buy, offer.available_from))]
+        best = {
+            *shortlist(offers, self._most_gbps),
+            *(shortlist(at_first, self._most_gbps) if at_first != offers else ()),
+        }
+        return [offer for offer in offers if offer in best or offer in self._known]
+
+    def _offer_of(self, row: ExistingHop) -> tuple[tuple[Trail, Trail | None], Offer]:
+        lines = _one_way_round(
+            self._trail(row, row.routes),
+            self._trail(row, row.protection_routes) if row.protection_routes else None,
+        )
+        wanted = (row.lease, row.optic, row.line_system)
+        return lines, next(offer for offer in self._market.offers(*lines) if offer.names == wanted)
+
+    def _trail(self, row: ExistingHop, routes: tuple[str, ...]) -> Trail:
+        nodes = [row.from_ or ""]
+        for route in map(self._scenario.index.routes.__getitem__, routes):
+            nodes.append(route.to if route.from_ == nodes[-1] else route.from_)
+        return Trail(tuple(nodes), routes)
+
+
+def _one_way_round(trail: Trail, protection: Trail | None) -> tuple[Trail, Trail | None]:
+    if trail.nodes[0] > trail.nodes[-1]:
+        return trail.reversed(), protection and protection.reversed()
+    return trail, protection

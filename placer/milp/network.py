@@ -1,0 +1,148 @@
+"""The network over time: every moment has the same stretches, and what is lit on them stays lit."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from placer.candidates.holdings import Family, Holding, charge, holding_of, under_contract
+from placer.candidates.lanes import Stretch
+from placer.candidates.offers import Plant
+from placer.candidates.stretches import Stretches
+from placer.milp import stocks
+from placer.milp.campuses import Campuses
+from placer.milp.capacity import Capacity, Room, Use
+from placer.milp.circuits import Circuit
+from placer.milp.model import Expr, Model, Var, total
+from placer.milp.stocks import Series
+from placer.milp.tightening import tighten
+from placer.scenario.sites import Lease
+from placer.scenario.timeline import Moment
+
+
+class Network:
+    def __init__(
+        self,
+        model: Model,
+        campuses: Mapping[Moment, Campuses],
+        circuits: Mapping[Moment, Sequence[Circuit]],
+        stretches: Stretches,
+    ) -> None:
+        self._model, self._scenario = model, model.horizon.scenario
+        self.circuits = [circuit for each in circuits.values() for circuit in each]
+        self.existing = stretches.existing
+        uses = {moment: _uses(each) for moment, each in circuits.items()}
+        rooms = _rooms(uses, stretches)
+        self.capacity = {moment: Capacity(each, rooms, uses[moment]) for moment, each in campuses.items()}
+        for moment, capacity in self.capacity.items():
+            for circuit in circuits[moment]:
+                model.horizon.tick()
+                tighten(model, capacity, circuit)
+        self._held = {moment: capacity.held for moment, capacity in self.capacity.items()}
+        self._before = holding_of(self._scenario, stretches.existing)
+        any_moment = next(iter(self._held.values()))
+        self._add_families(any_moment)
+        for lease in any_moment.leased:
+            self._add_lease(self._scenario.index.leases[lease])
+        self._add_routes()
+        charge(model.ledger, self._held, self._before)
+
+    def _series(self, part: str, key: object) -> Series:
+        return {moment: getattr(held, part).get(key, 0) for moment, held in self._held.items()}
+
+    def _add_families(self, held: Holding) -> None:
+        model, scenario = self._model, self._scenario
+        plants: dict[Family, list[Plant]] = defaultdict(list)
+        for family, plant in held.pairs:
+            plants[family].append(plant)
+        switch = scenario.index.switches.get(scenario.policy.protection_switch or "")
+        for family, each in plants.items():
+            optic, wavelengths = scenario.index.optics[family[2]], self._series("wavelengths", family)
+            at_first = self._before.wavelengths.get(family, 0)
+            stocks.keep(model, wavelengths, at_first)
+            stocks.order_blind(model, wavelengths, optic.lead_time_months)
+            pairs = {plant: self._series("pairs", (family, plant)) for plant in each if plant.line_system}
+            for moment in self._held:
+                # An optic that is no longer sold may stay where it is.
+                on_offer = optic.id in {each.id for each in moment.scenario.index.offered_optics}
+                if not (on_offer and moment.can_buy(moment.scenario.index.optics[optic.id].available_from)):
+                    model.require("not_yet_available", stocks.added(wavelengths, moment, at_first) <= 0)
+                self._keep_pairs(moment, family, pairs, switch.id if switch and family[1] else None)
+            for plant, series in pairs.items():
+                assert plant.line_system
+                stocks.order_blind(model, series, plant.line_system.lead_time_months)
+
+    def _keep_pairs(
+        self, moment: Moment, family: Family, pairs: Mapping[Plant, Series], switch: str | None
+    ) -> None:
+        """Each pair stays on its line system, or gains a band."""
+        model, index = self._model, moment.scenario.index
+        added = {
+            p: stocks.added(each, moment, self._before.pairs.get((family, p), 0)) for p, each in pairs.items()
+        }
+        for plant, more in added.items():
+            assert plant.line_system
+            if not moment.can_buy(index.line_systems[plant.line_system.id].available_from):
+                model.require("not_yet_available", more <= 0)
+        if switch and not moment.can_buy(index.switches[switch].available_from):
+            model.require("not_yet_available", total(added.values()) <= 0)
+        if moment.previous or family in self._before.wavelengths:
+            moves: dict[Plant, list[Expr]] = defaultdict(list)
+            for old, new in (
+                (old, new) for old in pairs for new in pairs if old.upgrades_to(new, moment.scenario)
+            ):
+                upgraded = model.amount("pairs_upgraded")
+                moves[old].append(upgraded)
+                moves[new].append(-upgraded)
+            for plant, more in added.items():
+                model.require("kept", more + total(moves[plant]) >= 0)
+
+    def _add_lease(self, lease: Lease) -> None:
+        model, counts = self._model, self._series("leased", lease.id)
+        at_first = self._before.leased.get(lease.id, 0)
+        stocks.order_blind(model, counts, lease.lead_time_months)
+        idle = stocks.surplus(counts, at_first, partial(model.amount, "idle_ports"))
+        signed: dict[Moment, Var] = {}
+        for moment, held in self._held.items():
+            held.ports[lease.id] = counts[moment] + idle[moment]
+            if lease.term_years and len(counts) > 1:
+                signed[moment] = model.amount("wavelengths_signed")
+                model.require("signed_for", signed[moment] >= stocks.added(counts, moment, at_first))
+            earlier = (each for each in model.horizon.so_far(moment) if each in signed)
+            running = total(
+                signed[each] for each in earlier if moment.month - each.month < 12 * (lease.term_years or 0)
+            )
+            model.require("lease_term", counts[moment] >= running + under_contract(moment, lease.id))
+        stocks.keep(model, self._series("ports", lease.id), at_first)
+
+    def _add_routes(self) -> None:
+        model = self._model
+        for route in self._scenario.routes:
+            stocks.order_blind(model, self._series("route_pairs", route.id), route.lead_time_months)
+            for moments in model.horizon.futures.values() if route.use == "required" else ():
+                model.require("required_route", self._held[moments[-1]].route_pairs.get(route.id, 0) >= 1)
+
+
+def _uses(circuits: Sequence[Circuit]) -> dict[Stretch, Use]:
+    uses: dict[Stretch, dict[Circuit, list[Var]]] = defaultdict(lambda: defaultdict(list))
+    for circuit in circuits:
+        for step, gbps in circuit.on_step.items():
+            uses[step.stretch][circuit].append(gbps)
+    return dict(uses)
+
+
+def _rooms(uses: Mapping[Moment, Mapping[Stretch, Use]], stretches: Stretches) -> dict[Stretch, Room]:
+    most_gbps = dict.fromkeys(stretches.always(), 0.0)
+    for each in uses.values():
+        for stretch, use in each.items():
+            gbps = sum(
+                circuit.most_gbps
+                * circuit.rules.growth_factor
+                * (len(held) if circuit.rules.survive_fraction else 1)
+                for circuit, held in use.items()
+            )
+            most_gbps[stretch] = max(most_gbps.get(stretch, 0), gbps)
+    rooms = {}
+    for stretch, gbps in most_gbps.items():
+        sunk = [hop for hop in stretches.existing if hop.stretch.lines == stretch.lines]
+        rooms[stretch] = Room(gbps + sum(hop.gbps for hop in sunk), sum(hop.pairs for hop in sunk))
+    return rooms
