@@ -48,3 +48,32 @@ def test_every_table_and_plan_field_is_documented(page):
     records = {Plan, *rows.Record.__subclasses__()}
     keys = {field.alias or name for record in records for name, field in record.model_fields.items()}
     assert {key for key in keys if f"`{key}`" not in page("plan.md")} == set()
+
+
+@pytest.fixture
+def readme(page):
+    return page("../README.md")
+
+
+def test_the_readme_shows_the_shipped_starter(repo, readme):
+    assert blocks(readme, "yaml") == [(repo / "scenarios/starter/scenario.yaml").read_text(encoding="utf-8")]
+
+
+def test_the_readmes_commands_and_python_run(cli, readme):
+    commands = re.findall(r"^placer (.*)", "".join(blocks(readme, "sh")), re.MULTILINE)
+    assert [cli(*shlex.split(command)).code for command in commands] == [0, 0]
+    names = {}
+    exec("".join(blocks(readme, "python")), names)
+    assert names["plan"].cost.total_usd_per_year < names["dearer"].cost.total_usd_per_year
+
+
+def test_the_readme_links_every_page_and_no_missing_file(repo, readme):
+    linked = {repo / target for target in re.findall(r"\]\(([^)#]+)", readme)}
+    assert set(repo.glob("docs/*.md")) <= linked
+    assert [path for path in linked if not path.exists()] == []
+
+
+def test_the_readmes_errors_are_the_validated_ones(page, readme):
+    figures = re.findall(r"[\d.]+(?:%| dB)", readme.partition("## Accuracy")[2].partition("## ")[0])
+    targets = page("validation.md").partition("## ")[0]
+    assert figures and [figure for figure in figures if f" {figure}" not in targets] == []

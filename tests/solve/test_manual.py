@@ -9,11 +9,7 @@ from placer.solve.lifts import LIFTS
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/formulation.md").read_text()
-# EXEMPT until "The relaxation" is written: the files of the relaxation.
-NOT_YET_DOCUMENTED = ("relaxed*.py", "connectivity.py", "packing.py")
-FILES = [
-    path for path in sorted(ROOT.glob("placer/milp/*.py")) if not any(map(path.match, NOT_YET_DOCUMENTED))
-]
+FILES = sorted(ROOT.glob("placer/milp/*.py"))
 
 
 def constraint_names(path):
