@@ -52,9 +52,11 @@ def test_the_solver_finds_the_optimum(family, search, seed, allowance):
 )
 def test_the_bound_holds_where_candidates_are_limited(family, search, seed):
     tiny = family(seed)
-    optimum, plan = search(tiny), solve(tiny_scenarios.with_a_dead_end(tiny), gap=0.01)
+    optimum, large = search(tiny), tiny_scenarios.with_a_dead_end(tiny)
     if math.isinf(optimum):
-        assert plan.status == "infeasible"
-    else:
-        assert plan.status in ("optimal", "feasible")
-        assert plan.cost.bound_usd_per_year - CENT <= optimum <= plan.cost.total_usd_per_year + CENT
+        # The relaxation leaves out some limits, so it cannot always prove that there is no plan.
+        assert solve(large, time_limit_s=1).status in ("infeasible", "no_plan")
+        return
+    plan = solve(large, gap=0.01)
+    assert plan.status in ("optimal", "feasible")
+    assert plan.cost.bound_usd_per_year - CENT <= optimum <= plan.cost.total_usd_per_year + CENT

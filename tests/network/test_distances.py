@@ -1,0 +1,23 @@
+"""Distances against a list of every trail and every failure."""
+
+import itertools
+import math
+
+import pytest
+from network.maps import NODES, Reference, random_map
+
+from placer.network.distances import Distances
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_distances_before_and_after_the_worst_failure(seed):
+    known, terminals = Reference(random_map(seed)), NODES[seed % 3 :]
+    distances = Distances(known.graph, known.graph.km, terminals, lambda: None)
+    for a, b in itertools.permutations(terminals, 2):
+        cut_by = {trail: known.failures(trail, a, b) for trail in known.trails(a, b)}
+        km = {
+            failure: min((known.km(each) for each in cut_by if failure not in cut_by[each]), default=math.inf)
+            for failure in {None}.union(*cut_by.values())
+        }
+        assert distances.shortest(a, b) == km[None]
+        assert distances.after_failure(a, b) == max(km.values())

@@ -1,0 +1,106 @@
+"""The search for large scenarios, run alone on some that the whole model can also solve."""
+
+import random
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+
+import pytest
+from builders import campus, flow, junction, route
+from solve.support import demand, job, service, world
+
+import placer
+from placer.candidates import families, survey
+from placer.solve.clock import Clock, Stop
+from placer.solve.incumbent import Search
+from placer.solve.prover import Prover
+from placer.solve.staged import Staged
+from placer.solve.whole import Whole
+
+SEEDS = range(4)
+CENT = 0.01
+# Each search ends by its gap. This only keeps a broken one from hanging.
+AMPLE_S = 120
+
+
+@cache
+def region(seed):
+    """A ring of 4 or 5 campuses and a gateway. The job fits no one campus, and fiber's cost matters."""
+    rng = random.Random(seed)
+    names = list("abcde"[: 4 + seed % 2])
+    ring = [*names, "gate"]
+    return world(
+        policy={"survive_fraction": rng.choice([0, 0.5, 1]), "uplink_gbps": 400},
+        campuses=[
+            campus(
+                name,
+                power_mw=rng.choice([0.6, 0.7, 0.9]),
+                energy_usd_per_mwh=rng.randint(30, 90),
+                fixed_usd_per_year=rng.choice([0, 30_000]),
+            )
+            for name in names
+        ],
+        junctions=[junction("gate", gateway=True)],
+        routes=[
+            route(f"{a}-{b}", a, b, rng.randint(30, 180), fixed_usd_per_year=rng.choice([0, 20_000]))
+            for a, b in zip(ring, ring[1:] + ring[:1], strict=True)
+        ],
+        training=[job(max_campuses=2, gpu_value_usd_per_year=rng.choice([0, 2000]))],
+        inference=[service(max_user_rtt_ms=2, campuses=names[:3])],
+        demand=[demand(node, rng.randint(10, 30)) for node in rng.sample(names[:3], 2)],
+        loads=[{"id": "lake", "it_mw": 0.1, "campuses": rng.sample(names, 2)}],
+        flows=[flow("feed", "lake", "job", rng.choice([200, 1200]))],
+    )
+
+
+@cache
+def optimum_usd(seed):
+    search = Search(region(seed), Clock(AMPLE_S), 1e-4)
+    Whole(search).solve()
+    assert search.gap <= 1e-4
+    return search.usd
+
+
+def staged(scenario, gap, threads):
+    search = Search(scenario, Clock(AMPLE_S), gap, threads=threads)
+    with suppress(Stop), ExitStack() as background:
+        Staged(search, background, linger=False).solve()
+    return search
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_staged_search_gives_a_checked_plan_and_a_true_bound(seed, threads):
+    search = staged(region(seed), 0.25, threads)
+    assert placer.check(region(seed), search.plan).ok
+    assert {"training", "flow", "uplink"} <= {circuit.kind for circuit in search.plan.circuits}
+    assert search.gap <= 0.25
+    assert search.bound_usd <= optimum_usd(seed) + CENT
+    assert search.usd >= optimum_usd(seed) * (1 - 1e-4)
+
+
+@pytest.mark.parametrize("coarse", [False, True], ids=["as-it-is", "grouped-with-few-families"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_bound_is_true_with_no_plan_to_stop_it(seed, coarse, monkeypatch):
+    if coarse:
+        monkeypatch.setattr(families, "MOST_UNGROUPED_CAMPUSES", 0)
+        monkeypatch.setattr(survey, "FAMILIES_IN_ALL", 2)
+        monkeypatch.setattr(survey, "FEWEST_FAMILIES_A_JOB", 2)
+    search = Search(region(seed), Clock(AMPLE_S), 0)
+    found = survey.Survey(search.study, search.jobs)
+    assert any(len(group) > 1 for group in found.groups) == coarse
+    Prover(search, found).advance(40)
+    assert 0.6 * optimum_usd(seed) < search.bound_usd <= optimum_usd(seed) + CENT
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_relaxation_proves_a_lack_of_power(threads):
+    search = staged(region(0).with_changes({"loads.lake.it_mw": 0.95}), 0.25, threads)
+    assert search.infeasible and not search.plan
+
+
+def test_the_small_benchmark_gives_a_checked_plan():
+    scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
+    plan = placer.solve(scenario, gap=0.25, time_limit_s=AMPLE_S)
+    assert plan.status == "optimal" and placer.check(scenario, plan).ok
+    assert plan.cost.committed_usd_per_year < plan.cost.bound_usd_per_year < plan.cost.total_usd_per_year
