@@ -78,8 +78,9 @@ def test_each_feature_of_each_period_and_future_has_its_own_id(tmp_path):
 
 
 def test_validate_and_check_name_the_periods_and_futures(cli, tmp_path):
-    for name, document in zip(("scenario.json", "plan.json"), futures(), strict=True):
-        (tmp_path / name).write_text(json.dumps(document))
+    scenario, plan = futures()
+    (tmp_path / "scenario.json").write_text(json.dumps(scenario))
+    placer.Plan.model_validate(plan).save(tmp_path / "plan.json")
     horizon = "2 periods (2027 to 2028) and 2 futures (flat 75%, boom 25%)"
     assert horizon in cli("validate", "scenario.json").out
     assert (
