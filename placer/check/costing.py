@@ -92,7 +92,7 @@ def _sites(step: Step) -> Charges:
     for hop in hops:
         for route_id in (id_ for line in hop.lines for id_ in line.site_routes):
             yield "huts", hop.racks_per_site * index.routes[route_id].rack_usd_per_year
-    for end in sorted({end for hop in hops for end in (hop.row.from_, hop.row.to)} - step.now.open):
+    for end in sorted({end for hop in hops for end in (hop.row.from_, hop.row.to)} - step.now.used):
         yield "sites", index.nodes[end].site_usd_per_year
 
 

@@ -47,6 +47,8 @@ def family_of(scenario: Scenario, hop: Hop | ExistingHop) -> Family:
 @dataclass
 class Holdings:
     open: set[str] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
+    """The open campuses that were so from the start, or have hosted a workload."""
     gpus: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By campus and accelerator."""
     contracted_mw: dict[str, float] = field(default_factory=dict)
@@ -78,7 +80,8 @@ class Holdings:
 
 
 def existing(scenario: Scenario) -> Holdings:
-    found = Holdings(open={campus.id for campus in scenario.campuses if campus.already_open})
+    already_open = {campus.id for campus in scenario.campuses if campus.already_open}
+    found = Holdings(open=already_open, used=already_open)
     for campus in scenario.campuses:
         found.gpus.update({(campus.id, id_): gpus for id_, gpus in campus.installed_gpus.items()})
         if campus.take_or_pay_fraction or campus.block_mw:
@@ -104,6 +107,7 @@ def held(facts: Facts, before: Holdings) -> Holdings:
     stated_gpus = Counter({(row.id, id_): gpus for row in rows for id_, gpus in (row.gpus or {}).items()})
     found = Holdings(
         open={*before.open, *facts.hosted_mw, *(row.id for row in rows if row.open)},
+        used={*before.used, *facts.hosted_mw},
         gpus=before.gpus | facts.placed_gpus | stated_gpus,
         contracted_mw=dict(_contracts(facts, before)),
         lease_ports=before.lease_ports.copy(),

@@ -1,9 +1,11 @@
 """Good plans, damaged one rule at a time."""
 
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import pytest
 from builders import route
+from check.buildout_damage import BUILDOUT_DAMAGE
+from check.damage import Damage, limit
 from check.examples import (
     DROP,
     checked,
@@ -19,21 +21,6 @@ from check.examples import (
 )
 
 from placer.check.result import Rule
-
-
-class Damage(NamedTuple):
-    rule: str
-    subject: str
-    example: object
-    plan: dict
-    scenario: dict | None = None
-    excess: tuple | None = None
-
-
-def limit(rule, subject, example, scenario, excess, unit):
-    """The plan stays as it is, and the scenario asks for more."""
-    return Damage(rule, subject, example, {}, scenario, (excess, unit))
-
 
 LOOP = {"routes.+": route("ab2", "a", "b", 90)}
 SPARE = "circuits.0.paths.1"
@@ -348,13 +335,14 @@ CLAIMS = [
     Damage("optimal", "test", training, {"status": "optimal", "gap_asked": 0.2}),
 ]
 
-DAMAGE = FORM + WORKLOADS + TRAFFIC + CLAIMS
+DAMAGE = FORM + WORKLOADS + TRAFFIC + CLAIMS + BUILDOUT_DAMAGE
 
 
 @pytest.mark.parametrize("damage", DAMAGE, ids=lambda damage: damage.rule)
 def test_damage_breaks_its_rule(damage):
     result = checked(damage.example, damage.plan, damage.scenario)
-    found = [v for v in result.violations if (v.rule, v.subject) == (damage.rule, damage.subject)]
+    wanted = damage.rule, damage.subject, damage.period, damage.future
+    found = [v for v in result.violations if (v.rule, v.subject, v.period, v.future) == wanted]
     assert found, result.violations
     assert not result.ok
     if damage.excess:

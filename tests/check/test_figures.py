@@ -1,6 +1,7 @@
 """Good plans that misreport one figure."""
 
 import pytest
+from check.buildouts import contracts, futures, years
 from check.examples import DROP, checked, inference, loads, network, protected, training
 
 WRONG_FIGURES = {
@@ -58,6 +59,18 @@ WRONG_FIGURES = {
         "serving.0.tail_ttft_ms": 1,
         "serving.0.tpot_ms": 0.1,
     },
+    contracts: {
+        "circuits.0.paths.0.handoffs": 0,
+        "campuses.1.contracted_mw": 5,
+        "cost.present_value_usd": 4e6,
+        "cost.committed_present_value_usd": 0,
+    },
+    years: {
+        "periods.0.capital_usd": 41010000,
+        "cost.bound_present_value_usd": 11e6,
+        "cost.committed_present_value_usd": 40e6,
+    },
+    futures: {"futures.0.probability": 0.5, "futures.0.regret_usd": 13000, "futures.1.regret_usd": 0},
 }
 
 

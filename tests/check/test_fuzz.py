@@ -6,6 +6,7 @@ import random
 from collections.abc import Mapping
 
 import pytest
+from check.buildouts import BUILDOUTS
 from check.examples import DROP, EXAMPLES, edited
 from pydantic import BaseModel, ValidationError
 
@@ -53,14 +54,14 @@ def with_nan(record):
             yield from (record.model_copy(update={name: bad}) for bad in with_nan(value))
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("example", EXAMPLES + BUILDOUTS)
 def test_a_nan_anywhere_fails(example):
     data, good = example()
     scenario = from_mapping(data)
     assert {check(scenario, plan).ok for plan in with_nan(Plan.model_validate(good))} == {False}
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("example", EXAMPLES + BUILDOUTS)
 def test_random_damage_gives_violations(example):
     data, good = example()
     scenario, rng = from_mapping(data), random.Random(example.__name__)

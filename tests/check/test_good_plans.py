@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import pytest
 from builders import C_BAND, campus, flow, junction, mapping, route
+from check.buildouts import BUILDOUTS
 from check.examples import (
     DROP,
     EXAMPLES,
@@ -27,7 +28,7 @@ from placer.physics.channel_plan import assign, band_use
 from placer.scenario.loading import from_mapping
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("example", EXAMPLES + BUILDOUTS)
 def test_an_example_passes_at_its_worked_cost(example):
     cost, result = example()[1]["cost"], checked(example)
     assert result.violations == ()
