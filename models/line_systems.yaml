@@ -1,5 +1,5 @@
 # Amplified lines. A terminal is taken as 40,000 USD and an amplifier as 15,000, for each pair and band.
-# Lead times are set within the 12 to 18 months reported, second-hand, for line-system parts.
+# Lead times are the middle of the 12 to 18 months reported, second-hand, for line-system parts.
 - id: c
   bands_ghz: {C: 4800}
   max_span_km: 100
@@ -51,6 +51,6 @@
   amplifier_capex_usd: 33000
   noise_figure_db: 5.5
   pairs_per_rack: 128
-  lead_time_months: 18
+  lead_time_months: 15
   source: Multi-rail amplifiers of the Hyper-Rail class; the density is a vendor's claim
   assumed: [terminal_capex_usd, amplifier_capex_usd, noise_figure_db, connectors_db, lead_time_months]

@@ -45,7 +45,16 @@ def objective(plan: Plan) -> str:
 def periods(states: Sequence[Plan]) -> Blocks:
     if not states:
         return
-    columns = ("Period", ">Cost a year", ">Capital", ">Campuses", ">MW", ">GPUs in use", ">Hops", ">Tb/s")
+    columns = (
+        "Period",
+        ">Cost a year",
+        ">Capital",
+        ">Campuses open",
+        ">MW",
+        ">GPUs in use",
+        ">Hops",
+        ">Tb/s lit",
+    )
     figures = grid(columns, [_period_row(state) for state in states], MOST_PERIODS)
     changes = [
         (str(state.periods[0].period), "; ".join(_changes(before, state)) or "nothing")
@@ -87,8 +96,8 @@ def _changes(before: Plan | None, state: Plan) -> Iterator[str]:
     yield from (f"{verb} {listed(sorted(found), most=4)}" for verb, found in names.items() if found)
     if added := list(_added(state)):
         yield f"adds {', '.join(added)}"
-    if before and (dropped := _leased(before) - _leased(state)):
-        yield "gives up " + listed([f"{count} x {lease}" for lease, count in dropped.items()], most=3)
+    if before and (dropped := list(_dropped(before, state))):
+        yield f"gives up {listed(dropped, most=3)}"
 
 
 def _added(state: Plan) -> Iterator[str]:
@@ -97,6 +106,13 @@ def _added(state: Plan) -> Iterator[str]:
             yield amount(quantity, unit)
     if pair_km := sum(row.quantity * row.length_km for row in state.requirements if row.unit == "pairs"):
         yield f"{number(pair_km)} pair-km of fiber"
+
+
+def _dropped(before: Plan, state: Plan) -> Iterator[str]:
+    yield from (f"{count} x {lease}" for lease, count in (_leased(before) - _leased(state)).items())
+    gbps = sum(burst.gbps for burst in before.bursts) - sum(burst.gbps for burst in state.bursts)
+    if gbps >= 1:
+        yield amount(gbps, _ADDED["burst_right"])
 
 
 def _leased(state: Plan) -> Counter[str]:

@@ -91,7 +91,7 @@ def longest_lead(plan: Plan) -> Blocks:
     if critical and not plan.periods:
         kinds = " and ".join(dict.fromkeys(_NAMES[order.kind] for order in critical))
         months = amount(ceil(critical[0].lead_time_months), "months")
-        rest = f"orders.csv has all {counted(len(plan.orders), 'order')}"
+        rest = f"orders.csv lists {counted(len(plan.orders), 'order')}"
         yield section(
             "What to sign first", line(f"{kinds[0].upper()}{kinds[1:]}, {months} before service; {rest}.")
         )

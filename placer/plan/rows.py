@@ -237,6 +237,7 @@ class Requirement(Dated):
     order_by: str | None = None
     in_service_by: str | None = None
     needed_until: str | None = None
+    in_use: tuple[str, ...] = ()
     lead_time_months: float | None = None
     term_years: float | None = None
     diversity: tuple[str, ...] = ()

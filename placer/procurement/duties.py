@@ -1,4 +1,4 @@
-"""What the circuits of one period rely on in each offer: its diversity, and its delay."""
+"""What the circuits of one period rely on in each offer: how much, how diverse and how fast."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,7 @@ Parts = dict[Offer, tuple[str, ...]]
 
 @dataclass
 class Duty:
+    quantity: float = 0
     diversity: set[str] = field(default_factory=set)
     diverse_from: set[str] = field(default_factory=set)
     max_rtt_ms: float = inf
@@ -33,8 +34,10 @@ def rtt_ms(scenario: Scenario, routes: Sequence[str]) -> float:
 def duties(scenario: Scenario, state: Plan) -> dict[Offer, Duty]:
     """For every offer that the period uses."""
     hops = {hop.id: hop for hop in state.hops}
-    found = defaultdict(Duty, {offer: Duty() for hop in state.hops for offer in _parts([hop])})
+    found: dict[Offer, Duty] = defaultdict(Duty)
     for hop in state.hops:
+        for offer in _parts([hop]):
+            found[offer].quantity += hop.wavelengths if hop.lease else hop.fiber_pairs or 0
         if hop.protection_routes:
             _keep_apart(scenario, [_dark(hop.routes), _dark(hop.protection_routes)], {"route"}, found)
     rules = {(each.kind, each.owner): each for each in _rules(scenario)}
@@ -47,6 +50,7 @@ def duties(scenario: Scenario, state: Plan) -> dict[Offer, Duty]:
             _budget(scenario, parts, _stretch(circuit, path, rule), found)
     for burst in state.bursts:
         flow, duty = scenario.index.flows[burst.flow], found["burst_rights", burst.right]
+        duty.quantity += burst.gbps
         duty.max_rtt_ms = min(duty.max_rtt_ms, flow.max_rtt_ms or inf)
         duty.burst_hours_per_month = max(duty.burst_hours_per_month, flow.peak_hours_per_month or 0)
     return dict(found)

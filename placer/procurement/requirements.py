@@ -1,6 +1,6 @@
 """Each order for fiber, wavelengths or burst rights, with what its provider must meet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import cast, get_args
 
@@ -16,29 +16,37 @@ _TABLES = {"wavelength": "leases", "mofn": "leases", "burst_right": "burst_right
 
 
 def requirements(states: States, orders: Sequence[Order]) -> tuple[Requirement, ...]:
-    """Provider by provider, in the order of the schedule."""
+    """Provider by provider, in the order in which they are needed."""
     relied_on = {moment: duties(moment.scenario, state) for moment, state in states.items()}
     offers = (order for order in orders if order.kind in get_args(OfferKind))
-    found = (_requirement(order, _uses(order, relied_on)) for order in offers)
-    return tuple(sorted(found, key=lambda row: row.provider))
+    found = (_requirement(order, _from_then_on(order, relied_on)) for order in offers)
+    return tuple(sorted(found, key=lambda row: (row.provider, row.in_service_by or "")))
 
 
 def _offer(order: Order) -> Offer:
     return _TABLES.get(order.kind, "routes"), order.subject
 
 
-def _uses(order: Order, relied_on: Mapping[Moment, Mapping[Offer, Duty]]) -> dict[Moment, Duty]:
+def _from_then_on(order: Order, relied_on: Mapping[Moment, Mapping[Offer, Duty]]) -> dict[Moment, Duty]:
     """What is signed now must also meet the needs of later periods, in every future that signs it."""
     month = 0 if order.period is None else first_month(order.period)
     return {
-        moment: by_offer[_offer(order)]
+        moment: by_offer.get(_offer(order), Duty())
         for moment, by_offer in relied_on.items()
-        if order.future in (None, moment.future) and moment.month >= month and _offer(order) in by_offer
+        if order.future in (None, moment.future) and moment.month >= month
     }
 
 
+def _in_use(uses: Mapping[Moment, Duty]) -> Iterator[str]:
+    """Such as `2027:8` and, where futures differ, `2028:0-16`."""
+    for period in dict.fromkeys(moment.period for moment in uses if moment.period is not None):
+        amounts = [round(duty.quantity, 4) for moment, duty in uses.items() if moment.period == period]
+        yield f"{period}:" + "-".join(f"{each:.15g}" for each in sorted({min(amounts), max(amounts)}))
+
+
 def _requirement(order: Order, uses: Mapping[Moment, Duty]) -> Requirement:
-    first, last = min(uses, key=lambda each: each.month), max(uses, key=lambda each: each.month)
+    first = min(uses, key=lambda each: each.month)
+    last = max((moment for moment, duty in uses.items() if duty.quantity), key=lambda each: each.month)
     scenario, (table, name) = first.scenario, _offer(order)
     offer = getattr(scenario.index, table)[name]
     start, end = ends(scenario, order.routes)
@@ -58,6 +66,7 @@ def _requirement(order: Order, uses: Mapping[Moment, Duty]) -> Requirement:
         order_by=order.order_by,
         in_service_by=None if first.period is None else month_text(first.month),
         needed_until=None if last.period is None else month_text(last.month + months(last.period) - 1),
+        in_use=tuple(_in_use(uses)),
         lead_time_months=order.lead_time_months,
         term_years=getattr(offer, "term_years", None),
         diversity=tuple(sorted({level for duty in uses.values() for level in duty.diversity}, reverse=True)),

@@ -1,6 +1,9 @@
 # Wavelengths, a MOFN, leased dark fiber, an IRU and new conduit compete for growing traffic with a burst.
 #
 # The campuses, providers, prices and lead times are made up.
+# Wavelengths bridge the first year; then an IRU and the MOFN take over. To see the other two win:
+#   --set routes.highway-iru.pair_one_off_usd_per_km=20000
+#   --set routes.new-conduit.one_off_usd=3000000
 version: 1
 name: menu
 periods: [2027, 2028, 2029]

@@ -87,3 +87,16 @@ def test_validate_and_check_name_the_periods_and_futures(cli, tmp_path):
         f"{horizon}, at an expected present value of $61,000."
         in cli("check", "scenario.json", "plan.json").out
     )
+
+
+@pytest.mark.parametrize(
+    ("changes", "winners"),
+    [
+        ({}, {"iru", "mofn"}),
+        ({"routes.highway-iru.pair_one_off_usd_per_km": 20000}, {"dark_lease", "mofn"}),
+        ({"routes.new-conduit.one_off_usd": 3000000}, {"iru", "mofn", "build"}),
+    ],
+)
+def test_each_offer_on_the_menu_wins_where_its_comment_says(repo, changes, winners):
+    plan = placer.solve(placer.load(repo / "scenarios/menu/scenario.yaml", changes))
+    assert {row.kind for row in plan.requirements} == {"wavelength", "burst_right", *winners}

@@ -32,13 +32,17 @@ def faults(path):
     return caught.value.faults
 
 
-def test_a_saved_version_1_scenario_and_plan_open_whole(repo, document, tmp_path):
+@pytest.mark.parametrize(
+    ("scenario", "name"), [("scenario.yaml", "plan.json"), ("buildout.yaml", "buildout-plan.json")]
+)
+def test_a_saved_version_1_scenario_and_plan_open_whole(repo, tmp_path, scenario, name):
+    folder = repo / "tests/shell/v1"
     with warnings.catch_warnings(action="error"):
-        plan = placer.load_plan(repo / "tests/shell/v1/plan.json")
+        plan = placer.load_plan(folder / name)
     plan.save(tmp_path / "again.json")
-    assert holds(json.loads((tmp_path / "again.json").read_text()), document)
+    assert holds(json.loads((tmp_path / "again.json").read_text()), json.loads((folder / name).read_text()))
     assert placer.load_plan(tmp_path / "again.json") == plan
-    assert placer.check(placer.load(repo / "tests/shell/v1/scenario.yaml"), plan).violations == ()
+    assert placer.check(placer.load(folder / scenario), plan).violations == ()
 
 
 def test_every_core_key_is_written(plan, tmp_path):

@@ -110,6 +110,7 @@ def test_a_lease_is_ordered_again_after_a_gap_but_its_ports_are_not():
         (2027, 3, "Acme"),
         (2029, 2, "Acme"),
     ]
+    assert [row.in_use for row in plan.requirements] == [("2027:3", "2028:0", "2029:2"), ("2029:2",)]
     assert ordered(plan, "period", "quantity", "one_off_usd", kind="ports") == [(2027, 6, 600)]
 
 
@@ -154,6 +155,17 @@ def test_an_order_that_every_future_has_is_listed_once_at_its_expected_price():
         (2028, "high", 4, 36_000),
     ]
     assert [(row.future, row.needed_until) for row in plan.requirements] == [(None, "2028-12")]
+
+
+def test_a_sheet_gives_the_range_of_use_where_futures_differ():
+    futures = [{"id": "low", "probability": 0.5}, {"id": "high", "probability": 0.5}]
+    counts = {("low", 2027): 2, ("high", 2027): 2, ("high", 2028): 5}
+    hops = [hop(year, count, future=future, lease="w") for (future, year), count in counts.items()]
+    plan = completed(study(periods=YEARS[:2], futures=futures, leases=[WAVES]), hops=hops)
+    assert [(row.future, row.quantity, row.in_use) for row in plan.requirements] == [
+        (None, 2, ("2027:2", "2028:0-5")),
+        ("high", 3, ("2028:5",)),
+    ]
 
 
 def test_a_protected_hop_orders_both_lines_with_their_racks_and_its_sites():
