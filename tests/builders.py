@@ -15,7 +15,7 @@ C_BAND = {
 
 
 def mapping(*, economics=None, policy=None, **tables):
-    """The input of `scenario`. A table given as None is left out, so `optics=None` is the built-in list."""
+    """The input of `scenario`, with any key. None leaves one out: `optics=None` is the built-in list."""
     data = {
         "version": 1,
         "name": "test",

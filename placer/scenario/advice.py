@@ -7,10 +7,12 @@ from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
 from placer.scenario.model import Scenario
 from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.settings import Policy
 from placer.scenario.timeline import moments
 
 # Training fields that only one strategy uses.
 _STRATEGY_FIELDS = {"inner_steps": "local_sgd", "schedules": "pipeline"}
+_CAMPUS_LIMITS = {"water_l_per_kwh": "water_m3_per_year", "floor_m2_per_it_mw": "floor_m2"}
 
 
 def warnings(scenario: Scenario, checked: Checked) -> list[str]:
@@ -18,6 +20,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
         *checked.draft.doubts,
         *_prices(scenario, checked),
         *_idle(scenario, checked),
+        *_without_effect(scenario),
         *_risks(scenario),
         *_equipment(scenario),
     ]
@@ -53,8 +56,8 @@ def _routes(routes: Sequence[CheckedRow]) -> str:
 def _prices(scenario: Scenario, checked: Checked) -> Iterator[str]:
     if unpriced := _without(checked, "pair_usd_per_km_year"):
         yield f"No pair_usd_per_km_year is given for {_routes(unpriced)}, so the fibers catalog's is assumed."
-    unrated = [campus.id for campus in scenario.campuses if campus.carbon_kg_per_mwh is None]
-    if unrated and scenario.economics.carbon_usd_per_tonne:
+    priced = [each.scenario for each in moments(scenario) if each.scenario.economics.carbon_usd_per_tonne]
+    if unrated := {row.id: None for each in priced for row in each.campuses if row.carbon_kg_per_mwh is None}:
         yield f"Carbon has a price, but counts as free where carbon_kg_per_mwh is left out: {_some(unrated)}."
 
 
@@ -73,16 +76,60 @@ def _idle(scenario: Scenario, checked: Checked) -> Iterator[str]:
                 yield f"training.{job['id']}: {key} has no effect unless strategies has {strategy}."
 
 
+def _without_effect(scenario: Scenario) -> Iterator[str]:
+    """Options that wait for something which no period or future has, though a variation may."""
+    states = [each.scenario for each in moments(scenario)]
+    campuses = [campus for state in states for campus in state.campuses]
+    for rate, limit in _CAMPUS_LIMITS.items():
+        limited = {campus.id for campus in campuses if getattr(campus, limit) is not None}
+        if ids := [row.id for row in scenario.campuses if getattr(row, rate) and row.id not in limited]:
+            yield f"{rate} limits nothing where {limit} is left out: {_some(ids)}."
+    if ids := [row.id for row in scenario.campuses if row.block_mw and not row.take_or_pay_fraction]:
+        yield f"block_mw costs nothing where take_or_pay_fraction is 0: {_some(ids)}."
+    if not any((flow.peak_gbps or 0) > flow.gbps for state in states for flow in state.flows):
+        if scenario.burst_rights:
+            yield "burst_rights have no effect, as no flow has a peak above its steady rate."
+        if scenario.economics.p95_usd_per_gbps_month is not None:
+            yield "p95_usd_per_gbps_month has no effect, as no flow has a peak above its steady rate."
+    yield from _providers(scenario, states)
+    if scenario.policy.min_hosted_it_mw != Policy().min_hosted_it_mw and not any(map(_pins_campuses, states)):
+        yield "min_hosted_it_mw has no effect without min_campuses, use: required or required_campuses."
+
+
+def _pins_campuses(state: Scenario) -> bool:
+    required = [workload.required_campuses for workload in state.index.workloads.values()]
+    return any([state.policy.min_campuses, *required, *(row.use == "required" for row in state.campuses)])
+
+
+def _providers(scenario: Scenario, states: Sequence[Scenario]) -> Iterator[str]:
+    names = dict.fromkeys(
+        row.provider for table in (scenario.routes, scenario.leases) for row in table if row.provider
+    )
+    if len(names) < 2 and any(state.economics.handoff_usd_per_gbps_year for state in states):
+        yield "handoff_usd_per_gbps_year has no effect, as there are not two providers."
+    owners = (row for each in states for row in (each.policy, *each.training, *each.inference, *each.flows))
+    if any(getattr(owner, "provider_diverse", False) for owner in owners):
+        if unowned := [route.id for route in scenario.routes if not route.provider]:
+            yield f"provider_diverse counts no provider's loss on routes that name none: {_some(unowned)}."
+        for alike in _look_alike(names):
+            yield f"The providers {alike} look alike, but count as separate."
+
+
+def _look_alike(names: Iterable[str]) -> Iterator[str]:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings["".join(filter(str.isalnum, name.casefold()))].append(name)
+    return (" and ".join(map(repr, alike)) for alike in spellings.values() if len(alike) > 1)
+
+
 def _risks(scenario: Scenario) -> Iterator[str]:
     """A shared risk is only a name, so nothing else would show that one is mistyped."""
-    spellings = defaultdict(list)
-    for risk in dict.fromkeys(risk for route in scenario.routes for risk in route.srlg):
-        spellings["".join(filter(str.isalnum, risk.casefold()))].append(risk)
+    risks = dict.fromkeys(risk for route in scenario.routes for risk in route.srlg)
+    for risk in risks:
         if risk.casefold() in PLACEHOLDERS:
             yield f"The srlg {risk!r} is read as a shared risk: leave the field empty where there is none."
-    for alike in spellings.values():
-        if len(alike) > 1:
-            yield f"The srlg ids {' and '.join(map(repr, alike))} look alike, but count as separate risks."
+    for alike in _look_alike(risks):
+        yield f"The srlg ids {alike} look alike, but count as separate risks."
 
 
 def _equipment(scenario: Scenario) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Each future as a draft of its own: the scenario with that future's changes."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from math import fsum
 
 from placer.readers.files import ReadError
@@ -42,14 +43,17 @@ def future_draft(draft: Draft, future: CheckedRow, faults: list[Fault]) -> Draft
     for path, value in (future["changes"] or {}).items():
         place = record.places.get(f"changes.{path}", record.place)
         trial = draft.copy()
+        found: list[Fault] = []
         try:
             _check_path(path)
-            apply_change(trial, path, value, place, faults)
+            apply_change(trial, path, value, place, found)
             _check_effect(draft, trial, path.partition(".")[0])
         except ReadError as error:
             faults.append(place.fault(record.subject, f"changes.{path}", error.message, error.hint))
         else:
             draft = trial
+            name = f"(in the future {future['id']!r})"
+            faults += [replace(fault, message=f"{fault.message} {name}") for fault in found]
     return draft
 
 

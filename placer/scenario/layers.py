@@ -140,7 +140,7 @@ def add_setting(draft: Draft, key: str, value: object, source: Source, place: Pl
         draft.settings.pop(key, None)
     elif not values.is_blank(value):
         # A copy, so that a caller's later edits do not reach `with_changes`.
-        draft.settings[key] = Setting(copy(value), place, source.folder.absolute())
+        draft.settings[key] = Setting(copy(value), place, source.folder)
 
 
 def add_part(draft: Draft, part: str, value: object, source: Source, place: Place) -> None:

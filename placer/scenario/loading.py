@@ -15,6 +15,7 @@ from placer.scenario.layers import make_draft, read_draft
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import apply_changes
 from placer.scenario.records import Source
+from placer.scenario.resume import resumed
 from placer.scenario.schema import RESULTS
 
 
@@ -48,7 +49,7 @@ def changed(scenario: Scenario, draft: Draft | None, changes: Mapping[str, objec
 def _build(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> Scenario:
     apply_changes(draft, changes, faults)
     periods = read_periods(draft, faults)
-    checks = check_draft(draft, periods, faults)
+    checks = check_draft(resumed(draft, periods, faults), periods, faults)
     if faults:
         raise ScenarioError(_in_order(faults))
     scenario = finish(checks)

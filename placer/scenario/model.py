@@ -23,6 +23,7 @@ def _by_id(rows: tuple[R, ...]) -> Mapping[str, R]:
 
 class Future(Row):
     probability: Share
+    """Those of all the futures add up to 1."""
     changes: Mapping[str, Any] = Field(default_factory=FrozenMap)
     """By path, as for `--set`."""
 

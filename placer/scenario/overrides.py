@@ -125,11 +125,11 @@ def _find_field(table: str, path: str, ids: list[str], value: object) -> tuple[s
 
 def _ends_in_field(table: str, path: str) -> bool:
     _, dot, last = path.rpartition(".")
-    return bool(dot) and last in specs(table)
+    return bool(dot) and field_key(table, last).partition(".")[0] in specs(table)
 
 
 def _no_such_row(table: str, path: str, ids: list[str]) -> ReadError:
-    words = path.split(".")
+    words = ".".join(field_key(table, word) for word in path.split(".")).split(".")
     field_at = next((at for at in range(1, len(words)) if words[at] in specs(table)), len(words))
     id = ".".join(words[:field_at])
     hint = suggestion(id, ids) or f"to add a row, set {table}.{id} to a mapping of its fields"

@@ -1,6 +1,6 @@
 """Records checked against their types. A faulty row stays, so that its good fields are cross-checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,7 +12,7 @@ from placer.scenario.inheritance import built_in, complete_rows
 from placer.scenario.periods import Period
 from placer.scenario.records import missing
 from placer.scenario.schema import DERIVED, MODELS, SECTIONS, SIZES, TABLES, specs
-from placer.scenario.varying import at_period
+from placer.scenario.varying import at_period, dated_keys
 
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
@@ -27,6 +27,8 @@ class CheckedRow:
         self._model: Frozen | None = None
         self.is_idle = False
         """A job or a load of size 0 in this period. Its model has a size of 1 in its place."""
+        self.dated: Collection[str] = ()
+        """The fields that are given by period, though perhaps not for this one."""
 
     def __getitem__(self, key: str) -> Any:
         """The field's value or its default; None if it has neither, or has a fault."""
@@ -161,7 +163,8 @@ class Checked:
     def _row(self, part: str, record: Record) -> CheckedRow:
         plain = at_period(part, record, self.period, self.faults)
         row = CheckedRow(part, plain, self.faults)
-        is_dated = self.period or plain is not record or "periods" in self.draft.unread
+        row.dated = dated_keys(part, record)
+        is_dated = self.period or row.dated or "periods" in self.draft.unread
         if part in SIZES and is_dated and row[SIZES[part]] == 0:
             row.fill(SIZES[part], 1)
             row.is_idle = True

@@ -38,13 +38,13 @@ class Campus(Node):
     pue: AtLeastOne = 1.2
     """Power at the meter over IT power."""
     fixed_usd_per_year: Amount = 0
-    """Paid if the campus hosts a workload."""
+    """Paid from when the campus first hosts a workload."""
     capacity_usd_per_it_mw_year: Amount = 0
     """Charged on the IT MW drawn."""
     carbon_kg_per_mwh: Amount | None = None
     """Counts as 0 if left out."""
     tags: tuple[str, ...] = ()
-    """Labels, copied to the outputs."""
+    """Labels, for `campus_tags` and the outputs."""
     available_from: Period | None = None
     """The first period in which it can be had."""
     lead_time_months: Amount = 0
@@ -91,7 +91,7 @@ class Route(Row):
     srlg: tuple[Id, ...] = ()
     """Shared risks: all the routes of one id fail together."""
     provider: str | None = None
-    """A label for whoever offers it."""
+    """Who offers it, for hand-offs, provider diversity and the requirements sheets."""
     fiber: Id = "g652"
     """A row of `fibers`."""
     geometry: tuple[tuple[Longitude, Latitude], ...] | None = None
@@ -180,11 +180,14 @@ class ExistingHop(Row):
     routes: tuple[Id, ...] = ()
     """In order from `from`; the lease's if left out."""
     from_: Id | None = Field(default=None, alias="from")
-    """Needed only with `protection_routes`."""
+    """The end at which `routes` starts; worked out if left out."""
     protection_routes: tuple[Id, ...] = ()
     optic: Id | None = None
+    """Or give `lease`."""
     line_system: Id | None = None
+    """For an amplified optic."""
     fiber_pairs: PositiveCount | None = None
+    """The fewest that hold its wavelengths if left out."""
     lease: Id | None = None
     wavelengths: PositiveCount
     until: Period | None = None

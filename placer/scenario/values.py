@@ -21,6 +21,8 @@ Converter = Callable[[object, Notation], Any]
 
 # Far outside any real figure, and near enough to 1 that no product of a few of them overflows.
 _SMALLEST, _LARGEST, _LARGEST_COUNT = 1e-18, 1e18, 1e12
+# A row, its field and that field's items.
+_DEEPEST = 2
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # Text pasted from a web page has these, and would look the same as an id that it does not equal.
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\u200e\u200f\u2060\ufeff")
@@ -144,12 +146,15 @@ def by_period(convert: Converter, value: object, notation: Notation) -> dict[Per
     return found
 
 
-def _as_typed(value: object, notation: Notation) -> object:
+def _as_typed(value: object, notation: Notation, depth: int = 0) -> object:
     """A frozen copy, for a value that is converted once its field is known."""
+    if depth > _DEEPEST:
+        raise ReadError("this is nested too deeply", "write each change as a path, such as loads.x.it_mw: 5")
+    inner = partial(_as_typed, depth=depth + 1)
     if isinstance(value, Mapping):
-        return FrozenMap(_mapping(lambda key, _: str(key), _as_typed, value, notation))
+        return FrozenMap(_mapping(lambda key, _: str(key), inner, value, notation))
     if isinstance(value, list | tuple):
-        return tuple(_as_typed(item, notation) for item in value)
+        return tuple(inner(item, notation) for item in value)
     return value
 
 

@@ -15,7 +15,7 @@ class Before(Enum):
     """What a field is before the first period that it names."""
 
     ZERO = "0"
-    FIRST = "its first value"
+    FIRST = "first value"
     NO_LIMIT = "no limit"
     REFUSED = "refused"
 

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import TypeAdapter
 
 from placer.scenario.schema import DERIVED, MODELS
-from placer.scenario.values import bare
+from placer.scenario.values import bare, is_period
+from placer.scenario.varying import VARYING
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "scenario.md"
 MARK = "<!-- Written from the types by tests/input/field_reference.py. -->\n"
-NAMES = {str: "text", float: "number", int: "whole number", bool: "true or false"}
+NAMES = {str: "text", float: "number", int: "whole number", bool: "true or false", Any: "value"}
 SIGNS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
 
 
 def type_name(annotation):
+    if is_period(annotation):
+        return "period"
     kind = bare(annotation)
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
@@ -28,6 +31,8 @@ def type_name(annotation):
 
 
 def limits(info):
+    if is_period(info.annotation):
+        return ""
     schema = TypeAdapter(info.rebuild_annotation()).json_schema()
     schema = schema.get("anyOf", [schema])[0]
     return ",".join(f" {sign} {schema[key]:g}" for key, sign in SIGNS.items() if key in schema)
@@ -51,6 +56,8 @@ def reference():
             given = "" if name in DERIVED.get(part, ()) else default(info)
             meaning = " ".join((info.description or "").split())
             kind = type_name(info.annotation) + limits(info)
+            if before := VARYING.get(part, {}).get(name):
+                kind += f"; by period ({before.value})"
             lines.append(f"| `{info.alias or name}` | {kind} | {given} | {meaning} |")
     return "\n".join(lines) + "\n"
 

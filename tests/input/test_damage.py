@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping, load
 from placer.scenario.overrides import parse_settings
-from placer.scenario.schema import MODELS, specs
+from placer.scenario.schema import MODELS, SETTINGS, specs
 
 seeded = settings(
     max_examples=150,
@@ -48,11 +48,30 @@ GOOD = mapping(
     loads=[{"id": "x", "it_mw": 1, "usd_per_year_at": {"a": 1}}],
     flows=[flow("f", "x", "t", 1)],
 )
+DATED = {
+    **GOOD,
+    "periods": [2027, 2028],
+    "future_known_from": 2028,
+    "economics": {"orders_from": "2026-01"},
+    "campuses": [campus("a", installed_gpus={"h100": 8}), campus("b", power_mw={2028: 5}, tags=["x"])],
+    "routes": [*GOOD["routes"], {"id": "offer", "along": "aj"}],
+    "burst_rights": [{"id": "r", "routes": ["aj"]}],
+    "existing_hops": [
+        {"id": "e", "lease": "w", "wavelengths": 1, "until": 2027},
+        {"id": "h", "routes": ["aj", "jb"], "optic": "o800", "line_system": "c", "wavelengths": 1},
+    ],
+    "loads": [{"id": "x", "it_mw": 1, "end": 2027}, {"id": "y", "it_mw": 1, "after": "x", "move_gb": 1}],
+    "futures": [{"id": "a", "probability": 1, "changes": {"loads.x.it_mw": 2}}],
+}
 POINT = {"type": "Feature", "properties": {"id": "j"}, "geometry": {"type": "Point", "coordinates": [0, 0]}}
 FILES = {
-    "s.yaml": "extends: base.yaml\nroutes: r.csv\njunctions: j.geojson\nllms:\n- &m {id: m, config: c.json}",
+    "s.yaml": "extends: base.yaml\nperiods: [2027]\n"
+    "routes: r.csv\njunctions: j.geojson\nllms:\n- &m {id: m, config: c.json}",
     "base.yaml": "version: 1\ncampuses:\n- {id: a, lon: 0, lat: 1, power_mw: 1, energy_usd_per_mwh: 2}\n",
-    "r.csv": 'id,from,to,length_km,srlg,geometry\nr,a,j,200.5,x;y,"LINESTRING (0 0, 0 1)"\nq,j,a,,,\n',
+    "r.csv": (
+        "id,from,to,length_km,srlg,geometry,fiber_pairs_2027\n"
+        'r,a,j,200.5,x;y,"LINESTRING (0 0, 0 1)",4\nq,j,a,,,,\n'
+    ),
     "j.geojson": json.dumps({"type": "FeatureCollection", "features": [POINT]}),
     "c.json": json.dumps({"n_layer": 2, "n_embd": 64, "n_head": 2, "vocab_size": 9}),
 }
@@ -66,6 +85,10 @@ junk = st.recursive(
     scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=2)
 )
 fields = st.sampled_from([(part, key) for part in MODELS if part in GOOD for key in specs(part)])
+dated_fields = st.sampled_from([(part, key) for part in MODELS if part in DATED for key in specs(part)])
+dates = st.sampled_from([2026, 2027, 2028, 2029, "2027-Q3", "2027", 2027.0, 27])
+names = st.sampled_from(["a", "b", "x", "y", "w", "aj", "jb", "offer", "banned", "required"])
+dated_junk = dates | names | st.lists(names | dates, max_size=3) | st.dictionaries(dates, scalars, max_size=2)
 marks = [bytes([byte]) for byte in b"\0\xff\n\t \"',;:.-[]{}#!%&9"]
 scraps = st.sampled_from([b"", b"null", b"[]", b"*m", *marks])
 
@@ -81,6 +104,7 @@ def survives(function, *args):
 def test_the_undamaged_inputs_load(write):
     paths = [write(name, text) for name, text in FILES.items()]
     assert len(load(paths[0]).routes) == len(from_mapping(GOOD).routes) == 2
+    assert len(from_mapping(DATED).snapshots) == 2
 
 
 @seeded
@@ -104,6 +128,30 @@ def test_damaged_changes(field, id, entry, value):
     path = ".".join(filter(None, (field[0], id, field[1], entry)))
     survives(from_mapping(GOOD).with_changes, {path: value})
     survives(lambda: from_mapping(GOOD).with_changes(parse_settings([f"{field[0]}.{id}={value}"])))
+
+
+@seeded
+@given(st.lists(st.tuples(dated_fields, dated_junk | numbers | junk), min_size=1, max_size=2))
+def test_damaged_fields_with_periods(damage):
+    data = copy.deepcopy(DATED)
+    for (part, key), value in damage:
+        (data[part] if isinstance(data[part], dict) else data[part][-1])[key] = value
+    survives(from_mapping, data)
+
+
+@settings(seeded, max_examples=seeded.max_examples // 2)
+@given(dated_fields, st.sampled_from(["", ".2028", "_2027", ".x"]), dated_junk | junk)
+def test_damaged_futures(field, suffix, value):
+    part, key = field
+    row = "" if isinstance(DATED[part], dict) else f".{DATED[part][-1]['id']}"
+    future = {"id": "f", "probability": 1, "changes": {f"{part}{row}.{key}{suffix}": value}}
+    survives(from_mapping, {**DATED, "futures": [future]})
+
+
+@settings(seeded, max_examples=seeded.max_examples // 3)
+@given(st.sampled_from([*SETTINGS, "futures"]), dated_junk | junk)
+def test_damaged_settings(key, value):
+    survives(from_mapping, {**DATED, key: value})
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -16,6 +16,8 @@ def test_the_examples_load(write):
     blocks = re.findall(r"```\w+\n# (\S+)\n(.*?)```", TEXT, re.DOTALL)
     paths = {name: write(name, content) for name, content in blocks}
     assert [row.power_mw for row in load(paths["tight.yaml"]).campuses] == [40, 80]
+    years = load(paths["years.yaml"])
+    assert [each.scenario.campuses[1].power_mw for each in years.snapshots] == [0, 80, 400, 0, 0, 400]
     settings = re.findall(r"^\| `--set '?(.*?)'?` \|", TEXT, re.MULTILINE)
     assert len(settings) > 5
     base = load(paths["scenario.yaml"])

@@ -65,7 +65,7 @@ def check_fields(checked: Checked) -> None:
         if row.part in _NEEDS_EXPERTS:
             _check_experts(row, _NEEDS_EXPERTS[row.part], checked.find(row["llm"], "llms"))
         if row.part == "flows":
-            _check_peak(row, checked)
+            _check_peak(row)
         if row.part == "optics":
             _check_optic(row)
         if row.part in CATALOGS:
@@ -74,7 +74,7 @@ def check_fields(checked: Checked) -> None:
 
 def _check_needs(row: CheckedRow) -> None:
     for key, needed in _NEEDS.get(row.part, ()):
-        if row.has(key) and not row.is_faulty(key, needed) and not row.has(needed):
+        if row.has(key) and not row.is_faulty(key, needed) and not (row.has(needed) or needed in row.dated):
             row.lacks(needed, f"{key} needs it")
 
 
@@ -88,10 +88,10 @@ def _check_bounds(row: CheckedRow) -> None:
             row.fault(key, f"must be at most {limit}, which is {row[limit]:.12g}, not {row[key]:.12g}")
 
 
-def _check_peak(flow: CheckedRow, checked: Checked) -> None:
+def _check_peak(flow: CheckedRow) -> None:
     peak, steady = flow["peak_gbps"], flow["gbps"]
-    # In a period, a peak of 0 means that there are no bursts.
-    if peak is not None and steady and peak < steady and (peak or not checked.period):
+    # In values by period, a peak of 0 means no bursts then.
+    if peak is not None and steady and peak < steady and (peak or "peak_gbps" not in flow.dated):
         flow.fault("peak_gbps", f"must be at least gbps, which is {steady:.12g}, not {peak:.12g}")
 
 
