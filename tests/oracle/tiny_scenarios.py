@@ -5,6 +5,8 @@ import random
 
 from builders import campus, flow, junction, route, scenario
 
+from placer.scenario.timeline import edited
+
 # A narrow band, so that a few wavelengths fill a pair.
 C_BAND = {
     "id": "c",
@@ -288,6 +290,9 @@ def with_a_dead_end(tiny):
         junctions=[junction(id) for id in cells.values()],
         routes=[route(f"{a}-{b}", a, b, 10) for a, b in ends],
     )
-    return tiny.model_copy(
-        update={"junctions": tiny.junctions + grid.junctions, "routes": tiny.routes + grid.routes}
+    return edited(
+        tiny,
+        lambda each: each.model_copy(
+            update={"junctions": each.junctions + grid.junctions, "routes": each.routes + grid.routes}
+        ),
     )
