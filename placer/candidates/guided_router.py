@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -19,13 +19,16 @@ SHARE_OF_A_PAIR = 0.3
 
 
 class GuidedRouter(Router):
-    """`lit` says how surely each route is lit; hops may always end at `ends`; `known` lines are always offered."""
+    """`lit` says how surely each route is lit; hops may always end at `ends`; `known` lines are always offered.
+
+    With `most_trails` 0, a circuit gets only its likeliest trails, and `lit` is told that they will be lit.
+    """
 
     def __init__(
         self,
         study: Study,
         stretches: Stretches,
-        lit: Mapping[str, float],
+        lit: dict[str, float],
         ends: Collection[str],
         most_trails: int,
         known: Collection[Lines] = (),
@@ -35,16 +38,22 @@ class GuidedRouter(Router):
         self._known: dict[tuple[str, str], list[Lines]] = defaultdict(list)
         for lines in known:
             self._known[lines[0].nodes[0], lines[0].nodes[-1]].append(lines)
-        lit = {**lit, **{route: 1 for stretch in stretches.always() for route in stretch.routes}}
-        routes, floors = self.graph.routes, study.floors
-        unlit = np.array([1 - lit.get(route.id, 0) for route in routes])
-        self._guided: Weights = floors.route_usd * unlit + floors.pair_usd * SHARE_OF_A_PAIR + self.graph.km
+        self._lit, routes = lit, self.graph.routes
+        lit |= {route: 1 for stretch in stretches.always() for route in stretch.routes}
         degree = Counter(
             end for route in routes if lit.get(route.id, 0) > 0.25 for end in (route.from_, route.to)
         )
         branches = (node for node, count in degree.items() if count > 2)
         sunk = (end for hop in stretches.existing for end in hop.stretch.ends)
         self._stations = {*ends, *branches, *sunk, *self._hubs, *_lease_ends(study)} - self.graph.splices
+
+    @property
+    def _guided(self) -> Weights:
+        floors, unlit = (
+            self.study.floors,
+            np.array([1 - self._lit.get(route.id, 0) for route in self.graph.routes]),
+        )
+        return floors.route_usd * unlit + floors.pair_usd * SHARE_OF_A_PAIR + self.graph.km
 
     def _trails(self, a: str, b: str, rules: Rules) -> Sequence[Trail]:
         def within(trail: Trail) -> bool:
@@ -56,10 +65,15 @@ class GuidedRouter(Router):
         protected = rules.survive_fraction > 0
         found = dict.fromkeys(filter(within, (lines[0] for lines in self._known[a, b])))
         for number, proposed in enumerate(self._proposals(a, b, protected)):
-            if number >= 2 and len(found) >= self._most_trails:
+            if number >= min(2, self._most_trails or 1) and len(found) >= (
+                self._most_trails or 1 + protected
+            ):
                 break
             found |= dict.fromkeys(filter(within, proposed))
-        found |= dict.fromkeys(filter(within, self._best(self.graph.rtt_ms, a, b, False)))
+        if not self._most_trails:
+            self._lit |= {route: 1 for trail in found for route in trail.routes}
+        if self._most_trails or rules.kind in ("training", "kv"):
+            found |= dict.fromkeys(filter(within, self._best(self.graph.rtt_ms, a, b, False)))
         if protected:
             found |= dict.fromkeys(filter(within, find.detours(self.graph, list(found), a, b)))
         if protected and rules.provider_diverse:
@@ -68,8 +82,8 @@ class GuidedRouter(Router):
 
     def _proposals(self, a: str, b: str, protected: bool) -> Iterator[list[Trail]]:
         """The best trails by likely cost, by their own cost and by delay, then ever further from those."""
-        weights = [self._guided.copy(), self.study.floors.route_usd + self.graph.km, self.graph.rtt_ms.copy()]
-        for _ in range(self._most_trails):
+        weights = [self._guided, self.study.floors.route_usd + self.graph.km, self.graph.rtt_ms.copy()]
+        for _ in range(self._most_trails or 1):
             for each in weights:
                 yield (trails := self._best(each, a, b, protected))
                 each[[self.graph.route_number[route] for trail in trails for route in trail.routes]] *= 1.5

@@ -1,6 +1,5 @@
 """The stretches of one model. All its moments share them, so that a hop lit in one is there in the next."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
@@ -13,10 +12,10 @@ from placer.scenario.sites import ExistingHop
 
 
 class Stretches:
-    """With `most_gbps`, each has only a shortlist of the offers for loads up to that, and those `known`."""
+    """With `shortlisted`, a model gets only the offers that suit each stretch's load, and those `known`."""
 
-    def __init__(self, horizon: Horizon, most_gbps: float = math.inf, known: Collection[LitHop] = ()) -> None:
-        self._market, self._most_gbps = horizon.market, most_gbps
+    def __init__(self, horizon: Horizon, shortlisted: bool = False, known: Collection[LitHop] = ()) -> None:
+        self._market, self._shortlisted = horizon.market, shortlisted
         self._scenario, self._moments = horizon.scenario, horizon.moments
         self._pools = all(study.pools_capacity for study in horizon.studies.values())
         self._found: dict[tuple[Trail, Trail | None], list[Stretch]] = {}
@@ -34,7 +33,7 @@ class Stretches:
         key = _one_way_round(trail, protection)
         if key not in self._found:
             pools: dict[tuple[float, str | None, Offer | None], list[Offer]] = defaultdict(list)
-            for offer in self._offers(*key):
+            for offer in self._market.offers(*key):
                 provider = offer.lease.provider if offer.lease else None
                 pools[offer.equipment_rtt_ms, provider, None if self._pools else offer].append(offer)
             routes = self._scenario.index.routes
@@ -58,16 +57,16 @@ class Stretches:
             if route.use == "required" and all(getattr(end, "terminates", True) for end in ends):
                 yield from self.between(Trail((route.from_, route.to), (route.id,)))
 
-    def _offers(self, trail: Trail, protection: Trail | None) -> Sequence[Offer]:
-        offers = self._market.offers(trail, protection)
-        if self._most_gbps == math.inf:
-            return offers
+    def offers_for(self, stretch: Stretch, most_gbps: float) -> Sequence[Offer]:
+        if not self._shortlisted:
+            return stretch.offers
+        offers = self._market.offers(stretch.trail, stretch.protection)
         at_first = [offer for offer in offers if all(map(self._moments[0].can_buy, offer.available_from))]
         best = {
-            *shortlist(offers, self._most_gbps),
-            *(shortlist(at_first, self._most_gbps) if at_first != offers else ()),
+            *shortlist(offers, most_gbps),
+            *(shortlist(at_first, most_gbps) if at_first != offers else ()),
         }
-        return [offer for offer in offers if offer in best or offer in self._known]
+        return [offer for offer in stretch.offers if offer in best or offer in self._known]
 
     def _offer_of(self, row: ExistingHop) -> tuple[tuple[Trail, Trail | None], Offer]:
         lines = _one_way_round(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from placer.candidates import prices
-from placer.candidates.families import JobFamilies, group_campuses
+from placer.candidates.families import Group, JobFamilies, group_campuses
 from placer.candidates.holdings import Holding, charge, holding_of
 from placer.candidates.horizon import Horizon
 from placer.candidates.layouts import JobOptions
@@ -19,10 +19,15 @@ FEWEST_FAMILIES_A_JOB = 300
 
 class Survey:
     def __init__(
-        self, study: Study, jobs: Mapping[str, JobOptions], most_families: int, sunk_usd: float
+        self,
+        study: Study,
+        jobs: Mapping[str, JobOptions],
+        groups: list[Group],
+        most_families: int,
+        sunk_usd: float,
     ) -> None:
         self.study, self.sunk_usd = study, sunk_usd
-        self.groups = group_campuses(study)
+        self.groups = groups
         self.families = {
             job: JobFamilies(options, self.groups, most_families) for job, options in jobs.items()
         }
@@ -32,8 +37,10 @@ class Survey:
 def surveys(horizon: Horizon) -> dict[Moment, Survey]:
     jobs = sum(map(len, horizon.jobs.values()))
     most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(jobs, 1))
-    sunk_usd = _sunk_usd(horizon)
-    return {m: Survey(study, horizon.jobs[m], most, sunk_usd[m]) for m, study in horizon.studies.items()}
+    sunk_usd, groups = _sunk_usd(horizon), group_campuses(horizon.studies[horizon.moments[-1]])
+    return {
+        m: Survey(study, horizon.jobs[m], groups, most, sunk_usd[m]) for m, study in horizon.studies.items()
+    }
 
 
 def _sunk_usd(horizon: Horizon) -> dict[Moment, float]:

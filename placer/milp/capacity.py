@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from placer.candidates.holdings import Holding, family_of
@@ -21,6 +21,7 @@ class Room:
 
     gbps: float
     pairs_at_first: int
+    offers: Sequence[Offer]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Capacity:
         self._dark_on: dict[str, list[Purchase]] = defaultdict(list)
         for stretch, room in rooms.items():
             campuses.study.tick()
-            self.bought[stretch] = {offer: self._buy(stretch, offer, room) for offer in stretch.offers}
+            self.bought[stretch] = {offer: self._buy(stretch, offer, room) for offer in room.offers}
             if stretch in uses:
                 self._carry(stretch, uses[stretch])
         self._add_routes()
@@ -59,7 +60,11 @@ class Capacity:
         for circuit, held in load.items():
             if circuit.rules.weight < 1:
                 model.require("circuit_fits_hop", held <= gbps)
-        if any(circuit.rules.growth_factor > 1 for circuit in use) and (offer := stretch.offers[0]).channels:
+        if (
+            any(circuit.rules.growth_factor > 1 for circuit in use)
+            and (offer := stretch.offers[0]).channels
+            and bought
+        ):
             grown = total(c.rules.weight * c.rules.growth_factor * held for c, held in load.items())
             model.require("growth", grown <= offer.gbps * offer.channels * bought[offer].pairs)
         in_use = self.in_use[stretch] = model.choice("stretch_in_use")

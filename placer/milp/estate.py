@@ -95,7 +95,9 @@ class Estate:
             exempt: Expr = 0
             if isinstance(row, Campus):
                 so_far = (self._campuses[each] for each in model.horizon.so_far(moment))
-                exempt = row.already_open + total(hosts_at_least(each, node, ANY_IT_MW) for each in so_far)
+                exempt = int(row.already_open) + total(
+                    hosts_at_least(each, node, ANY_IT_MW) for each in so_far
+                )
             charged = model.amount("site_charged", 1)
             model.require("site_charge", charged >= ends_here - exempt)
             campuses.model.pay("sites", row.site_usd_per_year * charged)

@@ -131,18 +131,17 @@ def _uses(circuits: Sequence[Circuit]) -> dict[Stretch, Use]:
 
 
 def _rooms(uses: Mapping[Moment, Mapping[Stretch, Use]], stretches: Stretches) -> dict[Stretch, Room]:
-    most_gbps = dict.fromkeys(stretches.always(), 0.0)
+    most_gbps, likely_gbps = dict.fromkeys(stretches.always(), 0.0), defaultdict[Stretch, float](float)
     for each in uses.values():
         for stretch, use in each.items():
-            gbps = sum(
-                circuit.most_gbps
-                * circuit.rules.growth_factor
-                * (len(held) if circuit.rules.survive_fraction else 1)
-                for circuit, held in use.items()
-            )
+            rates = {circuit: circuit.most_gbps * circuit.rules.growth_factor for circuit in use}
+            # Several of a protected circuit's paths can share a hop, each with the full rate.
+            gbps = sum(rates[c] * (len(held) if c.rules.survive_fraction else 1) for c, held in use.items())
             most_gbps[stretch] = max(most_gbps.get(stretch, 0), gbps)
+            likely_gbps[stretch] = max(likely_gbps[stretch], sum(rates.values()))
     rooms = {}
     for stretch, gbps in most_gbps.items():
         sunk = [hop for hop in stretches.existing if hop.stretch.lines == stretch.lines]
-        rooms[stretch] = Room(gbps + sum(hop.gbps for hop in sunk), sum(hop.pairs for hop in sunk))
+        offers = stretches.offers_for(stretch, max(likely_gbps[stretch], 1))
+        rooms[stretch] = Room(gbps + sum(hop.gbps for hop in sunk), sum(hop.pairs for hop in sunk), offers)
     return rooms

@@ -122,9 +122,9 @@ class RelaxedJob:
         taken = self._spread.get(frozenset({group}))
         return total(taken) if taken else None
 
-    def likeliest_groups(self) -> list[frozenset[int]]:
-        """By the variables' present values."""
-        return sorted(self._spread, key=lambda groups: -sum(taken.value for taken in self._spread[groups]))
+    def likelihoods(self) -> dict[frozenset[int], float]:
+        """Of each set of groups, at the variables' present values."""
+        return {groups: sum(each.value for each in taken) for groups, taken in self._spread.items()}
 
     def chosen_campuses(self) -> tuple[str, ...]:
         return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)

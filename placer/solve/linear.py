@@ -37,7 +37,6 @@ class Linear:
     def __init__(self, solver: Solver, separate: Callable[[], None] | None = None) -> None:
         self.solver, self._lp, self._separate = solver, solver.lp, separate
         self._own_rows, self._seen = self._lp.getNumRow(), len(solver.model.constraints)
-        self._lower, self._upper = solver.bounds({})
         self._limits: Limits = {}
         self._pool = csr_array((0, len(solver.columns)))
         self._most: Values = np.zeros(0)
@@ -47,7 +46,8 @@ class Linear:
         set_options(self._lp, simplex_dual_edge_weight_strategy="1")
 
     def limits_of(self, column: int, limits: Limits) -> tuple[float, float]:
-        return limits.get(column) or (self._lower[column], self._upper[column])
+        most = self.solver.columns[column].ub
+        return limits.get(column) or (0, math.inf if most is None else most)
 
     def solve(self, limits: Limits, cutoff_usd: float = math.inf, rounds: int = 0) -> Outcome:
         """With up to `rounds` of new cuts. Past the cutoff it gives only a bound."""

@@ -1,10 +1,12 @@
 """Good solutions of the relaxation: a first by diving, then better ones by moving a few workloads at a time."""
 
+import heapq
 import itertools
 import logging
 import math
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from placer.candidates.survey import Survey
 from placer.milp.model import Var
@@ -21,6 +23,7 @@ log = logging.getLogger("placer.solve")
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
 CHOICES_TO_TRY = 6
+GOOD_ENOUGH_STEP = 0.005
 ROUNDING = (
     ("load_at", False),
     ("hosts", False),
@@ -97,32 +100,46 @@ class Placing:
 
     def _dive(self, fixed: Fixed) -> Fixed | None:
         outcome = self._relax(fixed, 2)
-        loads = [
-            each.campuses.hosts[load]
-            for each in self._relaxed.moments.values()
-            for load in each.whole_loads[:CHOICES_TO_TRY]
-        ]
-        workloads: list[Mapping[str, Var] | RelaxedJob] = [*loads]
-        workloads += sorted(self._jobs, key=lambda job: -job.total_it_mw)
-        for workload in workloads:
+        for choices in self._steps():
             if outcome.values is None:
                 return None
             self._solver.load(outcome.values)
-            for choice in itertools.islice(self._choices(workload), CHOICES_TO_TRY):
-                if (outcome := self._relax(fixed | choice, 1)).values is not None:
-                    fixed = fixed | choice
+            before_usd, best, outcome = outcome.usd, {}, Outcome("stopped")
+            for choice in itertools.islice(choices(), CHOICES_TO_TRY):
+                if (tried := self._relax(fixed | choice, 1)).usd < outcome.usd:
+                    best, outcome = choice, tried
+                if outcome.usd < before_usd * (1 + GOOD_ENOUGH_STEP):
                     break
+            fixed = fixed | best
+            outcome = outcome if best else self._relax(fixed, 0)
         return None if outcome.values is None else fixed
 
-    def _choices(self, workload: Mapping[str, Var] | RelaxedJob) -> Iterator[Fixed]:
-        """A load's campuses, or a job's sets of groups, likeliest first."""
-        column = self._solver.column
-        if not isinstance(workload, RelaxedJob):
-            return (
-                {column(hosted): 1} for hosted in sorted(workload.values(), key=lambda hosted: -hosted.value)
-            )
-        used = workload.groups_used
-        return ({column(used[g][1]): g in groups for g in used} for groups in workload.likeliest_groups())
+    def _steps(self) -> Iterator[Callable[[], list[Fixed]]]:
+        """Loads first, then the largest jobs. GPUs cannot move, so a job first tries one place for all its life."""
+        for each in self._relaxed.moments.values():
+            for load in each.whole_loads[:CHOICES_TO_TRY]:
+                yield partial(self._load_choices, each.campuses.hosts[load])
+        by_size = sorted(self._jobs, key=lambda job: -job.total_it_mw)
+        for name in dict.fromkeys(job.job.id for job in by_size):
+            life = [job for job in self._jobs if job.job.id == name]
+            yield partial(self._job_choices, life)
+            yield from (partial(self._job_choices, [job]) for job in life if len(life) > 1)
+
+    def _load_choices(self, hosts: Mapping[str, Var]) -> list[Fixed]:
+        return [
+            {self._solver.column(hosted): 1}
+            for hosted in sorted(hosts.values(), key=lambda each: -each.value)
+        ]
+
+    def _job_choices(self, jobs: Sequence[RelaxedJob]) -> list[Fixed]:
+        """Sets of groups, likeliest first."""
+        likely, column = [job.likelihoods() for job in jobs], self._solver.column
+        shared = [groups for groups in likely[0] if all(groups in each for each in likely)]
+        best = heapq.nlargest(CHOICES_TO_TRY, shared, key=lambda groups: sum(each[groups] for each in likely))
+        return [
+            {column(used): group in groups for job in jobs for group, (_, used) in job.groups_used.items()}
+            for groups in best
+        ]
 
     def _settle(self, fixed: Fixed, cutoff_usd: float) -> Sketch | None:
         first = cutoff_usd == math.inf

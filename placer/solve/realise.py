@@ -20,21 +20,21 @@ BUYING_S = 2.0
 BUYING_GAP = 1e-4
 # Pairs are never full, so real fiber costs more than its floor.
 LIKELY_FIBER_WEIGHT = 2.0
-MOST_GBPS_ON_A_HOP = 200_000
 
 
 def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
     """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths.
 
-    Says whether the sketch can be built, though it may be no better than the best plan.
+    At 0 each circuit has only its likeliest paths. Says whether the sketch can be built, though it may be no better than the best plan.
     """
     horizon, placed = search.horizon, sketch.moments.values()
-    stretches = Stretches(horizon, MOST_GBPS_ON_A_HOP)
+    stretches = Stretches(horizon, shortlisted=True)
     lit = {route: max(each.lit.get(route, 0) for each in placed) for one in placed for route in one.lit}
     ends = {node for each in placed for node in (*each.open_campuses, *each.gateways.values())}
     for study in horizon.studies.values():
         ends |= set(study.terminals) - {*study.scenario.index.campuses, *study.gateways}
-    trails = math.ceil(horizon.scenario.solver.paths_per_circuit * (breadth + 1) / 3)
+    trails = math.ceil(horizon.scenario.solver.paths_per_circuit * (breadth + 1) / 3) if breadth else 0
+    breadth = max(breadth, 1)
     routers = {
         moment: GuidedRouter(study, stretches, lit, ends, trails) for moment, study in horizon.studies.items()
     }

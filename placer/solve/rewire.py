@@ -47,9 +47,7 @@ class Rewiring:
             )
         except TooLarge:
             self.has_every_path = False
-            stretches = Stretches(
-                horizon, 2 * max(hop.gbps for hop in self._designs.hops), self._designs.hops
-            )
+            stretches = Stretches(horizon, shortlisted=True, known=self._designs.hops)
             self._build(_routers_around(search, self._designs, stretches), stretches)
 
     def _build(self, routers: Mapping[Moment, Router], stretches: Stretches) -> None:
@@ -121,7 +119,7 @@ class Rewiring:
 def _routers_around(search: Search, designs: Designs, stretches: Stretches) -> dict[Moment, Router]:
     """Their candidates include the designs' own paths and hops."""
     ends = {end for circuit in designs.circuits for end in (circuit.a, circuit.b)}
-    lit = {route: 1 for hop in designs.hops for route in hop.stretch.routes}
+    lit = {route: 1.0 for hop in designs.hops for route in hop.stretch.routes}
     trails, routers = search.horizon.scenario.solver.paths_per_circuit, dict[Moment, Router]()
     for moment, design in designs.moments.items():
         known = dict.fromkeys(path.lane.lines for each in design.circuits for path in each.paths)

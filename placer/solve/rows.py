@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from placer.candidates.holdings import family_of
 from placer.candidates.lanes import LitHop
-from placer.candidates.offers import Offer
 from placer.candidates.study import Study
 from placer.physics import serving
 from placer.plan.rows import Burst, CampusUse, Circuit, Dated, Hop, Path, Placement, Serving
@@ -14,12 +14,19 @@ from placer.solve.hops import hop_row
 from placer.solve.premises import Premises
 
 
-def hop_ids(designs: Designs) -> dict[Offer, str]:
-    """An offer is one hop in any moment, and has the same id in all."""
-    names = {
-        hop.offer: "~".join(hop.stretch.ends) for design in designs.moments.values() for hop in design.hops
-    }
-    return dict(zip(names, _numbered(names.values()), strict=True))
+def hop_ids(designs: Designs) -> dict[LitHop, str]:
+    """A hop has the same id in every moment, also once it has gained a band."""
+    age = {offer: number for number, offer in enumerate(dict.fromkeys(hop.offer for hop in designs.hops))}
+    keys: dict[LitHop, tuple[object, int]] = {}
+    for design in designs.moments.values():
+        counted: Counter[object] = Counter()
+        for hop in sorted(design.hops, key=lambda hop: age[hop.offer]):
+            family = hop.offer if hop.offer.lease else family_of(hop.stretch, hop.offer)
+            keys[hop] = family, counted[family]
+            counted[family] += 1
+    names = {key: "~".join(hop.stretch.ends) for hop, key in keys.items()}
+    ids = dict(zip(names, _numbered(names.values()), strict=True))
+    return {hop: ids[key] for hop, key in keys.items()}
 
 
 def _numbered(names: Iterable[str]) -> list[str]:
@@ -36,7 +43,7 @@ def _numbered(names: Iterable[str]) -> list[str]:
 
 
 class Rows:
-    def __init__(self, study: Study, design: Design, hop_ids: Mapping[Offer, str]) -> None:
+    def __init__(self, study: Study, design: Design, hop_ids: Mapping[LitHop, str]) -> None:
         self._study, self._scenario, self._design, self._hop_ids = study, study.scenario, design, hop_ids
         names = (f"{each.rules.owner or each.rules.kind}:{each.a}~{each.b}" for each in design.circuits)
         self._circuit_ids = _numbered(names)
@@ -112,15 +119,13 @@ class Rows:
                     held_gbps[hop] += path.gbps
                     transports[hop].append(layout.variant.transport if layout else None)
         for hop in self._design.hops:
-            yield hop_row(
-                self._scenario, hop, self._hop_ids[hop.offer], held_gbps[hop], transports[hop] or [None]
-            )
+            yield hop_row(self._scenario, hop, self._hop_ids[hop], held_gbps[hop], transports[hop] or [None])
 
     def _circuit(self, circuit: RoutedCircuit, circuit_id: str) -> Circuit:
         working, rules = circuit.working(), circuit.rules
         paths = [
             Path(
-                hops=tuple(self._hop_ids[hop.offer] for hop in path.hops),
+                hops=tuple(self._hop_ids[hop] for hop in path.hops),
                 gbps=path.gbps,
                 rtt_ms=path.rtt_ms,
                 role="working" if path in working else "spare",

@@ -12,6 +12,7 @@ from placer.solve.prover import Prover
 from placer.solve.realise import realise
 
 MOST_BREADTH = 3
+MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
 MOST_FAILURES = 6
 MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
@@ -32,6 +33,8 @@ class Staged:
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None
         self._failures = 0
+        workloads = sum(len(moment.scenario.index.workloads) for moment in search.horizon.moments)
+        self._least_breadth = int(workloads <= MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS)
 
     def solve(self) -> None:
         search, idle_moves, moves = self._search, 0, 0
@@ -75,7 +78,9 @@ class Staged:
             return
         search.begin("routing")
         before_usd = search.usd
-        if not any(realise(search, sketch, breadth) for breadth in range(1, MOST_BREADTH + 1)):
+        if not any(
+            realise(search, sketch, breadth) for breadth in range(self._least_breadth, MOST_BREADTH + 1)
+        ):
             self._failures += 1
             self._placing.give_up(sketch)
         elif search.usd < before_usd:
