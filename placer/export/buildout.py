@@ -89,7 +89,7 @@ def _running(state: Plan | None) -> set[str]:
 
 def _changes(before: Plan | None, state: Plan) -> Iterator[str]:
     names = {
-        "starts": _running(state) - _running(before),
+        "starts" if before else "runs": _running(state) - _running(before),
         "ends": _running(before) - _running(state),
         "opens": {order.subject for order in state.orders if order.kind == "campus"},
     }

@@ -82,8 +82,17 @@ def _what(batch: Sequence[Order]) -> str:
         return f"{_NAMES[kind]}: {listed(subjects, most=2)}"
     label = "" if _NAMES[kind] == unit else f"{_NAMES[kind]}: "
     names = ", ".join(subjects)
-    where = names if len(subjects) == 1 or len(names) <= 30 else f"{len(subjects)} places"
+    where = names if len(subjects) == 1 or len(names) <= 30 else _places(batch)
     return f"{label}{amount(sum(order.quantity for order in batch), unit)} ({where})"
+
+
+def _places(batch: Sequence[Order]) -> str:
+    first, count = batch[0], len({(order.subject, order.routes) for order in batch})
+    if first.kind in ("gpus", "power"):
+        return f"at {count} campuses"
+    if first.kind in ("dark_lease", "iru", "build", "racks"):
+        return f"on {count} routes"
+    return f"on {count} links"
 
 
 def longest_lead(plan: Plan) -> Blocks:

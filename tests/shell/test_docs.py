@@ -66,7 +66,8 @@ def test_the_build_out_examples_run_and_show_what_they_say(cli, page):
     assert [(row.period, row.campus) for row in growth.placements] == [(2027, "east"), (2028, "west")]
     assert {(order.period, order.kind) for order in later.orders} == {(2030, "optics")}
     assert bursts.burst_options[-1].rights_gbps == pytest.approx(3200)
-    assert [future.regret_usd > 1 for future in unsure.futures] == [False, True]
+    # Four wavelengths at 30,000 are signed for 2028 before anyone knows that west will slip.
+    assert unsure.futures[1].regret_usd == pytest.approx(120_000 / 1.08)
 
 
 @pytest.fixture
