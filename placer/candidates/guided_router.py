@@ -21,7 +21,7 @@ SHARE_OF_A_PAIR = 0.3
 class GuidedRouter(Router):
     """`lit` says how surely each route is lit; hops may always end at `ends`; `known` lines are always offered.
 
-    With `most_trails` 0, a circuit gets only its likeliest trails, and `lit` is told that they will be lit.
+    With `most_trails` 0, a circuit gets only its likeliest trails and hops, and `lit` is told that they will be lit.
     """
 
     def __init__(
@@ -45,7 +45,10 @@ class GuidedRouter(Router):
         )
         branches = (node for node, count in degree.items() if count > 2)
         sunk = (end for hop in stretches.existing for end in hop.stretch.ends)
-        self._stations = {*ends, *branches, *sunk, *self._hubs, *_lease_ends(study)} - self.graph.splices
+        self._no_stop = self.graph.splices | {
+            each.id for each in study.scenario.campuses if not each.power_mw
+        }
+        self._stations = {*ends, *branches, *sunk, *self._hubs, *_lease_ends(study)} - self._no_stop
 
     @property
     def _guided(self) -> Weights:
@@ -114,18 +117,23 @@ class GuidedRouter(Router):
                 if shared == sorted(shared):
                     yield (one, *(two.part(*section) for section in itertools.pairwise(shared)))
 
-    def _hop_ends(self, trail: Trail) -> HopEnds:
+    def _hop_ends(self, trail: Trail, rules: Rules) -> HopEnds:
         """Between stations, and chains that regenerate as seldom as they can, end to end or between stations."""
-        last = len(trail.routes)
+        last, reaches_km = len(trail.routes), self.study.floors.regeneration_km
         places = [
             place for place, node in enumerate(trail.nodes) if place in (0, last) or node in self._stations
         ]
-        ends = {(trail.nodes[a], trail.nodes[b]) for a, b in itertools.combinations(places, 2)}
-        for first, second in {(0, last), *itertools.pairwise(places)}:
-            part = trail.part(first, second)
-            for reach_km in self.study.floors.regeneration_km:
-                stops = {part.nodes[0], part.nodes[-1], *self._regenerators(part, reach_km)}
-                ends.update(itertools.pairwise(node for node in part.nodes if node in stops))
+        sections, ends = set(itertools.pairwise(places)), set()
+        if self._most_trails:
+            ends = {(trail.nodes[a], trail.nodes[b]) for a, b in itertools.combinations(places, 2)}
+        if self._most_trails or rules.traffic_class == "backend":
+            sections.add((0, last))
+        for section, reach_km in itertools.product(
+            sections, reaches_km if self._most_trails else reaches_km[:1]
+        ):
+            part = trail.part(*section)
+            stops = {part.nodes[0], part.nodes[-1], *self._regenerators(part, reach_km)}
+            ends.update(itertools.pairwise(node for node in part.nodes if node in stops))
         known = self._stretches.known_ends
         return ends | {pair for pair in itertools.combinations(trail.nodes, 2) if frozenset(pair) in known}
 
@@ -135,7 +143,7 @@ class GuidedRouter(Router):
         run_km = 0.0
         for node, route in zip(trail.nodes, trail.routes, strict=False):
             km = self.graph.km[self.graph.route_number[route]]
-            if run_km + km > reach_km and node not in self.graph.splices:
+            if run_km + km > reach_km and node not in self._no_stop:
                 yield node
                 run_km = 0
             run_km += km

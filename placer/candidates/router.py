@@ -37,7 +37,7 @@ class Router(ABC):
     def _protected(self, trails: Sequence[Trail], rules: Rules) -> Iterator[Lines]:
         """The ways to give hops of these trails a second line."""
 
-    def _hop_ends(self, trail: Trail) -> HopEnds:
+    def _hop_ends(self, trail: Trail, rules: Rules) -> HopEnds:
         """The ends that a hop on this trail may have; any, if None."""
         return None
 
@@ -49,7 +49,15 @@ class Router(ABC):
 
     def lanes(self, a: str, b: str, rules: Rules, working_rtt_ms: float = math.inf) -> list[Lane]:
         """From `a` to `b`, fastest first. Each is wholly within `working_rtt_ms`, or serves only as a spare."""
-        key = (a, b, rules.survive_fraction > 0, rules.max_rtt_ms, rules.provider_diverse, working_rtt_ms)
+        key = (
+            a,
+            b,
+            rules.survive_fraction > 0,
+            rules.max_rtt_ms,
+            rules.provider_diverse,
+            rules.kind,
+            working_rtt_ms,
+        )
         if key not in self._lanes:
             self.study.tick()
             trails = list(filter(self._meets_a_hub, self._trails(a, b, rules)))
@@ -103,7 +111,7 @@ class Router(ABC):
         providers = providers_along(self.study.scenario, trail, leased or {})
         if rules.provider_diverse:
             failures |= self._provider_losses(providers, seconds)
-        ends = None if settled else self._hop_ends(trail)
+        ends = None if settled else self._hop_ends(trail, rules)
         lane = build_lane(lines, stops, partial(stretches, ends), failures, max_rtt_ms)
         if not lane and ends is not None:
             lane = build_lane(lines, stops, partial(stretches, None), failures, max_rtt_ms)

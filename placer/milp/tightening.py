@@ -10,6 +10,9 @@ from placer.milp.capacity import Capacity
 from placer.milp.circuits import Circuit
 from placer.milp.model import Expr, Model, Var, total
 
+TIGHTENING = ("ways_connect", "way_needs_use", "ways_are_disjoint", "traffic_needs_use")
+"""Once the routes and hops are chosen, these only slow the solver."""
+
 Edge = TypeVar("Edge", bound=Hashable)
 
 

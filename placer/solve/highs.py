@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -41,6 +42,7 @@ class Solver:
         self.lp = _highs()
         self.columns: list[Var] = []
         self._number: dict[int, int] = {}
+        self._rows: dict[str, list[int]] = defaultdict(list)
         self._loaded: Values = np.zeros(0)
         model.pyomo.del_component("objective")
         model.pyomo.objective = Objective(expr=objective_usd)
@@ -57,6 +59,8 @@ class Solver:
         self.columns = list(form.columns)
         self._number = {id(variable): number for number, variable in enumerate(self.columns)}
         sides, rhs = np.array([int(row.bound_type) for row in form.rows]), np.asarray(form.rhs, dtype=float)
+        for number, row in enumerate(form.rows):
+            self._rows[row.constraint.parent_component().local_name].append(number)
         lp = highspy.HighsLp()
         lp.num_col_, lp.num_row_, lp.offset_ = len(self.columns), len(rhs), constant_usd / USD_A_UNIT
         lp.col_cost_ = form.c.toarray()[0] / USD_A_UNIT
@@ -113,6 +117,7 @@ class Solver:
         gap_usd: float = 0,
         fixed: Mapping[int, float] | None = None,
         most: Mapping[int, float] | None = None,
+        without: Collection[str] = (),
         fractional: Collection[int] = (),
         start: Mapping[int, float] | None = None,
         cutoff_usd: float = math.inf,
@@ -126,6 +131,8 @@ class Solver:
         whole = np.array([column.is_integer() for column in self.columns], dtype=np.uint8)
         whole[list(fractional)] = 0
         highs = self._copy(fixed or {}, most)
+        for row in (row for name in without for row in self._rows[name]):
+            highs.changeRowBounds(row, -math.inf, math.inf)
         highs.changeColsIntegrality(len(whole), np.arange(len(whole), dtype=np.int32), whole)
         limit_s = min(seconds * patience, self.clock.left_s)
         set_options(highs, time_limit=limit_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT)

@@ -23,6 +23,8 @@ Limits = Mapping[int, tuple[float, float]]
 
 VIOLATION = 1e-3
 STALL = 1e-4
+# Steepest edge would work out its weights afresh after every change of rows.
+DEVEX = "1"
 UNTIL_NONE = 100
 """Rounds of cuts, where a solution must violate none."""
 IDLE_SOLVES = 10
@@ -38,12 +40,12 @@ class Linear:
         self.solver, self._lp, self._separate = solver, solver.lp, separate
         self._own_rows, self._seen = self._lp.getNumRow(), len(solver.model.constraints)
         self._limits: Limits = {}
+        set_options(self._lp, simplex_dual_edge_weight_strategy=DEVEX)
         self._pool = csr_array((0, len(solver.columns)))
         self._most: Values = np.zeros(0)
         """Each pooled row is `row · x ≤ most`."""
         self._active = np.zeros(0, dtype=int)
         self._idle = np.zeros(0, dtype=int)
-        set_options(self._lp, simplex_dual_edge_weight_strategy="1")
 
     def limits_of(self, column: int, limits: Limits) -> tuple[float, float]:
         most = self.solver.columns[column].ub

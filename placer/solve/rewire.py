@@ -34,6 +34,13 @@ def network_usd(search: Search) -> float:
     return search.plan.cost.network_usd_per_year or 0
 
 
+def paths_per_circuit(search: Search) -> int:
+    """Fewer where many moments have to share the time."""
+    return math.ceil(
+        search.horizon.scenario.solver.paths_per_circuit / math.sqrt(len(search.horizon.moments))
+    )
+
+
 class Rewiring:
     def __init__(self, search: Search) -> None:
         assert search.designs
@@ -120,7 +127,7 @@ def _routers_around(search: Search, designs: Designs, stretches: Stretches) -> d
     """Their candidates include the designs' own paths and hops."""
     ends = {end for circuit in designs.circuits for end in (circuit.a, circuit.b)}
     lit = {route: 1.0 for hop in designs.hops for route in hop.stretch.routes}
-    trails, routers = search.horizon.scenario.solver.paths_per_circuit, dict[Moment, Router]()
+    trails, routers = paths_per_circuit(search), dict[Moment, Router]()
     for moment, design in designs.moments.items():
         known = dict.fromkeys(path.lane.lines for each in design.circuits for path in each.paths)
         routers[moment] = GuidedRouter(search.horizon.studies[moment], stretches, lit, ends, trails, known)

@@ -15,7 +15,7 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
-from placer.solve.rewire import Rewiring, network_usd
+from placer.solve.rewire import Rewiring, network_usd, paths_per_circuit
 from placer.solve.strategy import optimise
 
 SHARE_FOR_PLACEMENT = 0.75
@@ -120,6 +120,6 @@ def _candidates(search: Search, every_path: bool | None) -> str:
         return "The bounds hold for every layout, simple path, hop and optic."
     return (
         "The bound holds for every layout, simple path, hop and optic. The network gap is over about "
-        f"{search.horizon.scenario.solver.paths_per_circuit} paths a circuit, with hops that end where lit fiber "
+        f"{paths_per_circuit(search)} paths a circuit, with hops that end where lit fiber "
         "branches or reach runs out, and the optics that are cheapest at some load."
     )

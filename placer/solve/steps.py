@@ -9,6 +9,7 @@ from placer.candidates.lanes import Stretch
 from placer.milp.circuits import Circuit
 from placer.milp.model import Var
 from placer.milp.network import Network
+from placer.milp.tightening import TIGHTENING
 from placer.solve.dive import Decisions, dive
 from placer.solve.highs import Outcome, Solver, Values
 from placer.solve.linear import Linear
@@ -78,11 +79,21 @@ def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd
         for offer, purchase in bought.items():
             wavelengths = math.ceil(1.1 * gbps / offer.gbps) if gbps > 1e-4 else 0
             most |= dict.fromkeys(solver.numbers([purchase.wavelengths]), wavelengths)
-    settled = solver.named("layout", "gateway", "circuit_on", "room_to_round")
-    fixed = {column: round(rough[column]) for column in settled}
+    fixed = {
+        column: round(rough[column])
+        for column in solver.named("layout", "gateway", "circuit_on", "room_to_round")
+    }
+    fixed |= {column: 1 for column in solver.named("route_lit", "stretch_in_use") if rough[column] > 0.5}
     gpus = solver.named("gpus", "idle_gpus", "gpu_total")
     found = solver.search(
-        seconds, gap_usd=gap_usd, fixed=fixed, most=most, fractional=gpus, patience=PATIENCE, quick=True
+        seconds,
+        gap_usd=gap_usd,
+        fixed=fixed,
+        most=most,
+        without=TIGHTENING,
+        fractional=gpus,
+        patience=PATIENCE,
+        quick=True,
     )
     log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
     return (
@@ -99,5 +110,11 @@ def _with_whole_gpus(solver: Solver, values: Values, seconds: float, gap_usd: fl
     fixed = {column: number for column, number in solver.integers(values).items() if column not in free}
     most = {column: gpus + 2 * bool(gpus) for column, gpus in up.items()}
     return solver.search(
-        seconds, gap_usd=gap_usd / 10, fixed=fixed, most=most, start=fixed | up, patience=PATIENCE
+        seconds,
+        gap_usd=gap_usd / 10,
+        fixed=fixed,
+        most=most,
+        without=TIGHTENING,
+        start=fixed | up,
+        patience=PATIENCE,
     )
