@@ -95,7 +95,7 @@ class JobFamilies:
         return gaps
 
     def _search(self, most: int) -> float:
-        """Cheapest first. A layout costs no less than its subtrees, so the frontier bounds all not reached."""
+        """Cheapest first. A layout costs no less than its subtrees, so the frontier bounds the rest."""
         options = self.options
         queue: list[tuple[float, Members]] = [(0, (g,)) for g, campuses in enumerate(self.groups) if campuses]
         seen = set()

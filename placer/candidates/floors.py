@@ -86,7 +86,7 @@ class Floors:
         return rtt_ms < math.inf and rtt_ms <= (rules.max_rtt_ms or math.inf) + 1e-9
 
     def rate(self, a: str, b: str, rules: Rules) -> Rate:
-        """After the worst failure a share must survive, and with k routes out of an end, k / (k − 1) of it is held."""
+        """With k routes out of an end, k / (k − 1) times the share that must survive is held."""
         survive = rules.survive_fraction
         ways = min(len(self._graph.arcs_from[a]), len(self._graph.arcs_from[b]))
         held = max(1, survive * ways / max(ways - 1, 1))
@@ -122,7 +122,7 @@ class Floors:
         return fixed_usd + pair_usd, pair_usd, min(usd for _, usd in pairs)
 
     def _pairs(self, route: Route) -> Iterator[tuple[float, float]]:
-        """For each way to light a pair along a route, the least that it costs there, and that 1 Gb/s on it does.
+        """For each way to light a pair along a route, the least for the pair and for 1 Gb/s on it.
 
         The dearest optics fill a pair best, so the second counts both. Protected lines share their optics.
         """

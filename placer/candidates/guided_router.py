@@ -19,9 +19,9 @@ SHARE_OF_A_PAIR = 0.3
 
 
 class GuidedRouter(Router):
-    """`lit` says how surely each route is lit; hops may always end at `ends`; `known` lines are always offered.
+    """`lit` says how surely each route is lit. Hops may end at `ends`, and `known` lines are offered.
 
-    With `most_trails` 0, a circuit gets only its likeliest trails and hops, and `lit` is told that they will be lit.
+    With `most_trails` 0, a circuit gets only its likeliest trails and hops, which are added to `lit`.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class GuidedRouter(Router):
             yield from self._best(weights, a, b, True)
 
     def _protected(self, trails: Sequence[Trail], rules: Rules) -> Iterator[Lines]:
-        """Each trail with a slower, diverse one beside it: from end to end, and between the nodes they share."""
+        """Each trail with a slower, diverse one beside it: end to end, and between their shared nodes."""
         for trail in trails[:1]:
             yield from (lines for lines in self._known[trail.nodes[0], trail.nodes[-1]] if len(lines) > 1)
         for one, two in itertools.combinations(trails, 2):
@@ -118,7 +118,7 @@ class GuidedRouter(Router):
                     yield (one, *(two.part(*section) for section in itertools.pairwise(shared)))
 
     def _hop_ends(self, trail: Trail, rules: Rules) -> HopEnds:
-        """Between stations, and chains that regenerate as seldom as they can, end to end or between stations."""
+        """Chains that regenerate as seldom as they can, from end to end or between stations."""
         last, reaches_km = len(trail.routes), self.study.floors.regeneration_km
         places = [
             place for place, node in enumerate(trail.nodes) if place in (0, last) or node in self._stations

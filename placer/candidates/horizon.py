@@ -118,7 +118,7 @@ def _cheapest(scenario: Scenario, others: Sequence[Scenario]) -> Scenario:
 
 
 def _at_best(snapshots: Sequence[Scenario]) -> Scenario:
-    """Everything that is ever on offer, at its lowest capex, with racks limited or priced if they ever are."""
+    """All that is ever on offer, at its lowest capex, with racks limited or priced if they ever are."""
     if len(snapshots) == 1:
         return snapshots[0]
     best = _cheapest(snapshots[-1], snapshots)

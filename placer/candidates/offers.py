@@ -114,7 +114,7 @@ class Offer:
 
 
 class Market:
-    """Finds the offers along any trail, once. `changing` names the optics that differ between moments, if many."""
+    """Finds the offers along any trail, once. With many moments, `changing` names the optics that vary."""
 
     def __init__(self, scenario: Scenario, changing: Collection[str] | None = None) -> None:
         self.scenario, self._changing = scenario, changing

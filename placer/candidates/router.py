@@ -48,7 +48,7 @@ class Router(ABC):
         return not self._hubs or not self._hubs.isdisjoint(trail.nodes)
 
     def lanes(self, a: str, b: str, rules: Rules, working_rtt_ms: float = math.inf) -> list[Lane]:
-        """From `a` to `b`, fastest first. Each is wholly within `working_rtt_ms`, or serves only as a spare."""
+        """From `a` to `b`, fastest first. One not wholly within `working_rtt_ms` serves only as a spare."""
         key = (
             a,
             b,

@@ -1,7 +1,7 @@
 """The fiber map reduced to its terminals, at costs that no real network joining them can beat.
 
 Each group of campuses has a hub. The routes at its campuses are edges to that hub, and hubs are joined by two
-edges, priced as the cheapest path and as what a disjoint second path adds. Any real network, doubled, splits off
+edges, priced as the cheapest path and as what a disjoint second path adds. A real network, doubled, splits
 into paths between the groups with no loss of connectivity (Lovász; Goemans and Bertsimas 1993), so it gives
 a solution here that costs no more.
 """

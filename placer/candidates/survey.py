@@ -44,7 +44,7 @@ def surveys(horizon: Horizon) -> dict[Moment, Survey]:
 
 
 def _sunk_usd(horizon: Horizon) -> dict[Moment, float]:
-    """The floors price all capacity as new, so they overstate by at most what the existing hops' capital would cost."""
+    """The floors price all capacity as new, so they overstate by at most the existing hops' capital."""
     existing = holding_of(horizon.scenario, Stretches(horizon).existing)
     held, as_new, as_sunk = dict.fromkeys(horizon.moments, existing), Ledger(horizon), Ledger(horizon)
     charge(as_new, held, Holding())

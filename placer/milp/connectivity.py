@@ -23,7 +23,7 @@ Side = frozenset[str]
 
 @dataclass(frozen=True)
 class Tie:
-    """Where `strength` is 1, a circuit or a chain of them joins some node of `left` to some node of `right`."""
+    """Where `strength` is 1, a circuit or a chain of them joins a node of `left` to one of `right`."""
 
     left: Sequence[str]
     right: Sequence[str]

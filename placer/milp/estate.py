@@ -103,7 +103,7 @@ class Estate:
             campuses.model.pay("sites", row.site_usd_per_year * charged)
 
     def _add_fleet(self, accelerator: Accelerator, whole: bool) -> None:
-        """The total is written as the fewest plus a surplus, so that `committed` cancels outside the solver."""
+        """The total is the fewest plus a surplus, so that `committed` cancels outside the solver."""
         model, name, installed = self._model, accelerator.id, 0
         in_all = {
             moment: [least_fleet(moment.scenario, name), *each.extra_gpus[name]]

@@ -16,7 +16,7 @@ Gpus = dict[tuple[str, str], Var]
 def add_fleet(
     campuses: Campuses, service: Inference, requests: Mapping[tuple[str, str], Expr], whole: bool
 ) -> Gpus:
-    """Enough GPUs for the requests a second of each stage and campus. Only those beyond `committed` cost more."""
+    """Enough GPUs for the requests a second of each stage and campus."""
     model, study, hosted = campuses.model, campuses.study, campuses.hosts[service.id]
     profile = study.profiles[service.id]
     per_request = {"prefill": profile.prefill_gpus_per_request_s, "decode": profile.decode_gpus_per_request_s}

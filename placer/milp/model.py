@@ -99,7 +99,7 @@ class Model:
         return self.horizon.expected(self.cost_by_future(items))
 
     def cost(self, others_weight: float = 0) -> Expr:
-        """Without what is committed. For the worst case, a weight on the expected cost tidies the other futures."""
+        """Less `committed`. For the worst case, a weight on the expected cost tidies the other futures."""
         horizon, by_future = self.horizon, self.cost_by_future()
         if not horizon.worst_case:
             return horizon.expected(by_future)

@@ -1,4 +1,4 @@
-"""Which jobs fit wholly into a group together. Without this the relaxation fills each group with fractions."""
+"""Which jobs fit wholly into a group together. Without this the relaxation fills it with fractions."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ MOST_CAMPUSES = 4
 
 
 def add_packings(campuses: Campuses, jobs: Sequence[RelaxedJob], groups: Sequence[Group]) -> None:
-    """Each group takes a mix of its fullest packings, each on some of its campuses. Too many to list are left out."""
+    """Each group takes a mix of its fullest packings, unless there are too many to list."""
     model, most = campuses.model, MOST_PACKINGS // max(len(groups), 1)
     for number, group in enumerate(groups):
         inside: Mapping[RelaxedJob, Expr] = {

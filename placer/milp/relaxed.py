@@ -88,9 +88,13 @@ class RelaxedMoment:
 
     def changes_from(self, placed: Placed) -> Iterator[Expr]:
         places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}
-        choices = [(self.campuses.hosts[workload], campuses) for workload, campuses in places.items()]
-        for options, campuses in (*choices, (self.campuses.open, placed.open_campuses)):
-            yield from (1 - chosen if campus in campuses else chosen for campus, chosen in options.items())
+        for workload, campuses in places.items():
+            yield from (
+                1 - each if campus in campuses else each
+                for campus, each in self.campuses.hosts[workload].items()
+            )
+        # Opening another campus is no change, as it need not be used.
+        yield from (1 - self.campuses.open[campus] for campus in placed.open_campuses)
 
     def placed(self) -> Placed:
         used = {
@@ -136,7 +140,7 @@ class RelaxedModel:
             job.price_choice()
 
     def forbid(self, sketch: Sketch) -> None:
-        """At least one job, load or open campus must differ from the sketch."""
+        """At least one job or load must move from where the sketch has it, or one campus close."""
         changes = (
             change for m, placed in sketch.moments.items() for change in self.moments[m].changes_from(placed)
         )

@@ -1,4 +1,4 @@
-"""A training job in the relaxation: a family of layouts in place of a layout, at a price that no plan beats."""
+"""A training job in the relaxation: a family of layouts, at a price that no plan beats."""
 
 import itertools
 import math
@@ -90,7 +90,7 @@ class RelaxedJob:
         model.require("alone_is_single", alone <= single + self._rest)
 
     def _room(self, members: tuple[int, ...], group: int) -> tuple[float, float]:
-        """The most of the job that a family's campuses in a group hold, and the least that the others leave."""
+        """The most of the job that a family's campuses in a group hold, and the least left to them."""
         gpus: Counter[bool] = Counter()
         for campus in self._families.campuses_of(members):
             gpus[campus in self._families.groups[group]] += self.options.study.most_gpus(self.job, campus)
@@ -134,7 +134,7 @@ class RelaxedJob:
         return total(1 - hosted if campus in campuses else hosted for campus, hosted in self.hosts.items())
 
     def price_choice(self) -> None:
-        """A family's price is its best member's: charge the campuses now chosen their own, or rule them out."""
+        """A family has its best member's price: charge the campuses chosen their own, or rule them out."""
         campuses = self.chosen_campuses()
         if value(self.differs_from(campuses)) > 0.5:
             return

@@ -1,4 +1,4 @@
-"""What is owned over time: it is kept, it waits for its date, and it is the same wherever it is ordered blind."""
+"""What is owned over time: it is kept, waits for its date, and is the same where it is ordered blind."""
 
 import itertools
 from collections.abc import Callable, Mapping

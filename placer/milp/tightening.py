@@ -1,4 +1,4 @@
-"""Constraints that every plan meets anyway, and that stop the relaxation from lighting a sliver of a route."""
+"""Constraints that every plan meets anyway, which stop the relaxation lighting a sliver of a route."""
 
 import itertools
 from collections import defaultdict
@@ -17,7 +17,7 @@ Edge = TypeVar("Edge", bound=Hashable)
 
 
 def tighten(model: Model, capacity: Capacity, circuit: Circuit) -> None:
-    """A circuit needs one way through lit routes and hops in use, or two that are disjoint if it is protected."""
+    """A circuit needs one way through lit routes and hops in use, or two disjoint ones if protected."""
     routes = dict.fromkeys(
         (a, b, route)
         for lane in circuit.lanes

@@ -24,7 +24,7 @@ class CutFinder:
         needed: float,
         most: int,
     ) -> Iterator[tuple[frozenset[Place], list[int]]]:
-        """Nested cuts around `left` that hold less than `needed`: the nodes inside, and the edges that cross."""
+        """Nested cuts around `left` that hold less than `needed`: the nodes inside, and the edges across."""
         sources, sinks = list(left), set(right)
         spare = [each for each in capacity for _ in range(2)]
         while needed > TOLERANCE and most:

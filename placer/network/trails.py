@@ -117,7 +117,7 @@ def single_points_of_failure(graph: FiberGraph, a: str, b: str) -> list[str]:
 def through_hubs(
     graph: FiberGraph, weights: Weights, a: str, b: str, hubs: Sequence[str], protected: bool
 ) -> list[Trail]:
-    """The lightest trail that meets a hub and, if it is to be protected, the lightest that is diverse from it."""
+    """The lightest trail that meets a hub and, for protection, the lightest that is diverse from it."""
     found: list[Trail] = []
     for _ in range(2 if protected else 1):
         ways = [_through(graph, weights, a, hub, b) for hub in hubs]

@@ -10,7 +10,7 @@ from placer.scenario.periods import first_month, months
 @dataclass(frozen=True, eq=False)
 class Moment:
     scenario: Scenario
-    """What holds then: plain values, the workloads that run, and no power, pairs or leases before their date."""
+    """What holds then: plain values, the workloads that run, and nothing on offer before its date."""
     future: str | None = None
     period: int | str | None = None
     probability: float = 1

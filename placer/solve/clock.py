@@ -35,7 +35,7 @@ class Clock:
         return 0 if self.interrupted else max(0, deadline - time.monotonic())
 
     def apart(self) -> "Clock":
-        """For another thread: the same deadline and Ctrl-C, whatever shares of time this one hands out later."""
+        """For another thread: the same deadline and Ctrl-C, whatever shares this one hands out later."""
         clock = copy.copy(self)
         clock._soft_deadline = math.inf
         return clock
@@ -72,7 +72,7 @@ class Clock:
 
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
-        """An exception raised inside HiGHS's callback would lose the incumbent, so Ctrl-C only sets a flag."""
+        """An exception inside HiGHS's callback would lose the incumbent, so Ctrl-C only sets a flag."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return

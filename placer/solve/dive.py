@@ -21,7 +21,7 @@ class Decisions:
 
 
 def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits) -> Outcome:
-    """From the relaxation within some limits to a solution that is whole in the stages' columns, or to a dead end."""
+    """From the relaxation to a solution that is whole in the stages' columns, or to a dead end."""
     outcome = linear.solve(limits)
     while outcome.values is not None:
         for stage in stages:

@@ -93,6 +93,9 @@ class Solver:
     def numbers(self, variables: Iterable[Var]) -> list[int]:
         return [self._number[id(variable)] for variable in variables if id(variable) in self._number]
 
+    def numbered(self, values: Iterable[tuple[Var, float]]) -> dict[int, float]:
+        return {column: number for variable, number in values for column in self.numbers([variable])}
+
     def named(self, *names: str) -> list[int]:
         return self.numbers(variable for name in names for variable in self.model.variables.get(name, ()))
 
@@ -165,7 +168,7 @@ class Solver:
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:
-        """Round the decisions and solve for the rest, with small extra costs to break ties. It runs after a stop too."""
+        """Round the decisions and solve for the rest, with small costs to break ties, even after a stop."""
         if not self.columns:
             return values
         highs = self._copy(self.integers(values))

@@ -30,7 +30,7 @@ def pin_placement(campuses: Campuses, design: Design) -> None:
 
 
 def pin_circuit(campuses: Campuses, design: Design, routed: RoutedCircuit, router: Router) -> Circuit:
-    """Where speed counts, the working paths stay as fast as they are; where a job limits its spares, so do they."""
+    """Where speed counts, working paths stay as fast as they are; so do spares that a job limits."""
     rules, working_ms, fastest_ms = routed.rules, math.inf, 0.0
     if rules.kind == "kv":
         working_ms = max(routed.rtt_ms, min(_spare_ms(campuses.study, design, routed)))

@@ -1,4 +1,4 @@
-"""Good solutions of the relaxation: a first by diving, then better ones by moving a few workloads at a time."""
+"""Good solutions of the relaxation: a first by diving, then better ones by moving a few jobs at a time."""
 
 import heapq
 import itertools
@@ -64,9 +64,7 @@ class Placing:
         pairs = (
             pair for name, numbers in choices.items() for pair in zip(variables[name], numbers, strict=True)
         )
-        return self._price(
-            {column: number for each, number in pairs for column in self._solver.numbers([each])}
-        )
+        return self._price(self._solver.numbered(pairs))
 
     def _price(self, fixed: Mapping[int, float]) -> Sketch | None:
         """A whole-number solution with all its cuts. Moves start from it if it is the best."""
@@ -87,7 +85,7 @@ class Placing:
         self.usd = math.inf
 
     def first(self) -> Sketch | None:
-        """Each job in turn takes its likeliest groups, then the rest is rounded. Failing that, HiGHS searches."""
+        """Each job in turn takes its likeliest groups, and the rest is rounded; or else HiGHS searches."""
         fixed = self._dive(dict.fromkeys(self._solver.named("other_family", "kv_joined"), 0.0))
         if fixed is not None:
             stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
@@ -115,7 +113,7 @@ class Placing:
         return None if outcome.values is None else fixed
 
     def _steps(self) -> Iterator[Callable[[], list[Fixed]]]:
-        """Loads first, then the largest jobs. GPUs cannot move, so a job first tries one place for all its life."""
+        """Loads, then the largest jobs. GPUs cannot move, so a job first tries one place for its life."""
         for each in self._relaxed.moments.values():
             for load in each.whole_loads[:CHOICES_TO_TRY]:
                 yield partial(self._load_choices, each.campuses.hosts[load])
@@ -176,7 +174,7 @@ class Placing:
         return self._settle(fixed, self.usd * (1 - MOVE_GAP / 10))
 
     def _pick_jobs(self) -> Sequence[RelaxedJob]:
-        """Jobs that share campuses with one picked at random come first: only they can trade places with it."""
+        """Every other time, those near one picked at random come first, as they can trade places."""
         assert self._best is not None
         self._solver.load(self._best)
         jobs = self._random.sample(self._jobs, len(self._names))

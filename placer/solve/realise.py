@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+from functools import partial
 
 from placer.candidates.guided_router import GuidedRouter
 from placer.candidates.layouts import JobOptions, Layout
@@ -16,6 +17,8 @@ from placer.solve.incumbent import Search
 from placer.solve.reading import read_designs
 from placer.solve.steps import dive_then_buy, tidy
 
+ANY_CAMPUS = 4
+"""The breadth from which divisible work may open other campuses."""
 BUYING_S = 2.0
 BUYING_GAP = 1e-4
 # Pairs are never full, so real fiber costs more than its floor.
@@ -25,7 +28,8 @@ LIKELY_FIBER_WEIGHT = 2.0
 def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
     """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths.
 
-    At 0 each circuit has only its likeliest paths. Says whether the sketch can be built, though it may be no better than the best plan.
+    At 0 each circuit has only its likeliest paths. Says whether the sketch can be built, though it may be
+    no better than the best plan.
     """
     horizon, placed = search.horizon, sketch.moments.values()
     stretches = Stretches(horizon, shortlisted=True)
@@ -55,14 +59,17 @@ def _scope(search: Search, moment: Moment, placed: Placed, breadth: int) -> Scop
     study, jobs = search.horizon.studies[moment], search.horizon.jobs[moment]
     layouts = {job: _layouts(jobs[job], campuses, breadth) for job, campuses in placed.job_campuses.items()}
     campuses = dict(placed.campuses)
-    # Whole replicas and optics take a little more room than the sketch gave them; divisible work can make way.
+    # Whole replicas and optics take more room than the sketch gave them; divisible work can make way.
     for workload in (*study.services, *(load for load in study.scenario.loads if load.splittable)):
         if breadth > 1 or workload.id not in study.has_traffic:
-            campuses[workload.id] = tuple(c for c in study.allowed(workload) if c in placed.open_campuses)
+            campuses[workload.id] = tuple(
+                c for c in study.allowed(workload) if c in placed.open_campuses or breadth >= ANY_CAMPUS
+            )
     gateways = {}
-    for campus, gateway in placed.gateways.items():
-        nearest = sorted(study.gateways, key=lambda other: study.floors.rtt_ms.after_failure(campus, other))  # noqa: B023
-        gateways[campus] = list(dict.fromkeys([gateway, *nearest]))[:breadth]
+    for campus in study.scenario.index.campuses:
+        nearest = sorted(study.gateways, key=partial(study.floors.rtt_ms.after_failure, campus))
+        sketched = [placed.gateways[campus]] if campus in placed.gateways else []
+        gateways[campus] = list(dict.fromkeys([*sketched, *nearest]))[:breadth]
     return Scope(layouts, campuses, placed.kv_pairs, gateways)
 
 

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from placer.candidates.full_router import FullRouter
 from placer.candidates.guided_router import GuidedRouter
@@ -26,6 +27,7 @@ from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH
 log = logging.getLogger("placer.solve")
 
 BUYING_S = 2.0
+LOOSEST_GAP = 0.005
 Start = dict[int, float]
 
 
@@ -69,15 +71,26 @@ class Rewiring:
         self._network = Network(self._model, campuses, self._circuits, stretches)
         Estate(self._model, campuses, whole=True)
 
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self._model, self._model.expected_cost(NETWORK_ITEMS), self._search.clock)
+
+    @property
+    def _gap_usd(self) -> float:
+        return min(self._search.gap_asked / 2, LOOSEST_GAP) * network_usd(self._search)
+
+    def improve(self) -> Start | None:
+        """By one dive."""
+        self._search.begin("refining the network")
+        seconds = BUYING_S * len(self._circuits)
+        return self._keep(
+            self._solver, dive_then_buy(self._solver, self._network, seconds, self._gap_usd, math.inf)
+        )
+
     def solve(self) -> None:
-        search = self._search
-        solver = Solver(self._model, self._model.expected_cost(NETWORK_ITEMS), search.clock)
-        gap_usd, start = search.gap_asked / 2 * network_usd(search), None
+        search, solver, gap_usd, start = self._search, self._solver, self._gap_usd, None
         if sum(len(circuit.on_step) for circuit in self._network.circuits) > MOST_STEPS_TO_START_WITH:
-            start = self._keep(
-                solver,
-                dive_then_buy(solver, self._network, BUYING_S * len(self._circuits), gap_usd, math.inf),
-            )
+            start = self.improve()
             if not self._is_close():
                 start = self._search_roughly(solver, gap_usd, start) or start
         if not self._is_close():

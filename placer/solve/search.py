@@ -20,6 +20,7 @@ from placer.solve.strategy import optimise
 
 SHARE_FOR_PLACEMENT = 0.75
 SHARE_BEFORE_REGRET = 0.7
+EVERYTHING = "The bound holds for every layout, simple path, hop and optic."
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
 
@@ -115,11 +116,11 @@ def _candidates(search: Search, every_path: bool | None) -> str:
     if search.is_exhaustive and every_path:
         return "Every layout, simple path, hop and optic was a candidate."
     if every_path is None:
-        return "The bound holds for every layout, simple path, hop and optic. There was no time to bound the network."
+        return f"{EVERYTHING} There was no time to bound the network alone."
     if every_path:
         return "The bounds hold for every layout, simple path, hop and optic."
     return (
-        "The bound holds for every layout, simple path, hop and optic. The network gap is over about "
+        f"{EVERYTHING} The network gap is over about "
         f"{paths_per_circuit(search)} paths a circuit, with hops that end where lit fiber "
         "branches or reach runs out, and the optics that are cheapest at some load."
     )

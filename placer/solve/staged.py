@@ -1,4 +1,4 @@
-"""The search for large scenarios: one relaxation proves the bound while another proposes placements to build."""
+"""The search for large scenarios: one relaxation proves the bound while another proposes placements."""
 
 import math
 import os
@@ -6,17 +6,20 @@ from contextlib import ExitStack
 
 from placer.candidates.survey import surveys
 from placer.milp.relaxed import Sketch
-from placer.solve.incumbent import Search
+from placer.solve.incumbent import Search, relative_gap
 from placer.solve.placing import Placing
 from placer.solve.prover import Prover
-from placer.solve.realise import realise
+from placer.solve.realise import ANY_CAMPUS, realise
+from placer.solve.rewire import Rewiring, network_usd
 
-MOST_BREADTH = 3
 MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
-MOST_FAILURES = 6
+MOST_FAILURES = 20
 MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
 NODES_A_MOVE = 10
+LIKELY_SAVING = 0.15
+"""The share of a first network's cost that solving it again alone may save."""
+SHARE_TO_CLOSE_THE_GAP = 0.5
 
 
 class Staged:
@@ -55,11 +58,13 @@ class Staged:
             if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
                 self._build_cheapest()
         if self._best and not search.finished:
-            realise(search, self._best, MOST_BREADTH)
+            realise(search, self._best, self._least_breadth + 2)
 
     def _note(self, sketch: Sketch | None) -> None:
         if sketch and sketch.outline not in self._built:
             self._waiting[sketch.outline] = sketch
+        elif not self._search.plan:
+            self._failures += 1
 
     def _is_urgent(self) -> bool:
         """There is no plan, little time, or a sketch that could close the gap."""
@@ -79,9 +84,20 @@ class Staged:
         search.begin("routing")
         before_usd = search.usd
         if not any(
-            realise(search, sketch, breadth) for breadth in range(self._least_breadth, MOST_BREADTH + 1)
+            realise(search, sketch, breadth)
+            for breadth in range(
+                self._least_breadth, (self._least_breadth + 1 if search.plan else ANY_CAMPUS) + 1
+            )
         ):
             self._failures += 1
             self._placing.give_up(sketch)
         elif search.usd < before_usd:
             self._best = sketch
+            if (
+                not search.finished
+                and network_usd(search)
+                and relative_gap(search.usd - LIKELY_SAVING * network_usd(search), search.bound_usd)
+                <= search.gap_asked
+            ):
+                with search.clock.share(SHARE_TO_CLOSE_THE_GAP):
+                    Rewiring(search).improve()

@@ -2,10 +2,8 @@
 
 import logging
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from placer.candidates.lanes import Stretch
 from placer.milp.circuits import Circuit
 from placer.milp.model import Var
 from placer.milp.network import Network
@@ -13,6 +11,7 @@ from placer.milp.tightening import TIGHTENING
 from placer.solve.dive import Decisions, dive
 from placer.solve.highs import Outcome, Solver, Values
 from placer.solve.linear import Linear
+from placer.solve.rounding import Rounding
 
 log = logging.getLogger("placer.solve")
 
@@ -66,19 +65,10 @@ def dive_then_buy(
 
 
 def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd: float) -> Outcome:
-    """Whole wavelengths and pairs, close to what a rough solution carries on each stretch; then whole GPUs."""
+    """Whole wavelengths and pairs, close to what a rough solution carries; then whole GPUs."""
     solver.load(rough)
-    most: dict[int, float] = {}
-    carried: dict[Stretch, float] = defaultdict(float)
-    stretches = [each for capacity in network.capacity.values() for each in capacity.bought.items()]
-    for stretch, bought in stretches:
-        gbps = sum(offer.gbps * purchase.wavelengths.value for offer, purchase in bought.items())
-        carried[stretch] = max(carried[stretch], gbps)
-    for stretch, bought in stretches:
-        gbps = carried[stretch]
-        for offer, purchase in bought.items():
-            wavelengths = math.ceil(1.1 * gbps / offer.gbps) if gbps > 1e-4 else 0
-            most |= dict.fromkeys(solver.numbers([purchase.wavelengths]), wavelengths)
+    rounding = Rounding(network)
+    most, start = solver.numbered(rounding.most_wavelengths()), solver.numbered(rounding.start())
     fixed = {
         column: round(rough[column])
         for column in solver.named("layout", "gateway", "circuit_on", "room_to_round")
@@ -92,8 +82,8 @@ def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd
         most=most,
         without=TIGHTENING,
         fractional=gpus,
+        start=start | {column: round(rough[column]) for column in solver.named("units")},
         patience=PATIENCE,
-        quick=True,
     )
     log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
     return (

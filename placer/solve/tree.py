@@ -1,4 +1,4 @@
-"""Branch and cut. HiGHS cannot take cuts during its own search, and the relaxation is worth little without them."""
+"""Branch and cut. HiGHS takes no cuts during its own search, and the relaxation is weak without them."""
 
 import heapq
 import itertools
@@ -63,7 +63,7 @@ class Tree:
         return not self._open
 
     def step(self, cutoff_usd: float) -> None:
-        """Take the node with the least bound, and split it. It stays open until then, in case time runs out."""
+        """Split the node with the least bound. It stays open until then, in case time runs out."""
         bound_usd, _, limits, branch = self._open[0]
         outcome = Outcome("stopped", bound_usd=bound_usd)
         if bound_usd < cutoff_usd:
@@ -144,7 +144,7 @@ class Tree:
         return [(bounds[place, up], *self._child(limits, place, outcome, up)) for up in (True, False)]
 
     def _alternatives(self, limits: Limits, leaf: Outcome) -> list[tuple[float, Limits, _Branch | None]]:
-        """A leaf is only a sketch, and a dearer one may make a better plan: undo each of its choices in turn."""
+        """A dearer leaf may make a better plan, so undo each of this one's choices in turn."""
         assert leaf.values is not None
         children: list[tuple[float, Limits, _Branch | None]] = []
         for column in self._columns.tolist():
