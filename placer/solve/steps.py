@@ -17,9 +17,11 @@ log = logging.getLogger("placer.solve")
 
 DIVE = (
     ("layout", False),
+    ("campus_open", True),
     ("gateway", False),
     ("units", True),
     ("circuit_on", True),
+    ("working_rtt", True),
     ("route_lit", True),
     ("stretch_in_use", False),
 )
@@ -71,7 +73,9 @@ def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd
     most, start = solver.numbered(rounding.most_wavelengths()), solver.numbered(rounding.start())
     fixed = {
         column: round(rough[column])
-        for column in solver.named("layout", "gateway", "circuit_on", "room_to_round")
+        for column in solver.named(
+            "layout", "campus_open", "gateway", "circuit_on", "working_rtt", "room_to_round"
+        )
     }
     fixed |= {column: 1 for column in solver.named("route_lit", "stretch_in_use") if rough[column] > 0.5}
     gpus = solver.named("gpus", "idle_gpus", "gpu_total")
