@@ -32,7 +32,7 @@ class Mode:
 
 
 def modes(scenario: Scenario, job: Training) -> tuple[Mode, ...]:
-    """The best mode on one campus, then a few split modes that can meet `min_efficiency`."""
+    """The best mode on one campus, then each split mode that can meet `min_efficiency` and is not beaten."""
     return _modes(_run(scenario, job))
 
 
@@ -184,9 +184,8 @@ def _penalty(run: Run, mode: Mode, campuses: int) -> Penalty:
 def _modes(run: Run) -> tuple[Mode, ...]:
     found = [_mode(degrees.layouts(run)[0], "single", None)]
     for strategy, schedule in _splits(run.job) if run.job.max_campuses > 1 else []:
-        found += _shortlist(
-            run, [_mode(layout, strategy, schedule) for layout in _layouts_for(run, schedule)]
-        )
+        alike = (_mode(layout, strategy, schedule) for layout in _layouts_for(run, schedule))
+        found += _unbeaten(run, [mode for mode in alike if _is_viable(run, mode)])
     return tuple(found)
 
 
@@ -207,19 +206,35 @@ def _fewest_groups(layout: Layout) -> int:
     return 1 if activations is None else layout.fewest_groups(activations) or 1
 
 
-def _shortlist(run: Run, candidates: list[Mode]) -> list[Mode]:
-    """The fastest, and any that halves the bandwidth needed or, where its pieces are large, cuts finer."""
+def _is_viable(run: Run, mode: Mode) -> bool:
+    """Whether it can be split at all, and meet `min_efficiency` on perfect links."""
     budget_s = degrees.best_step_s(run) * (1 / run.job.min_efficiency - 1)
-    split = {mode: _penalty(run, mode, 2) for mode in candidates if mode.units >= 2 * mode.min_units}
-    gbps = {mode: loss.least_gbps(NO_DELAY, budget_s) for mode, loss in split.items()}
-    viable = sorted((mode for mode in split if gbps[mode] < math.inf), key=lambda mode: split[mode].fixed_s)
-    if not viable:
-        return []
-    fastest = viable[0]
-    leaner = next((mode for mode in viable if gbps[mode] <= gbps[fastest] / 2), fastest)
-    fine_enough = 4 * run.job.max_campuses
-    finer = max(viable, key=lambda mode: min(fine_enough, mode.units // mode.min_units))
-    return list(dict.fromkeys([fastest, leaner, finer]))
+    return (
+        mode.units >= 2 * mode.min_units and _penalty(run, mode, 2).least_gbps(NO_DELAY, budget_s) < math.inf
+    )
+
+
+def _unbeaten(run: Run, alike: list[Mode]) -> list[Mode]:
+    """Of one strategy and schedule, fastest first. Of two that tie in everything, the first stays."""
+    kept: list[Mode] = []
+    for mode in sorted(alike, key=lambda mode: _penalty(run, mode, 2).fixed_s):
+        if not any(_beats(run, other, mode) for other in kept):
+            kept = [other for other in kept if not _beats(run, mode, other)] + [mode]
+    return kept
+
+
+def _beats(run: Run, one: Mode, two: Mode) -> bool:
+    """Whether `one` can take any split of the GPUs that `two` can, and lose no more time on any links."""
+    if two.unit_gpus % one.unit_gpus or one.min_units * one.unit_gpus > two.min_units * two.unit_gpus:
+        return False
+    counts = range(2, min(run.job.max_campuses, two.units // two.min_units) + 1)
+    return all(_no_worse(_penalty(run, one, count), _penalty(run, two, count)) for count in counts)
+
+
+def _no_worse(one: Penalty, two: Penalty) -> bool:
+    """A longer window hides more. Every other coefficient is a loss."""
+    losses = zip(*(dataclasses.astuple(without_overlap(each)) for each in (one, two)), strict=True)
+    return one.window_s >= two.window_s and all(mine <= theirs for mine, theirs in losses)
 
 
 def _farthest_ms(neighbours: Mapping[str, list[tuple[str, float]]], node: str, seen: set[str]) -> float:

@@ -176,7 +176,31 @@ def test_only_modes_that_can_work_are_offered(fields, strategies):
 def test_open_degrees_are_like_those_of_published_runs(gpus, degrees):
     fields = {"sequence_tokens": 8192, "batch_tokens": 1024 * gpus, **OPEN}
     found = training.modes(*make(llm="llama-3.1-405b", accelerator="b200", gpus=gpus, **fields))
-    assert [(mode.tensor_parallel, mode.pipeline_parallel) for mode in found] == [degrees] * 3
+    fastest = {mode.strategy: (mode.tensor_parallel, mode.pipeline_parallel) for mode in reversed(found)}
+    assert fastest == dict.fromkeys(["single", "data", "pipeline"], degrees)
+    assert all(mode.tensor_parallel <= 8 and mode.pipeline_parallel <= 16 for mode in found)
+
+
+@pytest.mark.parametrize(("overlap", "any_left_out"), [(True, False), (False, True)])
+def test_a_mode_is_left_out_only_where_one_that_is_kept_does_as_well(overlap, any_left_out):
+    fields = {"sequence_tokens": 8192, "batch_tokens": 2**24, "min_efficiency": 0.8, **OPEN}
+    built, job = make(llm="llama-3.1-70b", accelerator="b200", gpus=1024, overlap=overlap, **fields)
+    kept = [mode for mode in training.modes(built, job) if mode.strategy == "data"]
+    every = [training.mode_for(built, job, "data", None, t, p) for t in (2, 4, 8) for p in (4, 8, 16)]
+    budget_s = training.base_step_s(built, job) / 4
+
+    def lost_s(mode, ms, gbps):
+        return training.penalty(built, job, mode, 2).extra_s(Delays(ms, ms, ms), gbps)
+
+    left_out = [mode for mode in every if mode not in kept and lost_s(mode, 0, 1e9) < budget_s]
+    assert bool(left_out) == any_left_out
+    for mode in left_out:
+        assert any(
+            mode.unit_gpus % other.unit_gpus == 0
+            and other.min_units * other.unit_gpus <= mode.min_units * mode.unit_gpus
+            and all(lost_s(other, ms, b) <= lost_s(mode, ms, b) for ms in (0, 50) for b in (10, 1e3, 1e5))
+            for other in kept
+        )
 
 
 def test_open_degrees_keep_within_memory_and_the_best_is_fastest():

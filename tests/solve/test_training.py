@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import pytest
-from builders import campus, route
+from builders import campus, route, scenario
 from pytest import approx
 from solve.support import gpus, job, optimum, split, wavelengths
 
@@ -174,3 +174,14 @@ def test_stages_follow_the_fiber():
     tables = sized(0.25, 0.25, 0.5) | {"routes": [route("ac", "a", "c", 100), route("cb", "c", "b", 100)]}
     plan = optimum(split(job(strategies=["pipeline"]), **tables))
     assert plan.training[0].campuses[1] == "c"
+
+
+def test_open_degrees_include_those_whose_pieces_alone_fit_the_campuses():
+    row = {"id": "job", "llm": "llama-3.1-70b", "accelerator": "b200", "gpus": 1024, "min_efficiency": 0.9}
+    row |= {"sequence_tokens": 8192, "batch_tokens": 4_194_304}
+    sites = {"routes": [route("ab", "a", "b", 10)], "training": [row]}
+    gpu_mw = (
+        scenario(campuses=[campus("a"), campus("b")], **sites).index.accelerators["b200"].system_watts / 1e6
+    )
+    campuses = [campus("a", power_mw=544.5 * gpu_mw), campus("b", power_mw=480.5 * gpu_mw)]
+    assert gpus(optimum(scenario(campuses=campuses, **sites))) == {"a": 544, "b": 480}
