@@ -1,5 +1,6 @@
 """A diagnosis in the planner's own ids and units."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
@@ -12,8 +13,10 @@ from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment
 from placer.solve.incumbent import Search
 from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
+from placer.solve.remedies import REMEDIES, some_of, sooner
 
 UNITS = {
     "efficiency": "fraction",
@@ -29,15 +32,15 @@ UNITS = {
     "floor_space": "m2",
 }
 NOUNS = {"campuses": "campus", "routes": "route", "leases": "lease"}
-MOST_NAMES = 4
 
 
 def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, excess: float) -> Finding:
     given = lift.limits(scenario)[subject]
     needed = _rounded(given + lift.sign * excess, lift.sign)
     message = f"{subject} needs {_change(lift.field, given, needed)}"
-    if len({str(lift.limits(moment.scenario).get(subject)) for moment in timeline.moments(scenario)}) > 1:
-        message = f"{subject} needs {lift.field} {'raised' if lift.sign > 0 else 'lowered'} by {abs(needed - given):,.10g} in every period"
+    if len({lift.limits(moment.scenario).get(subject) for moment in timeline.moments(scenario)}) > 1:
+        way = "raised" if lift.sign > 0 else "lowered"
+        message = f"{subject} needs {lift.field} {way} by {abs(needed - given):,.10g} in every period"
     if needed <= 0:
         message = f"{subject} needs its {lift.field} of {given:g} left out: no value can be met"
     shortfall, unit = round(abs(needed - given), 9), UNITS.get(limit, "ms")
@@ -46,35 +49,40 @@ def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, exc
 
 def violated(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -> list[Finding]:
     """What a plan that breaks these limits needs. They are all of one kind."""
-    found = {}
+    if violations and violations[0].rule in REMEDIES:
+        return REMEDIES[violations[0].rule](scenario, violations)
+    found, times = {}, defaultdict[str, list[str]](list)
     for violation in sorted(violations, key=lambda each: each.excess or 0):
-        lift, (then, part) = LIFTS[violation.rule], _moment_of(scenario, plan, violation)
-        if isinstance(lift, Supply):
-            finding = _short(then, part, lift, violation)
-        elif violation.rule == "reach":
-            finding = _out_of_reach(part, violation)
-        elif violation.rule == "allowed_campuses":
-            finding = _elsewhere(then, part, violation.subject)
-        else:
-            message = (
-                f"there is a plan only without the rule `{violation.rule}`, and in it {violation.message}"
-            )
-            found[violation.subject] = Finding(
-                limit=violation.rule, subject=violation.subject, message=message
-            )
-            continue
-        when = " ".join(str(each) for each in (violation.period, violation.future) if each)
-        found[finding.subject] = (
-            finding.model_copy(update={"message": f"in {when}, {finding.message}"}) if when else finding
-        )
-    return list(found.values())
+        finding = _finding(scenario, plan, violation)
+        found[finding.subject] = finding
+        if when := " ".join(str(each) for each in (violation.period, violation.future) if each):
+            times[finding.subject].append(when)
+    return [_dated(finding, times[subject]) for subject, finding in found.items()]
 
 
-def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Scenario, Plan]:
-    """The scenario, and the plan's placements and hops, in the period and future of a violation."""
+def _finding(scenario: Scenario, plan: Plan, violation: Violation) -> Finding:
+    lift, (then, part) = LIFTS[violation.rule], _moment_of(scenario, plan, violation)
+    if isinstance(lift, Supply):
+        return _short(then, part, lift, violation)
+    if violation.rule == "reach":
+        return _out_of_reach(part, violation)
+    return _elsewhere(then.scenario, part, violation.subject)
+
+
+def _dated(finding: Finding, times: Sequence[str]) -> Finding:
+    """The finding is for the last of these times, which is the worst."""
+    if not times:
+        return finding
+    others = sorted(set(times) - {times[-1]})
+    also = f"; it also falls short in {some_of(others)}" if others else ""
+    return finding.model_copy(update={"message": f"in {times[-1]}, {finding.message}{also}"})
+
+
+def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Moment, Plan]:
+    """The period and future of a violation, and the plan's placements and hops then."""
     when = (violation.period, violation.future)
     then = next(
-        (each.scenario for each in timeline.moments(scenario) if (each.period, each.future) == when), scenario
+        (each for each in timeline.moments(scenario) if (each.period, each.future) == when), Moment(scenario)
     )
     rows = {
         name: [row for row in getattr(plan, name) if (row.period, row.future) == when]
@@ -83,10 +91,14 @@ def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Sc
     return then, plan.model_copy(update=rows)
 
 
-def _short(scenario: Scenario, plan: Plan, lift: Supply, violation: Violation) -> Finding:
-    subject, given = violation.subject, lift.limits(scenario)[violation.subject]
-    excess = _rounded(violation.excess or 0, 1)
-    message = f"{NOUNS[lift.table]} {subject} needs {_change(lift.field, given, given + excess)}"
+def _short(moment: Moment, plan: Plan, lift: Supply, violation: Violation) -> Finding:
+    scenario, subject = moment.scenario, violation.subject
+    row = next(row for row in getattr(scenario, lift.table) if row.id == subject)
+    given, excess = getattr(row, lift.field), _rounded(violation.excess or 0, 1)
+    change = _change(lift.field, given, given + excess)
+    if not moment.can_buy(row.available_from):
+        change = f"{sooner(scenario, row)}, and {lift.field} of at least {excess:,.10g}"
+    message = f"{NOUNS[lift.table]} {subject} needs {change}"
     if violation.rule == "power":
         message += _power_use(scenario, plan, subject)
     return Finding(limit=violation.rule, subject=subject, shortfall=excess, unit=lift.unit, message=message)
@@ -96,7 +108,7 @@ def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
     """What the campus would hold, and why nothing else can."""
     needed_mw, offered_mw = workload_it_mw(scenario), offered_it_mw(scenario)
     held = list(dict.fromkeys(row.workload for row in plan.placements if row.campus == campus))
-    use = f", to hold {_some_of(held) if held else 'the optics that end there'}"
+    use = f", to hold {some_of(held) if held else 'the optics that end there'}"
     if needed_mw > offered_mw:
         return (
             f"{use}: the workloads need {needed_mw:,.6g} IT MW and all campuses together offer "
@@ -121,7 +133,7 @@ def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
 def _out_of_reach(plan: Plan, violation: Violation) -> Finding:
     hop = next(hop for hop in plan.hops if hop.id == violation.subject)
     message = (
-        f"the {hop.length_km:,g} km from {hop.from_} to {hop.to} over {_some_of(hop.routes)} "
+        f"the {hop.length_km:,g} km from {hop.from_} to {hop.to} over {some_of(hop.routes)} "
         "need an optic that reaches further, a place to regenerate or a lease"
     )
     return Finding(limit="reach", subject=hop.routes[0], message=message)
@@ -130,7 +142,7 @@ def _out_of_reach(plan: Plan, violation: Violation) -> Finding:
 def _elsewhere(scenario: Scenario, plan: Plan, workload: str) -> Finding:
     allowed = scenario.index.workloads[workload].campuses or ()
     more = sorted({row.campus for row in plan.placements if row.workload == workload} - set(allowed))
-    message = f"{workload} needs {_some_of(more)} among its campuses, which are {', '.join(allowed)}"
+    message = f"{workload} needs {some_of(more)} among its campuses, which are {', '.join(allowed)}"
     return Finding(limit="allowed_campuses", subject=workload, message=message)
 
 
@@ -228,11 +240,6 @@ def unexplained(search: Search) -> Finding:
 
 def _any_of(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"any of {', '.join(names)}"
-
-
-def _some_of(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES
-    return ", ".join(names[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def _rounded(number: float, direction: int) -> float:

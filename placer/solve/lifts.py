@@ -104,9 +104,6 @@ class Supply:
     def __call__(self, scenario: Scenario) -> Scenario:
         return _edited(scenario, (self.table,), lambda moment, _, row: {self.field: self.ample(moment, row)})
 
-    def limits(self, scenario: Scenario) -> dict[str, float]:
-        return {row.id: getattr(row, self.field) for row in getattr(scenario, self.table)}
-
     def loosened(self, scenario: Scenario, by: Mapping[str, float]) -> Scenario:
         def edit(_: Scenario, name: str, row: Any) -> dict[str, object]:
             limit = getattr(row, self.field)

@@ -4,6 +4,8 @@ import re
 
 import pytest
 from builders import O800, campus, flow, junction, route, scenario
+from buildout import test_diagnosis as buildouts
+from buildout.worked import TWO, link, load
 from pytest import approx
 from solve.support import demand, job, optimum, service, split, world
 
@@ -108,12 +110,112 @@ UNMEASURED = {
 }
 
 
+def either_campus_but_not_both():
+    """Each future needs another campus, and only one may be opened before the future is known."""
+    futures = [{"id": f"at-{id}", "probability": 0.5, "changes": {"loads.x.campuses": [id]}} for id in "ab"]
+    return scenario(
+        periods=TWO,
+        futures=futures,
+        campuses=[campus(id, lead_time_months=6) for id in "ab"],
+        loads=[load(10, start=2028)],
+        policy={"max_campuses": 1},
+    )
+
+
+# Rules that are kept or dropped: the limit, a scenario, the message, and the change that it asks for.
+DROPPED = [
+    (
+        "hubs",
+        buildouts.far_hub,
+        "there is a plan if policy.hubs is left out, so that paths need not stop at h",
+        {"policy.hubs": []},
+    ),
+    (
+        "required_route",
+        buildouts.unlit_route,
+        "there is a plan if route far has use changed from required to optional",
+        {"routes.far.use": "optional"},
+    ),
+    (
+        "required_campus",
+        lambda: scenario(campuses=[campus("a"), campus("b", power_mw=5, use="required")], loads=[load(10)]),
+        "there is a plan if campus b has use changed from required to optional",
+        {"campuses.b.use": "optional"},
+    ),
+    (
+        "required_campus",
+        lambda: scenario(
+            campuses=[campus("a"), campus("b", power_mw=5)], loads=[load(10, required_campuses=["b"])]
+        ),
+        "there is a plan if x has its required_campuses left out",
+        {"loads.x.required_campuses": []},
+    ),
+    (
+        "campus_loss",
+        buildouts.small_standby,
+        "there is a plan if chat has survives_campus_loss set to false",
+        {"inference.chat.survives_campus_loss": False},
+    ),
+    (
+        "not_yet_available",
+        lambda: link(800, periods=TWO, optics=[O800 | {"available_from": 2028}]),
+        "o800 needs available_from brought forward from 2028, to be had in 2027",
+        {"optics.o800.available_from": 2027},
+    ),
+    (
+        "not_yet_available",
+        lambda: link(
+            800,
+            periods=TWO,
+            optics=[O800 | {"lead_time_months": 18}],
+            economics={"orders_from": "2026-01"},
+        ),
+        "o800 needs to be available before 2028 (see its available_from, "
+        "its lead_time_months of 18 and economics.orders_from), to be had in 2027",
+        {"optics.o800.lead_time_months": 12},
+    ),
+    (
+        "same_in_all_futures",
+        either_campus_but_not_both,
+        "no one set of orders for 2028 suits every future, and there is a plan if they can wait until "
+        "it is known: bring future_known_from forward from 2028, or shorten lead_time_months",
+        {"future_known_from": 2027},
+    ),
+]
+
+
 def suggested(finding):
     return re.search(r"ed from \S+ to ([\d.,]*\d)", finding.message)[1].replace(",", "")
 
 
 def test_every_kind_of_limit_is_tested():
-    assert {*MEASURED, *UNMEASURED} == set(LIFTS)
+    with_shortfalls = {
+        limit for _, ways in buildouts.CASES.values() for limit, shortfall in ways.items() if shortfall
+    }
+    assert {*MEASURED, *UNMEASURED, *with_shortfalls, *(limit for limit, *_ in DROPPED)} == set(LIFTS)
+
+
+@pytest.mark.parametrize(("limit", "build", "message", "change"), DROPPED, ids=[each[0] for each in DROPPED])
+def test_a_rule_to_drop_names_the_field_whose_change_gives_a_plan(limit, build, message, change):
+    (finding,) = (each for each in diagnosis(build()) if each.limit == limit)
+    assert finding.message.endswith(message)
+    assert placer.solve(build().with_changes(change), gap=1).status == "optimal"
+
+
+def test_a_shortage_in_several_periods_names_the_worst_and_the_rest():
+    stuck = scenario(periods=TWO, campuses=[campus("a", power_mw={2027: 7, 2028: 9})], loads=[load(10)])
+    (finding,) = diagnosis(stuck)
+    assert finding.message.startswith("in 2027, campus a needs power_mw raised from 7 to 10")
+    assert finding.message.endswith("; it also falls short in 2028")
+
+
+def test_a_campus_that_comes_late_is_asked_for_sooner():
+    (finding,) = diagnosis(
+        scenario(periods=TWO, campuses=[campus("a", available_from=2028)], loads=[load(10)])
+    )
+    assert finding.message.startswith(
+        "in 2027, campus a needs available_from brought forward from 2028, and power_mw of at least 10"
+    )
 
 
 @pytest.mark.parametrize("limit", MEASURED)
