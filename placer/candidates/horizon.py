@@ -11,6 +11,7 @@ from placer.candidates.study import Study
 from placer.physics.serving import least_gpus
 from placer.scenario import timeline
 from placer.scenario.base import Row
+from placer.scenario.catalog import LineSystem
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
 
@@ -114,14 +115,32 @@ def _across(
 
 
 def _cheapest(scenario: Scenario, others: Sequence[Scenario]) -> Scenario:
-    return _across(scenario, others, CAPEX, min)
+    """An upgrade is credited with the narrower system's later price, so any rise in that comes off too."""
+    cheapest = _across(scenario, others, CAPEX, min)
+
+    def rise_usd(system: LineSystem, field: str) -> float:
+        narrower = (
+            each.id for each in scenario.line_systems if each.bands_ghz.keys() < system.bands_ghz.keys()
+        )
+        histories = (
+            [getattr(other.index.line_systems[each], field) for other in others] for each in narrower
+        )
+        return sum(max(0, later - earlier) for usd in histories for earlier, later in itertools.pairwise(usd))
+
+    systems = tuple(
+        each.model_copy(
+            update={f: max(0, getattr(each, f) - rise_usd(each, f)) for f in CAPEX["line_systems"]}
+        )
+        for each in cheapest.line_systems
+    )
+    return cheapest.model_copy(update={"line_systems": systems})
 
 
 def _at_best(snapshots: Sequence[Scenario]) -> Scenario:
     """All that is ever on offer, at its lowest capex, with racks limited or priced if they ever are."""
     if len(snapshots) == 1:
         return snapshots[0]
-    best = _cheapest(snapshots[-1], snapshots)
+    best = _across(snapshots[-1], snapshots, CAPEX, min)
     supplies = {"routes": ("fiber_pairs",), "leases": ("max_count",)}
     best = _across(best, snapshots, supplies, lambda each: None if None in each else max(each))
     best = _across(best, snapshots, {"routes": ("rack_usd_per_year",)}, max)
@@ -134,8 +153,8 @@ def _at_best(snapshots: Sequence[Scenario]) -> Scenario:
 
 
 def _changing(moments: Sequence[Moment]) -> frozenset[str] | None:
-    """The optics whose price or availability changes; None where nothing can, as there is one moment."""
-    if len(moments) == 1:
+    """The optics whose price or availability changes; None where nothing can, as there are no periods."""
+    if moments[0].period is None:
         return None
     return frozenset(
         optic.id

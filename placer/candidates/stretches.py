@@ -1,6 +1,7 @@
 """The stretches of one model. All its moments share them, so that a hop lit in one is there in the next."""
 
-from collections import defaultdict
+import itertools
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 
 from placer.candidates.horizon import Horizon
@@ -9,6 +10,8 @@ from placer.candidates.offers import Offer, shortlist
 from placer.network.graph import Trail
 from placer.physics.delay import route_rtt_ms
 from placer.scenario.sites import ExistingHop
+
+MOST_HOPS_FOR_A_REQUIRED_ROUTE = 100
 
 
 class Stretches:
@@ -53,9 +56,37 @@ class Stretches:
         for hop in self.existing:
             yield from self.between(hop.stretch.trail, hop.stretch.protection)
         for route in self._scenario.routes:
-            ends = [self._scenario.index.nodes[end] for end in (route.from_, route.to)]
-            if route.use == "required" and all(getattr(end, "terminates", True) for end in ends):
-                yield from self.between(Trail((route.from_, route.to), (route.id,)))
+            if route.use == "required":
+                trails = self._extended(Trail((route.from_, route.to), (route.id,)))
+                for trail in itertools.islice(trails, MOST_HOPS_FOR_A_REQUIRED_ROUTE):
+                    yield from self.between(trail)
+
+    def _extended(self, trail: Trail) -> Iterator[Trail]:
+        """Shortest first: a hop that only has to be lit need go no further than ends that cost nothing."""
+        queue, seen, last = deque([trail]), {trail}, self._moments[-1].scenario
+        while queue:
+            trail = queue.popleft()
+            ends = [last.index.nodes[end] for end in (trail.nodes[-1], trail.nodes[0])]
+            if all(getattr(end, "terminates", True) for end in ends):
+                yield trail
+            for end, facing in zip(ends, (trail, trail.reversed()), strict=True):
+                if (
+                    end.site_usd_per_year
+                    or not getattr(end, "terminates", True)
+                    or not getattr(end, "power_mw", 1)
+                ):
+                    for route in (route for route in last.routes if end.id in (route.from_, route.to)):
+                        beyond = route.to if route.from_ == end.id else route.from_
+                        longer = _one_way_round(
+                            Trail((*facing.nodes, beyond), (*facing.routes, route.id)), None
+                        )[0]
+                        if (
+                            beyond not in trail.nodes
+                            and longer not in seen
+                            and len(seen) < 10 * MOST_HOPS_FOR_A_REQUIRED_ROUTE
+                        ):
+                            seen.add(longer)
+                            queue.append(longer)
 
     def offers_for(self, stretch: Stretch, most_gbps: float) -> Sequence[Offer]:
         if not self._shortlisted:

@@ -1,5 +1,6 @@
 """An inference service's GPUs at each campus, for each stage."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -7,6 +8,7 @@ from placer.candidates import prices
 from placer.milp.campuses import Campuses
 from placer.milp.model import Expr, Var, total
 from placer.physics import serving
+from placer.scenario.model import Scenario
 from placer.scenario.workloads import Inference
 
 Gpus = dict[tuple[str, str], Var]
@@ -22,9 +24,11 @@ def add_fleet(
     per_request = {"prefill": profile.prefill_gpus_per_request_s, "decode": profile.decode_gpus_per_request_s}
     least = dict(zip(per_request, serving.least_gpus(study.scenario, service), strict=True))
     fleet: Gpus = {}
-    spare = [(stage, campus) for stage in least for campus in hosted] if service.survives_campus_loss else []
+    padding = _padding(study.scenario, service)
+    has_spares = service.survives_campus_loss or padding
+    spare = [(stage, campus) for stage in least for campus in hosted] if has_spares else []
     for (stage, campus), rate in (dict.fromkeys(spare, 0) | dict(requests)).items():
-        most = min(least[stage] + 1, study.most_gpus(service, campus))
+        most = min(max(least[stage] + 1, padding), study.most_gpus(service, campus))
         gpus = fleet[stage, campus] = (model.count if whole else model.amount)("gpus", most)
         model.require("gpus_meet_requests", gpus >= per_request[stage] * rate)
         model.require("gpus_need_host", gpus <= most * hosted[campus])
@@ -42,9 +46,15 @@ def add_fleet(
         }
         # A share is GPUs here over GPUs in all, and rounding up at each campus makes that total a choice.
         fewest = sum(least.values())
-        totals = range(fewest, fewest * (len(here) if spare else 1) + 2 * len(here) + 1)
+        totals = range(fewest, (fewest + padding) * (len(here) if spare else 1) + 2 * len(here) + 1)
         campuses.shares[service.id] = (_exact_shares if whole else _loose_shares)(campuses, here, totals)
     return fleet
+
+
+def _padding(scenario: Scenario, service: Inference) -> int:
+    """The GPUs that make a campus count as used, where that is asked for."""
+    asked = scenario.policy.min_campuses or any(campus.use == "required" for campus in scenario.campuses)
+    return math.ceil(scenario.policy.min_hosted_it_mw / prices.gpu_mw(scenario, service)) if asked else 0
 
 
 def _add_campus_loss(campuses: Campuses, service: Inference, fleet: Gpus) -> None:

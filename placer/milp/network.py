@@ -100,10 +100,8 @@ class Network:
         model, counts = self._model, self._series("leased", lease.id)
         at_first = self._before.leased.get(lease.id, 0)
         stocks.order_blind(model, counts, lease.lead_time_months)
-        idle = stocks.surplus(counts, at_first, partial(model.amount, "idle_ports"))
         signed: dict[Moment, Var] = {}
-        for moment, held in self._held.items():
-            held.ports[lease.id] = counts[moment] + idle[moment]
+        for moment in counts:
             if lease.term_years and len(counts) > 1:
                 signed[moment] = model.amount("wavelengths_signed")
                 model.require("signed_for", signed[moment] >= stocks.added(counts, moment, at_first))
@@ -112,7 +110,19 @@ class Network:
                 signed[each] for each in earlier if moment.month - each.month < 12 * (lease.term_years or 0)
             )
             model.require("lease_term", counts[moment] >= running + under_contract(moment, lease.id))
-        stocks.keep(model, self._series("ports", lease.id), at_first)
+        self._add_ports(lease.id, counts, at_first)
+
+    def _add_ports(self, lease: str, counts: Series, at_first: int) -> None:
+        """Ports are kept, and bought only for wavelengths: they are the most taken so far."""
+        model = self._model
+        idle = stocks.surplus(counts, at_first, partial(model.amount, "idle_ports"))
+        ports = stocks.own(model, counts, idle, at_first, None)
+        for moment, held in self._held.items():
+            held.ports[lease] = ports[moment]
+            if len(counts) > 1:
+                grows, most = model.choice("ports_grow"), counts[moment].ub
+                model.require("ports_follow_count", stocks.added(ports, moment, at_first) <= most * grows)
+                model.require("ports_follow_count", idle[moment] <= most * (1 - grows))
 
     def _add_routes(self) -> None:
         model = self._model

@@ -36,8 +36,11 @@ def surplus(needed: Series, at_first: float, new_variable: Callable[[], Expr]) -
     return {moment: new_variable() if at_first or len(needed) > 1 else 0 for moment in needed}
 
 
-def own(model: Model, needed: Series, spare: Series, at_first: float, lead_time_months: float) -> Series:
+def own(
+    model: Model, needed: Series, spare: Series, at_first: float, lead_time_months: float | None
+) -> Series:
     owned = {moment: each + spare[moment] for moment, each in needed.items()}
     keep(model, owned, at_first)
-    order_blind(model, owned, lead_time_months)
+    if lead_time_months is not None:
+        order_blind(model, owned, lead_time_months)
     return owned

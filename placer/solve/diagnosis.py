@@ -47,7 +47,9 @@ def diagnose(search: Search) -> list[Finding]:
     with suppress(Stop):
         for way in _Diagnosis(search.horizon.scenario, search.clock).ways_out():
             ways.append(way)
-    return findings.numbered([way for way in ways if way]) or [findings.unexplained(search)]
+    found = findings.numbered([way for way in ways if way])
+    # Without a proof, the changes are only known to help.
+    return found if found and search.infeasible else [findings.unexplained(search), *found]
 
 
 class _Diagnosis:
