@@ -88,7 +88,7 @@ def test_the_bound_is_true_with_no_plan_to_stop_it(seed, coarse, monkeypatch):
         monkeypatch.setattr(survey, "FEWEST_FAMILIES_A_JOB", 2)
     search = Search(region(seed), Clock(AMPLE_S), 0)
     found = survey.surveys(search.horizon)
-    assert any(len(group) > 1 for group in found.groups) == coarse
+    assert any(len(group) > 1 for group in next(iter(found.values())).groups) == coarse
     Prover(search, found).advance(40)
     assert 0.6 * optimum_usd(seed) < search.bound_usd <= optimum_usd(seed) + CENT
 
