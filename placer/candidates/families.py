@@ -126,20 +126,20 @@ class JobFamilies:
             return math.inf, math.inf
         gaps = [[self._gaps[g].get(h, _NO_LINK) for h in members] for g in members]
         rtt_ms = [[gap.rtt_ms for gap in row] for row in gaps]
-        tree_ms = _lightest_tree(rtt_ms)
+        tree_ms = lightest_tree(rtt_ms)
         delays = Delays(_diameter(rtt_ms), sum(tree_ms), max(tree_ms, default=0))
-        optics_usd = sum(_lightest_tree([[gap.optics_usd for gap in row] for row in gaps]))
+        optics_usd = sum(lightest_tree([[gap.optics_usd for gap in row] for row in gaps]))
         usd = min(options.least_usd(variant, delays, links, optics_usd) for variant in variants)
         if not must_fit:
             return usd, usd
-        lit_usd = sum(_lightest_tree([[gap.lit_usd for gap in row] for row in gaps]))
+        lit_usd = sum(lightest_tree([[gap.lit_usd for gap in row] for row in gaps]))
         return usd, min(options.least_usd(variant, delays, links, lit_usd) for variant in variants)
 
 
 _NO_LINK = _Gap(math.inf, math.inf, math.inf)
 
 
-def _lightest_tree(weights: list[list[float]]) -> list[float]:
+def lightest_tree(weights: list[list[float]]) -> list[float]:
     """The weights of a minimum spanning tree. It runs on some 100,000 tiny graphs, too many for networkx."""
     nearest = dict(enumerate(weights[0][1:], start=1))
     tree = []

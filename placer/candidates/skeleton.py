@@ -7,6 +7,7 @@ a solution here that costs no more.
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -42,7 +43,17 @@ class Skeleton:
         floors = study.floors
         self._usd, self._once_usd = floors.route_usd.copy(), floors.route_usd - floors.pair_usd
         self.edges = [edge for group in self._groups if len(group) > 1 for edge in self._local_edges(group)]
-        self.edges += self._hub_edges()
+        self._local_usd = sum(edge.usd for edge in self.edges) / max(len(self.edges), 1)
+        self._hub_of = {node: group if len(group) > 1 else node for group in self._groups for node in group}
+        self._between: dict[frozenset[Place], list[float]] = defaultdict(list)
+        for edge in self._hub_edges():
+            self.edges.append(edge)
+            self._between[frozenset((edge.a, edge.b))].append(edge.usd)
+
+    def join_usd(self, a: str, b: str, protected: bool) -> float:
+        """About what fiber between two terminals costs, if nothing else shares it."""
+        ways, hubs = 2 if protected else 1, frozenset((self._hub_of[a], self._hub_of[b]))
+        return ways * self._local_usd + sum(self._between.get(hubs, [])[:ways])
 
     def _local_edges(self, group: Group) -> Iterator[Edge]:
         """They take a short route's whole cost off the map, and as much of a long one's."""

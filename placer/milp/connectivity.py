@@ -3,7 +3,7 @@
 There are far too many cuts to list, so they are added as solutions are found to violate them.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,6 +19,7 @@ NESTED_CUTS = 2
 FAINT = 0.05
 LIKELY_OVER_FLOOR = 1.15
 Side = frozenset[str]
+JoinPrice = Callable[[str, str], float]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Demander(Protocol):
 
     def crossings(self, inside: Side) -> Iterable[Expr]:
         """Expressions that are 1 only if one of its circuits leaves this set of terminals."""
+
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        """Its ties, each at the price of fiber of its own."""
 
 
 class Connectivity:

@@ -5,6 +5,7 @@ Its optimum is a true lower bound, and its solutions say where to look for plans
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from pyomo.core import value
 
@@ -12,7 +13,7 @@ from placer.candidates.horizon import Horizon
 from placer.candidates.survey import Survey
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses, for_each_moment
-from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity
+from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity, Demander
 from placer.milp.estate import Estate
 from placer.milp.model import Expr, Model, total
 from placer.milp.packing import add_packings
@@ -20,6 +21,9 @@ from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks, catchments
 from placer.milp.relaxed_training import RelaxedJob
 from placer.scenario.timeline import Moment
+
+# With more, cuts take too long to settle, and a sketch prices each tie as if it shared no fiber.
+MOST_GROUPS_FOR_SKETCHES_WITH_CUTS = 20
 
 
 @dataclass(frozen=True)
@@ -70,21 +74,26 @@ class RelaxedMoment:
         feeds = [RelaxedFeed(campuses, feed) for feed in study.feeds]
         fiber_usd = total(each.fiber_usd for each in (*self._services, *transfers, *feeds, self._uplinks))
         fiber_usd *= LIKELY_OVER_FLOOR if likely else 1
-        self.connectivity = Connectivity(
-            campuses.model,
-            study,
-            survey.skeleton,
-            [
-                *self.jobs.values(),
-                *self._services,
-                *transfers,
-                *feeds,
-                *catchments(campuses, self.jobs, groups),
-                self._uplinks,
-            ],
-        )
-        self.connectivity.add_costs(fiber_usd + total(job.fiber_usd for job in self.jobs.values()), likely)
+        fiber_usd += total(job.fiber_usd for job in self.jobs.values())
+        demanders: list[Demander] = [*self.jobs.values(), *self._services, *transfers, *feeds, self._uplinks]
+        demanders += catchments(campuses, self.jobs, groups)
+        self._connectivity = None
+        if likely and len(groups) > MOST_GROUPS_FOR_SKETCHES_WITH_CUTS:
+            for each in demanders:
+                fiber_usd += each.direct_usd(
+                    partial(survey.skeleton.join_usd, protected=each.rules.survive_fraction > 0)
+                )
+            campuses.model.pay("fiber", fiber_usd)
+        else:
+            self._connectivity = Connectivity(campuses.model, study, survey.skeleton, demanders)
+            self._connectivity.add_costs(fiber_usd, likely)
         campuses.model.pay("fiber", -survey.sunk_usd)
+
+    def separate(self) -> None:
+        if self._connectivity:
+            self._connectivity.separate()
+        for job in self.jobs.values():
+            job.price_choice()
 
     def changes_from(self, placed: Placed) -> Iterator[Expr]:
         places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}
@@ -115,7 +124,9 @@ class RelaxedMoment:
             if value(chosen) > 0.5
         }
         lit: dict[str, float] = {}
-        for edge, share in zip(self._skeleton.edges, self.connectivity.used, strict=True):
+        for edge, share in zip(
+            self._skeleton.edges, self._connectivity.used if self._connectivity else (), strict=False
+        ):
             lit |= {route: max(lit.get(route, 0), share.value) for route in edge.routes if share.value > 1e-6}
         return Placed(job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
 
@@ -135,9 +146,7 @@ class RelaxedModel:
     def separate(self) -> None:
         """Add constraints that the variables' present values violate."""
         for each in self.moments.values():
-            each.connectivity.separate()
-        for job in self.jobs:
-            job.price_choice()
+            each.separate()
 
     def forbid(self, sketch: Sketch) -> None:
         """At least one job or load must move from where the sketch has it, or one campus close."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
 from placer.milp.campuses import Campuses
-from placer.milp.connectivity import FAINT, Side, Tie
+from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.fleet import add_fleet
 from placer.milp.model import Expr, Var, total
 from placer.milp.relaxed_traffic import RelaxedTraffic
@@ -134,3 +134,12 @@ class RelaxedService(RelaxedTraffic):
             for near, far in ((one, two), (two, one)):
                 if near[0] in inside and inside.issuperset(near) and inside.isdisjoint(far):
                     yield joined
+
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        """A campus's own switch, against all the others, costs only its way out of its group."""
+        return total(
+            join_usd(one[0], two[0]) * joined
+            if one in self._groups and two in self._groups
+            else join_usd(one[0], one[0]) * joined
+            for (one, two), joined in self._joined.items()
+        )

@@ -10,7 +10,7 @@ from placer.candidates.families import Group
 from placer.candidates.floors import Rate
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses
-from placer.milp.connectivity import FAINT, Side, Tie
+from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.model import Expr, total
 from placer.milp.relaxed_training import RelaxedJob
 from placer.milp.traffic import needs_uplink, pair_shares, uplink_gbps
@@ -52,6 +52,10 @@ class RelaxedTransfer(RelaxedTraffic):
         self._shares = [campuses.shares_of(end) for end in ends]
         self._hosts = [campuses.hosts_of(end) for end in ends]
         self._jobs = [jobs.get(end) for end in ends]
+        protected, shared = transfer.rules.survive_fraction > 0, _shared_ends(campuses, jobs)
+        self._in_catchment = any(
+            other in shared.get((end, protected), ()) for end, other in (ends, ends[::-1])
+        )
 
     def ties(self) -> Iterator[Tie]:
         if not self._ties_its_ends:
@@ -86,6 +90,11 @@ class RelaxedTransfer(RelaxedTraffic):
                     h for node, h in others.items() if (node in inside) == side
                 )
 
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        if not self._ties_its_ends or self._in_catchment:
+            return 0
+        return total(join_usd(*pair) * share for pair, share in self._pairs.items())
+
 
 class Catchment:
     """The groups that hold any job whose traffic has one end in common, all of which are tied to that end.
@@ -97,7 +106,7 @@ class Catchment:
         self, campuses: Campuses, rules: Rules, end: str, jobs: Sequence[RelaxedJob], groups: Sequence[Group]
     ) -> None:
         model, study = campuses.model, campuses.study
-        self.rules, self._hosts, self.fiber_usd = rules, campuses.hosts_of(end), 0
+        self.rules, self._model, self._hosts = rules, model, campuses.hosts_of(end)
         self._within = {group: model.choice("in_catchment") for group in groups}
         for group, within in self._within.items():
             for job in jobs:
@@ -120,18 +129,34 @@ class Catchment:
                 if all((campus in inside) == side for campus in group):
                     yield within - there
 
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        usd = []
+        for group, within in self._within.items():
+            joined = {node: self._model.amount("joined", 1) for node in self._hosts}
+            self._model.require("catchment_joined", total(joined.values()) == within)
+            for node, each in joined.items():
+                self._model.require("catchment_joined", each <= self._hosts[node])
+                usd.append(join_usd(group[0], node) * each)
+        return total(usd)
 
-def catchments(
-    campuses: Campuses, jobs: Mapping[str, RelaxedJob], groups: Sequence[Group]
-) -> Iterator[Catchment]:
+
+def _shared_ends(
+    campuses: Campuses, jobs: Mapping[str, RelaxedJob]
+) -> dict[tuple[str, bool], dict[str, Rules]]:
+    """For an end, and whether it is protected, the jobs that have traffic with it, if several."""
     tied: dict[tuple[str, bool], dict[str, Rules]] = defaultdict(dict)
     for transfer in campuses.transfers():
         for end, other in itertools.permutations((transfer.source, transfer.target)):
             if other in jobs and transfer.has_steady_part:
                 tied[end, transfer.rules.survive_fraction > 0][other] = transfer.rules
-    for (end, _), others in tied.items():
-        if len(others) > 1:
-            yield Catchment(campuses, next(iter(others.values())), end, [jobs[job] for job in others], groups)
+    return {key: others for key, others in tied.items() if len(others) > 1}
+
+
+def catchments(
+    campuses: Campuses, jobs: Mapping[str, RelaxedJob], groups: Sequence[Group]
+) -> Iterator[Catchment]:
+    for (end, _), others in _shared_ends(campuses, jobs).items():
+        yield Catchment(campuses, next(iter(others.values())), end, [jobs[job] for job in others], groups)
 
 
 class RelaxedFeed(RelaxedTraffic):
@@ -149,6 +174,9 @@ class RelaxedFeed(RelaxedTraffic):
         return (
             hosted for campus, hosted in self._hosts.items() if (campus in inside) != (self._source in inside)
         )
+
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        return total(join_usd(self._source, campus) * hosted for campus, hosted in self._hosts.items())
 
 
 class RelaxedUplinks(RelaxedTraffic):
@@ -179,3 +207,10 @@ class RelaxedUplinks(RelaxedTraffic):
         for campus, gateways in self.gateways.items():
             if campus in inside:
                 yield total(chosen for gateway, chosen in gateways.items() if gateway not in inside)
+
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        return total(
+            join_usd(c, gateway) * each
+            for c, options in self.gateways.items()
+            for gateway, each in options.items()
+        )

@@ -4,14 +4,15 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from pyomo.core import value
 
 from placer.candidates import prices
-from placer.candidates.families import Group, JobFamilies
+from placer.candidates.families import Group, JobFamilies, lightest_tree
 from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE
 from placer.milp.campuses import Campuses
-from placer.milp.connectivity import FAINT, Side, Tie
+from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.model import Expr, Var, total
 
 # With no more pieces than this, rounding them matters too much to leave for later.
@@ -194,3 +195,18 @@ class RelaxedJob:
         if len(hosts := inside & self.hosts.keys()) == 1:
             (campus,) = hosts
             yield self.hosts[campus] - self._alone.get(campus, 0)
+
+    def direct_usd(self, join_usd: JoinPrice) -> Expr:
+        firsts, join_usd = [group[0] if group else "" for group in self._families.groups], cache(join_usd)
+        usd = {
+            family: sum(
+                lightest_tree(
+                    [[join_usd(firsts[g], firsts[h]) for h in family.members] for g in family.members]
+                )
+            )
+            for family in self.taken
+        }
+        return (
+            total(usd[family] * taken for family, taken in self.taken.items())
+            + max(usd.values(), default=0) * self._rest
+        )

@@ -23,7 +23,6 @@ log = logging.getLogger("placer.solve")
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
 CHOICES_TO_TRY = 6
-MOST_GROUPS_FOR_CUTS_IN_A_DIVE = 20
 GOOD_ENOUGH_STEP = 0.005
 ROUNDING = (
     ("load_at", False),
@@ -105,11 +104,7 @@ class Placing:
             self._solver.load(outcome.values)
             before_usd, best, outcome = outcome.usd, {}, Outcome("stopped")
             for choice in itertools.islice(choices(), CHOICES_TO_TRY):
-                if (
-                    tried := self._relax(
-                        fixed | choice, int(len(self._groups) <= MOST_GROUPS_FOR_CUTS_IN_A_DIVE)
-                    )
-                ).usd < outcome.usd:
+                if (tried := self._relax(fixed | choice, 1)).usd < outcome.usd:
                     best, outcome = choice, tried
                 if outcome.usd < before_usd * (1 + GOOD_ENOUGH_STEP):
                     break

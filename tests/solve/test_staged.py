@@ -11,6 +11,7 @@ from solve.support import demand, job, service, world
 
 import placer
 from placer.candidates import families, survey
+from placer.milp import relaxed
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
 from placer.solve.prover import Prover
@@ -104,3 +105,10 @@ def test_the_small_benchmark_gives_a_checked_plan():
     plan = placer.solve(scenario, gap=0.25, time_limit_s=AMPLE_S)
     assert plan.status == "optimal" and placer.check(scenario, plan).ok
     assert plan.cost.committed_usd_per_year < plan.cost.bound_usd_per_year < plan.cost.total_usd_per_year
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_sketches_without_cuts_also_give_good_plans(seed, monkeypatch):
+    monkeypatch.setattr(relaxed, "MOST_GROUPS_FOR_SKETCHES_WITH_CUTS", 0)
+    search = staged(region(seed), 0.25, 1)
+    assert optimum_usd(seed) - CENT <= search.usd <= 1.35 * optimum_usd(seed)
