@@ -9,6 +9,7 @@ from typing import Any
 from placer import estimate
 from placer.cli.terminal import complain, say
 from placer.estimate import InferenceEstimate, LineEstimate, TrainingEstimate
+from placer.export.wording import counted
 from placer.scenario.faults import ScenarioError
 
 
@@ -93,12 +94,12 @@ def _line(result: LineEstimate) -> Iterator[str]:
 
 def _inference(result: InferenceEstimate) -> Iterator[str]:
     yield (
-        f"Prefill: {result.prefill_gpus:,} GPUs at {result.prefill_tokens_per_s_per_gpu:,.0f} tokens/s each, "
-        f"{result.prefill_instance_gpus} to an instance"
+        f"Prefill: {counted(result.prefill_gpus, 'GPU')} at {result.prefill_tokens_per_s_per_gpu:,.0f} "
+        f"tokens/s each, {result.prefill_instance_gpus} to an instance"
     )
     shape = f", {result.decode_instance_gpus} to an instance, batch {result.batch:,}" if result.batch else ""
     rate = result.decode_tokens_per_s_per_gpu
-    yield f"Decode: {result.decode_gpus:,} GPUs at {rate:,.0f} tokens/s each{shape}"
+    yield f"Decode: {counted(result.decode_gpus, 'GPU')} at {rate:,.0f} tokens/s each{shape}"
     yield f"KV cache: {result.kv_bytes_per_token:,} bytes a token, {result.kv_gbps:,.1f} Gb/s between the two"
     yield f"TPOT {result.tpot_ms:,.1f} ms"
     yield f"TTFT {result.ttft_ms:,.1f} ms, and {result.tail_ttft_ms:,.1f} in the tail"

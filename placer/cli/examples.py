@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from placer.cli.terminal import say
+from placer.cli.terminal import complain, say
 from placer.export.atomic import write_together
 from placer.resources import data_folder
-from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.faults import Fault, ScenarioError, suggestion
 
 SCENARIO_FILE = "scenario.yaml"
 _DATASET_PATH = re.compile(r"\.\./\.\./datasets/([\w/-]+\.\w+)")
@@ -42,8 +42,10 @@ def _files(example: str) -> dict[str, bytes]:
     if example not in known:
         width = max(map(len, known))
         menu = "".join(f"\n  {name:{width}}  {about}" for name, about in known.items())
-        message = f"there is no example {example!r}. Choose from:{menu}"
-        raise ScenarioError([Fault(None, None, "--example", message)])
+        # A fault is one line, so the menu goes before it.
+        complain(f"The examples are:{menu}")
+        message = f"there is no example {example!r}"
+        raise ScenarioError([Fault(None, None, "--example", message, suggestion(example, known))])
     return _copies(example, SCENARIO_FILE)
 
 

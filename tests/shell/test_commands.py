@@ -66,7 +66,8 @@ def test_init_overwrites_nothing(cli, contents):
 def test_init_lists_the_examples_on_a_wrong_name(cli):
     outcome = cli("init", "study", "--example", "../us")
     assert outcome.code == 2
-    assert "starter" in outcome.err and "Two campuses and one training job" in outcome.err
+    (line,) = [line for line in outcome.err.splitlines() if "Two campuses and one training job" in line]
+    assert line.split()[:2] == ["starter", "Two"]
     assert not Path("study").exists()
 
 
