@@ -123,6 +123,12 @@ def gpus_for_deadline(scenario: Scenario, job: Training) -> int:
     return gpus
 
 
+def days_to_train(scenario: Scenario, job: Training) -> float:
+    """On all of `tokens`, on one campus."""
+    assert job.tokens, "only a job with tokens has a length"
+    return math.ceil(job.tokens / job.batch_tokens) * degrees.best_step_s(_run(scenario, job)) / 86_400
+
+
 def warnings(scenario: Scenario, job: Training) -> list[str]:
     run = _run(scenario, job)
     found = doubts(degrees.layouts(run)[0])
@@ -132,7 +138,7 @@ def warnings(scenario: Scenario, job: Training) -> list[str]:
     if "data" in job.strategies and all(2 <= mode.units < 2 * mode.min_units for mode in by_data):
         found.append("half of the gpus cannot hold the optimizer, so a data split needs global sharding")
     if job.tokens and job.deadline_days:
-        days = math.ceil(job.tokens / job.batch_tokens) * degrees.best_step_s(run) / 86_400
+        days = days_to_train(scenario, job)
         if days > job.deadline_days:
             found.append(
                 f"{job.gpus:,} gpus take {days:,.1f} days on one campus, which is past deadline_days"

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
+from placer.scenario import workload_advice
+from placer.scenario.inheritance import built_in
 from placer.scenario.model import Scenario
 from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.settings import Policy
@@ -20,9 +22,11 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
         *checked.draft.doubts,
         *_prices(scenario, checked),
         *_idle(scenario, checked),
+        *workload_advice.warnings(scenario),
         *_without_effect(scenario),
         *_risks(scenario),
         *_equipment(scenario),
+        *_not_opted_in(scenario, checked),
     ]
 
 
@@ -143,3 +147,15 @@ def _equipment(scenario: Scenario) -> Iterator[str]:
     for llm in scenario.llms:
         if llm.parameters < llm.layers * llm.hidden_size**2:
             yield f"llms.{llm.id} has too few parameters for its shape: write 70 billion as 70e9."
+
+
+def _not_opted_in(scenario: Scenario, checked: Checked) -> Iterator[str]:
+    offered = {optic.id for optic in scenario.index.offered_optics}
+    stock = built_in("optics")
+    given = [
+        id
+        for id, row in checked.tables["optics"].items()
+        if id not in offered and (id not in stock or row.record.values != stock[id].values)
+    ]
+    if given:
+        yield f"An optic that is not on sale is unused where policy.opt_in does not name it: {_some(given)}."

@@ -2,6 +2,7 @@ import pytest
 from builders import C_BAND, O800, campus, flow, junction, route, scenario
 
 from placer.physics import training
+from placer.scenario.loading import from_mapping
 
 JOB = {
     "id": "job",
@@ -38,6 +39,8 @@ TABLES = {
     "flows": [flow("f", "lake", "job", 1)],
 }
 CHECKPOINT = {"checkpoint_to": "lake", "checkpoint_interval_s": 60}
+QUARTERS = ["2027-Q1", "2027-Q2", "2027-Q3"]
+LONG_JOB = {"gpus": None, "tokens": 1e13, "deadline_days": 270}
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +166,13 @@ def test_a_service_that_cannot_be_estimated_is_a_fault_of_its_row(base, fault):
     assert fault(base.with_changes, changes).row == "inference.chat"
 
 
+def test_a_change_to_a_built_in_optic_that_is_not_on_sale_asks_for_opt_in():
+    stock = from_mapping({"version": 1, "campuses": [campus("a")], "loads": TABLES["loads"]})
+    changed = stock.with_changes({"optics.1600zr.capex_usd": 1})
+    assert not stock.warnings and "opt_in does not name it: 1600zr." in changed.warnings[0]
+    assert not changed.with_changes({"policy.opt_in": ["1600zr"]}).warnings
+
+
 def test_gpus_follow_the_deadline(base):
     slow = base.with_changes({"training.job": {"gpus": None, "tokens": 1e12, "deadline_days": 60}})
     quick = slow.with_changes({"training.job.deadline_days": 15})
@@ -177,12 +187,18 @@ def test_gpus_follow_the_deadline(base):
         ({"economics.carbon_usd_per_tonne": 9, "campuses.a.carbon_kg_per_mwh": 0}, "left out: b."),
         ({"demand.d.requests_per_s": 0}, "no demand"),
         ({"routes.af": None}, "No route reaches far"),
+        ({"routes": [], "leases": []}, "only at its own or its nearest node"),
+        ({"demand.d": {"node": None, "lon": 97, "lat": 32}}, "negative to the west"),
+        ({"inference.chat.llm": "llama-3.1-70b", "inference.chat.ttft_ms": 150}, "less than one instance"),
+        ({"periods": QUARTERS, "training.job": {**LONG_JOB, "end": "2027-Q1"}}, "only 3"),
+        ({"periods": QUARTERS, "training.job": {**LONG_JOB, "deadline_days": 60}}, "has no end"),
         ({"routes.as.srlg": "Trench"}, "look alike"),
         ({"routes.as.srlg": "N/A"}, "read as a shared risk"),
+        ({"optics.grey.on_sale": False}, "policy.opt_in does not name it: grey."),
         ({"optics.grey.reach_km": None}, "any distance"),
         ({"optics.o800.bands": "L", "line_systems": [C_BAND]}, "never used"),
         ({"training.job": {"tokens": 1e13, "deadline_days": 1}}, "training.job: 64 gpus take"),
-        ({"inference.chat.llm": "deepseek-v3"}, "inference.chat: "),
+        ({"inference.chat.llm": "deepseek-v3", "demand.d.requests_per_s": 1e4}, "inference.chat: "),
         ({"optics.o800.spacing_ghz": 140}, "G.694.1"),
         ({"training.job.inner_steps": 5}, "no effect"),
         ({"llms.llama-3.1-70b.parameters": 70}, "70e9"),
@@ -191,3 +207,8 @@ def test_gpus_follow_the_deadline(base):
 def test_warnings(base, changes, said):
     (warning,) = base.with_changes(changes).warnings
     assert said in warning
+
+
+@pytest.mark.parametrize("dates", [{}, {"end": "2027-Q3"}, {"end": "2027-Q1", "deadline_days": 90}])
+def test_a_job_that_fits_its_dates_gets_no_warning(base, dates):
+    assert not base.with_changes({"periods": QUARTERS, "training.job": LONG_JOB | dates}).warnings
