@@ -47,7 +47,7 @@
 - id: c-l-multirail
   bands_ghz: {C: 4800, L: 4800}
   max_span_km: 100
-  terminal_capex_usd: 80000
+  terminal_capex_usd: 82000
   amplifier_capex_usd: 33000
   noise_figure_db: 5.5
   pairs_per_rack: 128

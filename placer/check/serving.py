@@ -118,6 +118,10 @@ def _gpus(facts: Facts, served: Sequence[Served]) -> Iterator[Violation]:
         what = f"For {stage} at {campus}, service {id_} has"
         gpus = placed.get((id_, stage, campus), 0)
         yield from at_least("serving_gpus", id_, what, gpus, math.ceil(need - 1e-6), "GPUs")
+    for (id_, stage, campus), gpus in placed.items():
+        if service := facts.scenario.index.inference.get(id_):
+            what = f"For {stage} at {campus}, service {id_} has"
+            yield from at_least("serving_gpus", id_, what, gpus, service.min_gpus_per_campus, "GPUs")
 
 
 def _kv_rates(served: Sequence[Served]) -> Iterator[Violation]:

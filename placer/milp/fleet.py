@@ -28,10 +28,16 @@ def add_fleet(
     has_spares = service.survives_campus_loss or padding
     spare = [(stage, campus) for stage in least for campus in hosted] if has_spares else []
     for (stage, campus), rate in (dict.fromkeys(spare, 0) | dict(requests)).items():
-        most = min(max(least[stage] + 1, padding), study.most_gpus(service, campus))
+        most = min(
+            max(least[stage] + 1, padding, service.min_gpus_per_campus), study.most_gpus(service, campus)
+        )
         gpus = fleet[stage, campus] = (model.count if whole else model.amount)("gpus", most)
         model.require("gpus_meet_requests", gpus >= per_request[stage] * rate)
         model.require("gpus_need_host", gpus <= most * hosted[campus])
+        if whole and service.min_gpus_per_campus > 1:
+            runs = model.choice("stage_runs")
+            model.require("least_gpus_on_campus", gpus >= service.min_gpus_per_campus * runs)
+            model.require("least_gpus_on_campus", gpus <= most * runs)
         campuses.use_gpus(service, campus, gpus)
         campuses.rounding_mw[campus] += whole * prices.gpu_mw(study.scenario, service)
     for stage, fewest in least.items():
@@ -46,7 +52,12 @@ def add_fleet(
         }
         # A share is GPUs here over GPUs in all, and rounding up at each campus makes that total a choice.
         fewest = sum(least.values())
-        totals = range(fewest, (fewest + padding) * (len(here) if spare else 1) + 2 * len(here) + 1)
+        totals = range(
+            fewest,
+            (fewest + padding) * (len(here) if spare else 1)
+            + 2 * len(here) * service.min_gpus_per_campus
+            + 1,
+        )
         campuses.shares[service.id] = (_exact_shares if whole else _loose_shares)(campuses, here, totals)
     return fleet
 

@@ -148,6 +148,8 @@ class Inference(GpuWorkload):
     """Of the KV cache."""
     gpus_per_instance: PositiveCount | None = None
     """Chosen if left out."""
+    min_gpus_per_campus: PositiveCount = 1
+    """The fewest that a stage has wherever it runs, such as one instance."""
     prefix_cache_hit: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of prompt tokens that need no prefill."""
     utilisation: Annotated[float, Field(gt=0, lt=1)] | None = None

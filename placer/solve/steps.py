@@ -21,6 +21,7 @@ DIVE = (
     ("gateway", False),
     ("units", True),
     ("circuit_on", True),
+    ("stage_runs", True),
     ("working_rtt", True),
     ("route_lit", True),
     ("stretch_in_use", False),
@@ -74,7 +75,7 @@ def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd
     fixed = {
         column: round(rough[column])
         for column in solver.named(
-            "layout", "campus_open", "gateway", "circuit_on", "working_rtt", "room_to_round"
+            "layout", "campus_open", "gateway", "circuit_on", "stage_runs", "working_rtt", "room_to_round"
         )
     }
     fixed |= {column: 1 for column in solver.named("route_lit", "stretch_in_use") if rough[column] > 0.5}

@@ -58,6 +58,7 @@ inference:
     max_user_rtt_ms: 30
     prefill_tokens_per_s_per_gpu: 12000
     decode_tokens_per_s_per_gpu: 3000
+    min_gpus_per_campus: 64
   - id: agents
     llm: deepseek-v3
     accelerator: b200
@@ -68,3 +69,4 @@ inference:
     max_user_rtt_ms: 30
     prefill_tokens_per_s_per_gpu: 9000
     decode_tokens_per_s_per_gpu: 2500
+    min_gpus_per_campus: 64

@@ -5,6 +5,8 @@ from builders import campus, junction, route
 from pytest import approx
 from solve.support import demand, gpus, lit, optimum, rates, service, wavelengths, world
 
+import placer
+
 
 def served(service, requests_per_s=100, **tables):
     """Users at a dear campus, 10 ms from one where each GPU costs 1,752 USD less to run."""
@@ -124,3 +126,14 @@ def test_estimated_rates_need_more_gpus_for_a_tighter_tpot():
     easy, tight = (optimum(served(estimated | {"tpot_ms": ms})) for ms in (50, 12))
     assert tight.serving[0].tpot_ms <= 12 < easy.serving[0].tpot_ms <= 50
     assert gpus(tight, "decode")["dam"] > gpus(easy, "decode")["dam"]
+
+
+def test_a_campus_too_small_for_the_least_gpus_is_left_out():
+    # The dam has room for 6 GPUs, which serve 2 requests a second unless a stage needs 8.
+    sites = [campus("city", energy_usd_per_mwh=250), campus("dam", power_mw=0.006)]
+    loose = served(service(), campuses=sites)
+    sliver = optimum(loose)
+    strict = loose.with_changes({"inference.chat.min_gpus_per_campus": 8})
+    assert stages(sliver) == ({"city": 196, "dam": 4}, {"city": 98, "dam": 2})
+    assert stages(optimum(strict)) == ({"city": 200}, {"city": 100})
+    assert {violation.rule for violation in placer.check(strict, sliver).violations} == {"serving_gpus"}
