@@ -52,7 +52,8 @@ class Floors:
         """Using a route at all: its fixed cost, one pair and its amplifiers."""
         self.pair_usd: Weights = floors[:, 1]
         """The part of that which more traffic pays again."""
-        self._lit_usd_per_gbps: Weights = floors[:, 2]
+        self.lit_usd_per_gbps: Weights = floors[:, 2]
+        """On perfectly full pairs, optics included."""
         self._km_per_ms = float(np.min(graph.km / graph.rtt_ms, initial=math.inf))
         self._optics = [
             (market.reach_km[optic.id], market.wavelength_usd[optic.id] / optic.gbps)
@@ -70,7 +71,7 @@ class Floors:
     @cached_property
     def _lit(self) -> Distances:
         return Distances(
-            self._graph, self._lit_usd_per_gbps, self._terminals, self._tick, self._scenario.policy.hubs
+            self._graph, self.lit_usd_per_gbps, self._terminals, self._tick, self._scenario.policy.hubs
         )
 
     @cached_property

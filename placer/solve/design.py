@@ -7,6 +7,7 @@ from functools import cached_property
 from placer.candidates.lanes import Lane, LitHop
 from placer.candidates.layouts import Layout
 from placer.candidates.providers import handoffs, providers_along
+from placer.network.graph import Trail
 from placer.scenario.model import Scenario
 from placer.scenario.sites import BurstRight
 from placer.scenario.timeline import Moment
@@ -104,6 +105,10 @@ class Design:
     """The GPUs owned, by accelerator and campus."""
     hops: Sequence[LitHop]
     circuits: Sequence[RoutedCircuit]
+
+    @property
+    def lines(self) -> list[tuple[Trail, ...]]:
+        return list(dict.fromkeys(path.lane.lines for circuit in self.circuits for path in circuit.paths))
 
     def links_of(self, job: str) -> list[RoutedCircuit]:
         return [each for each in self.circuits if each.rules.kind == "training" and each.rules.owner == job]

@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from placer.candidates.horizon import Horizon
 from placer.check import check
@@ -26,6 +27,19 @@ NOISE_USD = 0.01
 WEIGHT_OF_OTHER_FUTURES = 0.01
 
 
+@dataclass(frozen=True)
+class Built:
+    """Designs that have passed the checker."""
+
+    designs: Designs
+    plan: Plan
+    usd: float
+
+    @property
+    def network_usd(self) -> float:
+        return (self.plan.cost and self.plan.cost.network_usd_per_year) or 0
+
+
 class Search:
     """Amounts in USD leave out what is committed, as the models' objectives do."""
 
@@ -42,9 +56,8 @@ class Search:
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
         self.horizon = Horizon(scenario, clock.tick)
-        self.designs: Designs | None = None
-        self.plan: Plan | None = None
-        self.usd, self.bound_usd = math.inf, 0.0
+        self.best: Built | None = None
+        self.bound_usd = 0.0
         self.network_bound_usd = 0.0
         """For the best plan's placement and circuits."""
         self.first_plan_s: float | None = None
@@ -52,6 +65,14 @@ class Search:
         """Whether a model with every path and layout has been solved."""
         self.last_refusal: str | None = None
         self._stage = ""
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.best.plan if self.best else None
+
+    @property
+    def usd(self) -> float:
+        return self.best.usd if self.best else math.inf
 
     @property
     def infeasible(self) -> bool:
@@ -72,22 +93,23 @@ class Search:
             return self.goal.objective_usd(model, campuses, network)
         return model.cost(0 if proves else WEIGHT_OF_OTHER_FUTURES)
 
-    def offer(self, designs: Designs, same_circuits: bool = False) -> bool:
-        """Keep designs if they pass the checker and are the best so far. Says whether they passed."""
+    def offer(self, designs: Designs, same_circuits: bool = False) -> Built | None:
+        """Keep designs if they pass the checker and are the best so far. Gives None if they fail."""
         plan = assemble(self.horizon, designs)
         if violations := check(self.horizon.scenario, plan).violations:
             self.last_refusal = str(violations[0])
             log.debug("%.1f s: a design fails the check: %s", self.clock.elapsed_s, self.last_refusal)
-            return False
+            return None
         usd = self._score_usd(plan)
         log.debug("%.1f s: a plan at %.0f", self.clock.elapsed_s, usd)
+        built = Built(designs, plan, usd)
         tidier = self.plan and usd < self.usd + NOISE_USD and _expected_usd(plan) < _expected_usd(self.plan)
         if usd < self.usd - NOISE_USD or tidier:
-            self.designs, self.plan, self.usd = designs, plan, usd
+            self.best = built
             self.first_plan_s = self.first_plan_s or self.clock.elapsed_s
             self.network_bound_usd = self.network_bound_usd if same_circuits else 0
             self._report()
-        return True
+        return built
 
     def _score_usd(self, plan: Plan) -> float:
         assert plan.cost

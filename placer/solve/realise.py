@@ -12,8 +12,9 @@ from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
 from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.timeline import Moment
+from placer.solve.design import Designs
 from placer.solve.highs import Solver
-from placer.solve.incumbent import Search
+from placer.solve.incumbent import Built, Search
 from placer.solve.reading import read_designs
 from placer.solve.steps import dive_then_buy, tidy
 
@@ -25,22 +26,32 @@ BUYING_GAP = 1e-4
 LIKELY_FIBER_WEIGHT = 2.0
 
 
-def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
+class TooDear(Exception):
+    """The sketch could be built, but not for less than the cutoff."""
+
+
+def realise(
+    search: Search, sketch: Sketch, breadth: int, cutoff_usd: float, guide: Designs | None = None
+) -> Built | None:
     """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths.
 
-    At 0 each circuit has only its likeliest paths. Says whether the sketch can be built, though it may be
-    no better than the best plan.
+    At 0 each circuit has only its likeliest paths. A guide's paths and hops are offered too.
     """
     horizon, placed = search.horizon, sketch.moments.values()
-    stretches = Stretches(horizon, shortlisted=True)
+    stretches = Stretches(horizon, shortlisted=True, known=guide.hops if guide else ())
     lit = {route: max(each.lit.get(route, 0) for each in placed) for one in placed for route in one.lit}
+    if guide:
+        lit = {route: 1 for hop in guide.hops for route in hop.stretch.routes}
     ends = {node for each in placed for node in (*each.open_campuses, *each.gateways.values())}
     for study in horizon.studies.values():
         ends |= set(study.terminals) - {*study.scenario.index.campuses, *study.gateways}
     trails = math.ceil(horizon.scenario.solver.paths_per_circuit * (breadth + 1) / 3) if breadth else 0
     breadth = max(breadth, 1)
     routers = {
-        moment: GuidedRouter(study, stretches, lit, ends, trails) for moment, study in horizon.studies.items()
+        moment: GuidedRouter(
+            study, stretches, lit, ends, trails, guide.moments[moment].lines if guide else ()
+        )
+        for moment, study in horizon.studies.items()
     }
     scopes = {moment: _scope(search, moment, each, breadth) for moment, each in sketch.moments.items()}
     exact = ExactModel(horizon, scopes, routers, stretches, safe=True)
@@ -48,9 +59,11 @@ def realise(search: Search, sketch: Sketch, breadth: int) -> bool:
         exact.model, search.objective_usd(exact.model, exact.campuses, exact.network, False), search.clock
     )
     seconds = BUYING_S * breadth * len(horizon.moments)
-    outcome = dive_then_buy(solver, exact.network, seconds, BUYING_GAP * abs(sketch.usd), search.usd)
+    outcome = dive_then_buy(solver, exact.network, seconds, BUYING_GAP * abs(sketch.usd), cutoff_usd)
     if outcome.values is None:
-        return bool(search.plan) and outcome.bound_usd < math.inf
+        if cutoff_usd < math.inf and outcome.bound_usd < math.inf:
+            raise TooDear
+        return None
     tidy(solver, outcome.values, exact.network.circuits)
     return search.offer(read_designs(exact))
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,14 +11,16 @@ from placer.candidates.guided_router import GuidedRouter
 from placer.candidates.ledger import NETWORK_ITEMS
 from placer.candidates.router import Router, TooLarge
 from placer.candidates.stretches import Stretches
+from placer.candidates.topology import Need, improved
 from placer.milp.campuses import for_each_moment
 from placer.milp.estate import Estate
 from placer.milp.model import Model
 from placer.milp.network import Network
+from placer.network.graph import Trail
 from placer.scenario.timeline import Moment
 from placer.solve.design import Design, Designs
 from placer.solve.highs import Outcome, Solver
-from placer.solve.incumbent import Search, relative_gap
+from placer.solve.incumbent import Built, Search, relative_gap
 from placer.solve.pinning import pin_circuit, pin_placement
 from placer.solve.reading import read_network
 from placer.solve.steps import buy, dive_then_buy, tidy
@@ -31,11 +33,6 @@ LOOSEST_GAP = 0.005
 Start = dict[int, float]
 
 
-def network_usd(search: Search) -> float:
-    assert search.plan and search.plan.cost
-    return search.plan.cost.network_usd_per_year or 0
-
-
 def paths_per_circuit(search: Search) -> int:
     """Fewer where many moments have to share the time."""
     return math.ceil(
@@ -44,9 +41,9 @@ def paths_per_circuit(search: Search) -> int:
 
 
 class Rewiring:
-    def __init__(self, search: Search) -> None:
-        assert search.designs
-        self._search, self._designs, horizon = search, search.designs, search.horizon
+    def __init__(self, search: Search, built: Built) -> None:
+        self._search, self._designs, horizon = search, built.designs, search.horizon
+        self._network_usd, self._is_best = built.network_usd, built is search.best
         self.has_every_path = True
         try:
             stretches, most_steps = Stretches(horizon), MOST_STEPS // 4
@@ -77,7 +74,7 @@ class Rewiring:
 
     @property
     def _gap_usd(self) -> float:
-        return min(self._search.gap_asked / 2, LOOSEST_GAP) * network_usd(self._search)
+        return min(self._search.gap_asked / 2, LOOSEST_GAP) * self._network_usd
 
     def improve(self) -> Start | None:
         """By one dive."""
@@ -98,9 +95,7 @@ class Rewiring:
             self._keep(solver, outcome)
 
     def _is_close(self) -> bool:
-        return (
-            relative_gap(network_usd(self._search), self._search.network_bound_usd) <= self._search.gap_asked
-        )
+        return relative_gap(self._network_usd, self._search.network_bound_usd) <= self._search.gap_asked
 
     def _search_roughly(self, solver: Solver, gap_usd: float, start: Start | None) -> Start | None:
         """Whole wavelengths matter least and slow the search most, so they wait until the hops are chosen."""
@@ -111,23 +106,24 @@ class Rewiring:
             "%.1f s: roughly %.0f, bound %.0f", self._search.clock.elapsed_s, rough.usd, rough.bound_usd
         )
         self._prove(rough.bound_usd)
-        if rough.values is None or rough.usd > network_usd(self._search) - 1:
+        if rough.values is None or rough.usd > self._network_usd - 1:
             return None
         bought = buy(solver, self._network, rough.values, BUYING_S * len(self._circuits), gap_usd)
         return self._keep(solver, replace(bought, bound_usd=rough.bound_usd))
 
     def _prove(self, bound_usd: float) -> None:
-        if bound_usd < math.inf:
+        if self._is_best and bound_usd < math.inf:
             self._search.network_bound_usd = max(self._search.network_bound_usd, bound_usd)
 
     def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
-        if outcome.values is not None and outcome.usd < network_usd(self._search) - 1:
+        if outcome.values is not None and outcome.usd < self._network_usd - 1:
             tidy(solver, outcome.values, self._network.circuits)
             moments = {
                 moment: self._rewired(moment, design) for moment, design in self._designs.moments.items()
             }
-            self._search.offer(Designs(moments, self._network.existing), same_circuits=True)
+            if built := self._search.offer(Designs(moments, self._network.existing), self._is_best):
+                self._network_usd = built.network_usd
         return None if outcome.values is None else solver.integers(outcome.values)
 
     def _rewired(self, moment: Moment, design: Design) -> Design:
@@ -137,11 +133,23 @@ class Rewiring:
 
 
 def _routers_around(search: Search, designs: Designs, stretches: Stretches) -> dict[Moment, Router]:
-    """Their candidates include the designs' own paths and hops."""
+    """Their candidates include the designs' own paths and hops, and a set of paths that share more."""
     ends = {end for circuit in designs.circuits for end in (circuit.a, circuit.b)}
-    lit = {route: 1.0 for hop in designs.hops for route in hop.stretch.routes}
+    routing: dict[Need, Sequence[Trail]] = {}
+    needs: dict[tuple[object, ...], Need] = {}
+    for moment, design in designs.moments.items():
+        for each in design.circuits:
+            study, key = search.horizon.studies[moment], (each.a, each.b, each.rules)
+            need = needs.setdefault(key, Need(study, *key, each.gbps * max(0.5, each.rules.survive_fraction)))
+            routing.setdefault(need, list(dict.fromkeys(path.lane.lines[0] for path in each.paths)))
+    shared = [(trail,) for trails in improved(routing).values() for trail in trails]
+    lit = {route: 1.0 for (trail,) in shared for route in trail.routes}
     trails, routers = paths_per_circuit(search), dict[Moment, Router]()
     for moment, design in designs.moments.items():
-        known = dict.fromkeys(path.lane.lines for each in design.circuits for path in each.paths)
-        routers[moment] = GuidedRouter(search.horizon.studies[moment], stretches, lit, ends, trails, known)
+        known = dict.fromkeys(design.lines)
+        study = search.horizon.studies[moment]
+        known |= dict.fromkeys(
+            lines for lines in shared if set(lines[0].routes) <= study.graph.route_number.keys()
+        )
+        routers[moment] = GuidedRouter(study, stretches, lit, ends, trails, known)
     return routers

@@ -15,7 +15,7 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
-from placer.solve.rewire import Rewiring, network_usd, paths_per_circuit
+from placer.solve.rewire import Rewiring, paths_per_circuit
 from placer.solve.strategy import optimise
 
 SHARE_FOR_PLACEMENT = 0.75
@@ -65,15 +65,15 @@ def _plan(search: Search) -> bool | None:
 
 def _rewire(search: Search) -> bool | None:
     """Says whether the network's bound is over every path; None if there was no time to find one."""
-    if not (search.designs and search.designs.hops):
+    if not (search.best and search.best.designs.hops):
         return True
     every_path = None
     with suppress(Stop):
         search.begin("refining the network")
-        rewiring = Rewiring(search)
+        rewiring = Rewiring(search, search.best)
         every_path = rewiring.has_every_path
         rewiring.solve()
-    return every_path if search.network_bound_usd or not network_usd(search) else None
+    return every_path if search.network_bound_usd or not search.best.network_usd else None
 
 
 def _refusal(search: Search) -> Plan:
@@ -83,9 +83,9 @@ def _refusal(search: Search) -> Plan:
 
 
 def _finished(search: Search, every_path: bool | None) -> Plan:
-    assert search.plan and search.plan.cost
+    assert search.best and search.plan and search.plan.cost
     gap, bound_usd = _gap_and_bound(search.usd, search.bound_usd)
-    network_gap, network_bound_usd = _gap_and_bound(network_usd(search), search.network_bound_usd)
+    network_gap, network_bound_usd = _gap_and_bound(search.best.network_usd, search.network_bound_usd)
     level_usd = search.plan.cost.total_usd_per_year - (search.usd - bound_usd)
     bounds = {
         "bound_usd_per_year": level_usd,

@@ -2,15 +2,15 @@
 
 import math
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from placer.candidates.survey import surveys
 from placer.milp.relaxed import Sketch
-from placer.solve.incumbent import Search, relative_gap
+from placer.solve.incumbent import Built, Search, relative_gap
 from placer.solve.placing import Placing
 from placer.solve.prover import Prover
-from placer.solve.realise import ANY_CAMPUS, realise
-from placer.solve.rewire import Rewiring, network_usd
+from placer.solve.realise import ANY_CAMPUS, TooDear, realise
+from placer.solve.rewire import Rewiring
 
 MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
 MOST_FAILURES = 20
@@ -19,7 +19,7 @@ MOST_IDLE_MOVES = 12
 NODES_A_MOVE = 10
 LIKELY_SAVING = 0.15
 """The share of a first network's cost that solving it again alone may save."""
-SHARE_TO_CLOSE_THE_GAP = 0.5
+SHARE_TO_REWIRE = 0.5
 
 
 class Staged:
@@ -58,7 +58,7 @@ class Staged:
             if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
                 self._build_cheapest()
         if self._best and not search.finished:
-            realise(search, self._best, self._least_breadth + 2)
+            self._build_again(self._best, self._least_breadth + 2)
 
     def _note(self, sketch: Sketch | None) -> None:
         if sketch and sketch.outline not in self._built:
@@ -81,23 +81,41 @@ class Staged:
         if self._best and sketch.usd > self._best.usd + 2 * abs(search.usd - self._best.usd):
             self._waiting.clear()
             return
-        search.begin("routing")
-        before_usd = search.usd
-        if not any(
-            realise(search, sketch, breadth)
-            for breadth in range(
-                self._least_breadth, (self._least_breadth + 1 if search.plan else ANY_CAMPUS) + 1
-            )
-        ):
-            self._failures += 1
-            self._placing.give_up(sketch)
-        elif search.usd < before_usd:
+        first, before_usd = not search.plan, search.usd
+        with suppress(TooDear):
+            if built := self._build(sketch):
+                hoped_usd = built.usd - LIKELY_SAVING * built.network_usd
+                closes = relative_gap(hoped_usd, search.bound_usd) <= search.gap_asked
+                if (
+                    built.network_usd
+                    and not search.finished
+                    and (closes or not first)
+                    and hoped_usd < search.usd
+                ):
+                    with search.clock.share(SHARE_TO_REWIRE):
+                        Rewiring(search, built).improve()
+        if search.usd < before_usd:
             self._best = sketch
-            if (
-                not search.finished
-                and network_usd(search)
-                and relative_gap(search.usd - LIKELY_SAVING * network_usd(search), search.bound_usd)
-                <= search.gap_asked
-            ):
-                with search.clock.share(SHARE_TO_CLOSE_THE_GAP):
-                    Rewiring(search).improve()
+            if not (first or search.finished):
+                self._build_again(sketch, self._least_breadth)
+
+    def _build(self, sketch: Sketch) -> Built | None:
+        search = self._search
+        search.begin("routing")
+        cutoff_usd = search.usd + LIKELY_SAVING * search.best.network_usd if search.best else math.inf
+        for breadth in range(
+            self._least_breadth, (self._least_breadth + 1 if search.best else ANY_CAMPUS) + 1
+        ):
+            if built := realise(search, sketch, breadth, cutoff_usd):
+                return built
+        self._failures += 1
+        self._placing.give_up(sketch)
+        return None
+
+    def _build_again(self, sketch: Sketch, breadth: int) -> None:
+        """Rewiring keeps each circuit's rate and speed, which its new paths may no longer suit."""
+        search = self._search
+        assert search.best
+        search.begin("routing")
+        with suppress(TooDear):
+            realise(search, sketch, breadth, search.usd, search.best.designs)

@@ -81,4 +81,4 @@ class Whole:
         if outcome.values is None:
             return outcome, False
         tidy(solver, outcome.values, exact.network.circuits)
-        return outcome, search.offer(read_designs(exact))
+        return outcome, bool(search.offer(read_designs(exact)))
