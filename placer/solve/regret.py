@@ -11,17 +11,21 @@ from placer.solve.strategy import optimise
 
 # Regret is a difference between two plans, so the second is solved more closely than was asked of the first.
 SHARE_OF_GAP = 0.25
+# Each gets at most half as long as the plan took, or this.
+LEAST_S = 60
 
 
 def with_regret(search: Search, futures: Sequence[FutureCost]) -> tuple[FutureCost, ...]:
     """A future for which time runs out is left without."""
-    found = list(futures)
+    found, most_s = list(futures), max(LEAST_S, search.clock.elapsed_s / 2)
     with suppress(Stop):
         for number, future in enumerate(futures):
             search.begin(f"planning for {future.id} alone")
             scenario = one_future(search.horizon.scenario, future.id)
             alone = Search(scenario, search.clock, SHARE_OF_GAP * search.gap_asked, threads=search.threads)
-            with search.clock.share(1 / (len(futures) - number)):
+            with search.clock.share(
+                min(1 / (len(futures) - number), most_s / max(search.clock.left_s, most_s))
+            ):
                 optimise(alone)
             if alone.plan:
                 found[number] = _compared(future, alone)

@@ -29,15 +29,17 @@ from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH
 log = logging.getLogger("placer.solve")
 
 BUYING_S = 2.0
+MOST_MOMENTS_FOR_MORE_PATHS = 4
 LOOSEST_GAP = 0.005
 Start = dict[int, float]
 
 
 def paths_per_circuit(search: Search) -> int:
-    """Fewer where many moments have to share the time."""
-    return math.ceil(
-        search.horizon.scenario.solver.paths_per_circuit / math.sqrt(len(search.horizon.moments))
-    )
+    """Beyond the plan's own and those that share more. Fewer where many moments have to share the time."""
+    moments = len(search.horizon.moments)
+    if moments > MOST_MOMENTS_FOR_MORE_PATHS:
+        return 0
+    return math.ceil(search.horizon.scenario.solver.paths_per_circuit / math.sqrt(moments))
 
 
 class Rewiring:

@@ -121,6 +121,6 @@ def _candidates(search: Search, every_path: bool | None) -> str:
         return "The bounds hold for every layout, simple path, hop and optic."
     return (
         f"{EVERYTHING} The network gap is over about "
-        f"{paths_per_circuit(search)} paths a circuit, with hops that end where lit fiber "
+        f"{max(2, paths_per_circuit(search))} paths a circuit, with hops that end where lit fiber "
         "branches or reach runs out, and the optics that are cheapest at some load."
     )
