@@ -1,6 +1,7 @@
 """A cheap set of routes for all circuits together, by ripping up and rerouting a few at a time.
 
-Each circuit's own best paths miss the ring on which several could protect each other.
+Each circuit's own best paths miss the ring on which several could protect each other. Each step must save
+something, so a ring that pays only once several circuits have moved can still be missed.
 """
 
 import math

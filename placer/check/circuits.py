@@ -10,10 +10,11 @@ from placer.check.result import Violation
 from placer.check.tolerance import at_least, at_most, exceeds, slack
 from placer.plan.rows import Circuit, Path
 from placer.scenario import traffic
+from placer.scenario.base import CircuitKind
 from placer.scenario.model import Scenario
-from placer.scenario.traffic import Kind, Rules
+from placer.scenario.traffic import Rules
 
-Streams = Mapping[tuple[Kind, str | None], Rules]
+Streams = Mapping[tuple[CircuitKind, str | None], Rules]
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,16 @@ def streams(scenario: Scenario) -> Streams:
     return {(rules.kind, rules.owner): rules for rules in found}
 
 
-def _stream_key(scenario: Scenario, circuit: Circuit) -> tuple[Kind, str | None]:
+def _stream_key(scenario: Scenario, circuit: Circuit) -> tuple[CircuitKind, str | None]:
     index = scenario.index
-    owners: dict[Kind, Mapping[str, object]] = {
+    owners: dict[CircuitKind, Mapping[str, object]] = {
         "flow": index.flows,
         "training": index.training,
         "kv": index.inference,
     }
-    kind: Kind = circuit.kind or next((k for k, ids in owners.items() if circuit.workload in ids), "uplink")
+    kind: CircuitKind = circuit.kind or next(
+        (k for k, ids in owners.items() if circuit.workload in ids), "uplink"
+    )
     return kind, None if kind == "uplink" else circuit.workload
 
 

@@ -7,9 +7,9 @@ from placer.check.circuits import TracedCircuit
 from placer.check.lines import LitHop
 from placer.plan.model import Plan
 from placer.plan.rows import Placement
+from placer.scenario.base import CircuitKind
 from placer.scenario.sites import Campus
 from placer.scenario.timeline import Moment
-from placer.scenario.traffic import Kind
 from placer.scenario.workloads import Load
 
 HOURS_PER_YEAR = 8760
@@ -39,11 +39,11 @@ class Facts:
             self._place(row)
         self.held = self._held()
         """By hop: each circuit on it, and the Gb/s that it holds there."""
-        self._streams: dict[tuple[Kind, str | None], list[TracedCircuit]] = defaultdict(list)
+        self._streams: dict[tuple[CircuitKind, str | None], list[TracedCircuit]] = defaultdict(list)
         for circuit in circuits:
             self._streams[circuit.rules.kind, circuit.rules.owner].append(circuit)
 
-    def circuits_of(self, kind: Kind, owner: str | None) -> list[TracedCircuit]:
+    def circuits_of(self, kind: CircuitKind, owner: str | None) -> list[TracedCircuit]:
         return self._streams[kind, owner]
 
     def placed_mw(self, row: Placement) -> float:

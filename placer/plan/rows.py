@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from placer.scenario.base import FrozenMap
+from placer.scenario.base import CircuitKind, FrozenMap
 
 
 def _frozen(value: object) -> object:
@@ -159,9 +159,6 @@ class Path(Record):
     rtt_ms: float
     role: Literal["working", "spare"]
     handoffs: int | None = None
-
-
-CircuitKind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards", "move"]
 
 
 class Circuit(Dated):

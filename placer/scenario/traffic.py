@@ -1,20 +1,18 @@
 """The traffic that a scenario states or implies, each stream with the rules that its circuits follow."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from placer.physics import serving
+from placer.scenario.base import CircuitKind
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Flow, Inference, TrafficClass, Training, Workload
-
-Kind = Literal["training", "kv", "flow", "uplink", "checkpoint", "telemetry", "expert_shards", "move"]
 
 CHECKPOINT_BYTES_PER_PARAMETER = 14
 
 
 @dataclass(frozen=True)
 class Rules:
-    kind: Kind
+    kind: CircuitKind
     owner: str | None
     """The workload or flow; uplinks have none."""
     survive_fraction: float
@@ -58,7 +56,7 @@ class Feed:
 
 def _rules(
     scenario: Scenario,
-    kind: Kind,
+    kind: CircuitKind,
     owner: Workload | Flow | None,
     traffic_class: TrafficClass,
     *,
