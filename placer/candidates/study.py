@@ -54,12 +54,12 @@ class Study:
         self.profiles = {service.id: serving.profile(scenario, service) for service in self.services}
         self.modes = {job.id: training.modes(scenario, job) for job in scenario.training}
         self.step_s = {job.id: training.base_step_s(scenario, job) for job in scenario.training}
-        self.growth_factor = max(
+        growth_factor = max(
             (row.growth_factor for row in (*scenario.index.workloads.values(), *scenario.flows)), default=1
         )
         oversubscription = max(policy.backend_oversubscription, policy.frontend_oversubscription)
         # Growth and oversubscription are limits on each hop, which pooled capacity would blur.
-        self.pools_capacity = self.growth_factor == 1 and oversubscription == 1
+        self.pools_capacity = growth_factor == 1 and oversubscription == 1
 
     @cached_property
     def terminals(self) -> list[str]:
@@ -116,6 +116,20 @@ class Study:
 
     def most_gpus(self, workload: GpuWorkload, campus_id: str) -> int:
         return math.floor(self.it_mw(campus_id) / prices.gpu_mw(self.scenario, workload) + 1e-6)
+
+    def most_requests_per_s(
+        self, service: Inference, prefills: Collection[str], decodes: Collection[str]
+    ) -> float:
+        """That some campuses have the power to prefill, and others to decode."""
+        profile = self.profiles[service.id]
+        return min(
+            sum(self.most_gpus(service, campus) for campus in prefills) / profile.prefill_gpus_per_request_s,
+            sum(self.most_gpus(service, campus) for campus in decodes) / profile.decode_gpus_per_request_s,
+        )
+
+    def spare_rtt_ms(self, service: Inference, user_rtt_ms: float, kv_gbps: float | None = None) -> float:
+        """The KV cache travels one way, so each ms left of TTFT allows two of RTT."""
+        return 2 * (service.ttft_ms - serving.ttft_ms(self.profiles[service.id], user_rtt_ms, None, kv_gbps))
 
     def can_decode(self, service: Inference, demand: Demand, campus_id: str) -> bool:
         rtt_ms, profile = self.user_rtt_ms[demand.id][campus_id], self.profiles[service.id]

@@ -11,7 +11,6 @@ from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.fleet import add_fleet
 from placer.milp.model import Expr, Var, total
 from placer.milp.relaxed_traffic import RelaxedTraffic
-from placer.physics import serving
 from placer.scenario.traffic import kv_rules
 from placer.scenario.workloads import Inference
 
@@ -94,26 +93,20 @@ class RelaxedService(RelaxedTraffic):
         for decode in decodes:
             if users := self._users.get(decode):
                 nearest_ms = min(self._study.user_rtt_ms[demand][decode] for demand in users)
-                spare_ms = 2 * (self.service.ttft_ms - serving.ttft_ms(self._profile, nearest_ms))
+                spare_ms = self._study.spare_rtt_ms(self.service, nearest_ms)
                 for prefill in prefills:
                     in_time = prefill != decode and self._floors.rtt_ms.shortest(prefill, decode) < spare_ms
                     if in_time and self._floors.reachable(prefill, decode, self.rules):
                         yield prefill, decode
 
     def _add_switch(self, prefills: Group, decodes: Group, requests: Var) -> None:
-        study, profile, sides = self._study, self._profile, (min(prefills, decodes), max(prefills, decodes))
+        sides = (min(prefills, decodes), max(prefills, decodes))
         key = (*sides, self.rules.survive_fraction > 0)
         if key not in self._switches:
             self._switches[key] = self._model.choice("kv_joined")
         self._joined[sides] = self._switches[key]
         users = {demand: rate for campus in decodes for demand, rate in self._users.get(campus, {}).items()}
-        most = min(
-            sum(users.values()),
-            sum(study.most_gpus(self.service, campus) for campus in prefills)
-            / profile.prefill_gpus_per_request_s,
-            sum(study.most_gpus(self.service, campus) for campus in decodes)
-            / profile.decode_gpus_per_request_s,
-        )
+        most = min(sum(users.values()), self._study.most_requests_per_s(self.service, prefills, decodes))
         self._model.require("kv_needs_tie", requests <= most * self._joined[sides])
 
     def busy_pairs(self) -> tuple[tuple[str, str], ...]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from placer.milp.campuses import Campuses
 from placer.milp.fleet import add_fleet
 from placer.milp.model import Expr, Var, total
-from placer.physics import serving
 from placer.scenario.workloads import Demand, Inference
 
 Tier = Callable[[str, str, float], Hashable | None]
@@ -65,8 +64,7 @@ class Service:
         self.gpus = add_fleet(campuses, service, self._requests(), whole=True)
 
     def spare_rtt_ms(self, user_rtt_ms: float) -> float:
-        """The KV cache travels one way, so each ms left of TTFT allows two of RTT."""
-        return 2 * (self.service.ttft_ms - serving.ttft_ms(self.profile, user_rtt_ms))
+        return self._study.spare_rtt_ms(self.service, user_rtt_ms)
 
     def _add_audiences(self, decode: str, sources: Sequence[str], tier: Tier) -> None:
         study = self._study
@@ -88,7 +86,8 @@ class Service:
                     stream.requests.append(self._model.amount("prefilled", most))
                     stream.user_rtts_ms.append(max(study.user_rtt_ms[each.id][decode] for each in demands))
                     stream.most_requests_per_s = min(
-                        stream.most_requests_per_s + most, self._most(prefill, decode)
+                        stream.most_requests_per_s + most,
+                        study.most_requests_per_s(self.service, [prefill], [decode]),
                     )
                     audience.prefilled[stream] = stream.requests[-1]
             prefilled = total(audience.prefilled.values())
@@ -103,12 +102,6 @@ class Service:
         if self._pools_users:
             return [own]
         return [each for each in self.streams.values() if (each.prefill, each.decode) == (prefill, decode)]
-
-    def _most(self, prefill: str, decode: str) -> float:
-        return min(
-            self._study.most_gpus(self.service, prefill) / self.profile.prefill_gpus_per_request_s,
-            self._study.most_gpus(self.service, decode) / self.profile.decode_gpus_per_request_s,
-        )
 
     def _add_demand(self) -> None:
         for demand in self._study.demand[self.service.id]:

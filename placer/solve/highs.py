@@ -133,6 +133,7 @@ class Solver:
             return trivial
         whole = np.array([column.is_integer() for column in self.columns], dtype=np.uint8)
         whole[list(fractional)] = 0
+        is_mip = bool(whole.any())
         highs = self._copy(fixed or {}, most)
         for row in (row for name in without for row in self._rows[name]):
             highs.changeRowBounds(row, -math.inf, math.inf)
@@ -142,7 +143,7 @@ class Solver:
         set_options(
             highs,
             mip_feasibility_tolerance=1e-7,
-            objective_bound=cutoff_usd / USD_A_UNIT if bool(whole.any()) else math.inf,
+            objective_bound=cutoff_usd / USD_A_UNIT if is_mip else math.inf,
         )
         if quick:
             set_options(
@@ -159,12 +160,12 @@ class Solver:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
             return time.monotonic() > until and progress.mip_primal_bound < highspy.kHighsInf
 
-        outcome = self._run(highs, bool(whole.any()), had_enough)
+        outcome = self._run(highs, is_mip, had_enough)
         if outcome.status == "infeasible" and cutoff_usd == math.inf and not fixed:
             # Presolve has been known to call feasible models infeasible.
             highs.clearSolver()
             set_options(highs, presolve="off")
-            outcome = self._run(highs, bool(whole.any()), had_enough)
+            outcome = self._run(highs, is_mip, had_enough)
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:

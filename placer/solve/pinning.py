@@ -10,7 +10,6 @@ from placer.candidates.study import Study
 from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit, route_circuit
 from placer.network.trails import SLACK_MS
-from placer.physics import serving
 from placer.scenario.workloads import GpuWorkload
 from placer.solve.design import Design, RoutedCircuit
 
@@ -55,7 +54,4 @@ def _spare_ms(study: Study, design: Design, routed: RoutedCircuit) -> Iterator[f
     service = study.scenario.index.inference[routed.rules.owner or ""]
     for row in design.served:
         if row.circuit is not None and design.circuits[row.circuit] is routed:
-            user_rtt_ms = study.user_rtt_ms[row.demand][row.decode]
-            yield 2 * (
-                service.ttft_ms - serving.ttft_ms(study.profiles[service.id], user_rtt_ms, 0, routed.gbps)
-            )
+            yield study.spare_rtt_ms(service, study.user_rtt_ms[row.demand][row.decode], routed.gbps)

@@ -16,11 +16,10 @@ from placer.solve.design import Designs
 from placer.solve.highs import Solver
 from placer.solve.incumbent import Built, Search
 from placer.solve.reading import read_designs
-from placer.solve.steps import dive_then_buy, tidy
+from placer.solve.steps import BUYING_S, dive_then_buy, tidy
 
 ANY_CAMPUS = 4
 """The breadth from which divisible work may open other campuses."""
-BUYING_S = 2.0
 BUYING_GAP = 1e-4
 # Pairs are never full, so real fiber costs more than its floor.
 LIKELY_FIBER_WEIGHT = 2.0

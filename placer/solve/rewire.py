@@ -23,12 +23,11 @@ from placer.solve.highs import Outcome, Solver
 from placer.solve.incumbent import Built, Search, relative_gap
 from placer.solve.pinning import pin_circuit, pin_placement
 from placer.solve.reading import read_network
-from placer.solve.steps import buy, dive_then_buy, tidy
+from placer.solve.steps import BUYING_S, buy, dive_then_buy, tidy
 from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH
 
 log = logging.getLogger("placer.solve")
 
-BUYING_S = 2.0
 MOST_MOMENTS_FOR_MORE_PATHS = 4
 LOOSEST_GAP = 0.005
 Start = dict[int, float]

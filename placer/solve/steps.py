@@ -26,6 +26,8 @@ DIVE = (
     ("route_lit", True),
     ("stretch_in_use", False),
 )
+BUYING_S = 2.0
+"""For each moment."""
 PATIENCE = 4
 TIDY_USD_PER_GBPS = 0.002
 
