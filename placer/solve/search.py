@@ -99,7 +99,7 @@ def _finished(search: Search, every_path: bool | None) -> Plan:
             "network_gap": None if every_path is None else network_gap,
             "futures": with_regret(search, search.plan.futures),
             "first_plan_s": search.first_plan_s,
-            "candidates": _candidates(search, every_path),
+            "candidates": _candidates(search, every_path) + _degrees(search),
             "cost": search.plan.cost.model_copy(update=bounds),
         }
     )
@@ -123,4 +123,12 @@ def _candidates(search: Search, every_path: bool | None) -> str:
         f"{EVERYTHING} The network gap is over about "
         f"{max(2, paths_per_circuit(search))} paths a circuit, with hops that end where lit fiber "
         "branches or reach runs out, and the optics that are cheapest at some load."
+    )
+
+
+def _degrees(search: Search) -> str:
+    jobs = search.horizon.scenario.training
+    left_open = [job.id for job in jobs if not (job.tensor_parallel and job.pipeline_parallel)]
+    return (
+        f" Only the usual tensor and pipeline degrees count for {', '.join(left_open)}." if left_open else ""
     )

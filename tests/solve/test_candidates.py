@@ -1,0 +1,31 @@
+"""What limits the candidates, and what the plan says of it."""
+
+from pathlib import Path
+
+import placer
+from placer.solve.clock import Clock
+from placer.solve.incumbent import Search
+from placer.solve.rewire import Rewiring
+from placer.solve.strategy import optimise
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_plan_names_the_jobs_whose_degrees_were_limited():
+    left_open = placer.load(ROOT / "scenarios/starter")
+    given = left_open.with_changes(
+        {"training.pretrain.tensor_parallel": 8, "training.pretrain.pipeline_parallel": 16}
+    )
+    assert "usual tensor and pipeline degrees count for pretrain" in placer.solve(left_open).candidates
+    assert "degrees" not in placer.solve(given).candidates
+
+
+def test_paths_per_circuit_widens_the_candidates_of_a_large_map():
+    def lanes_per_circuit(paths):
+        scenario = placer.load(ROOT / "benchmarks/small").with_changes({"solver.paths_per_circuit": paths})
+        search = Search(scenario, Clock(600), 1, threads=1)
+        optimise(search)
+        circuits = Rewiring(search, search.best)._network.circuits
+        return sum(len(circuit.lanes) for circuit in circuits) / len(circuits)
+
+    assert lanes_per_circuit(2) < lanes_per_circuit(12)
