@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from os import PathLike
 
-    from placer import estimate
+    from placer import estimate, studies
     from placer.check import CheckResult
     from placer.plan.model import Plan
     from placer.scenario.faults import ScenarioError
@@ -32,6 +32,7 @@ __all__ = [
     "load",
     "load_plan",
     "solve",
+    "studies",
 ]
 
 _HOMES = {
@@ -105,8 +106,8 @@ def _require(value: object, kind: type, reader: str) -> None:
 
 class _Package(ModuleType):
     def __getattr__(self, name: str) -> object:
-        if name == "estimate":
-            return import_module("placer.estimate")
+        if name in ("estimate", "studies"):
+            return import_module(f"placer.{name}")
         if name in _HOMES:
             return getattr(import_module(_HOMES[name]), name)
         raise AttributeError(f"module 'placer' has no attribute {name!r}")

@@ -1,6 +1,5 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,8 @@ import typer
 
 from placer import __version__
 from placer.cli import estimate
+from placer.cli.commands import explain, export, fiber, model, plans, plot, runs, schema
+from placer.cli.options import Gap, ScenarioPath, Settings, Threads, TimeLimit
 
 app = typer.Typer(
     help="Plan campuses, fiber and optics for AI jobs that span data centers, at least cost.",
@@ -18,35 +19,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.add_typer(estimate.app, name="estimate")
-
-
-def _positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < math.inf:
-        raise typer.BadParameter("must be above 0")
-    return value
-
-
-def _fraction(value: float | None) -> float | None:
-    if value is not None and not 0 <= value <= 1:
-        raise typer.BadParameter("must be a fraction, such as 0.01 for 1%")
-    return value
+for module in (schema, fiber, explain, runs, plans, export, plot, model):
+    app.add_typer(module.commands)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"placer {__version__}")
         raise typer.Exit
-
-
-ScenarioPath = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML or JSON scenario file.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="PATH=VALUE",
-        help="Change a value, such as campuses.abilene.power_mw=600. Repeatable.",
-    ),
-]
 
 
 @app.callback()
@@ -85,16 +65,9 @@ def solve(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write the plan and its maps.")
     ] = Path("out"),
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="S", callback=_positive, help="Seconds for the whole command.")
-    ] = None,
-    gap: Annotated[
-        float | None,
-        typer.Option(metavar="G", callback=_fraction, help="Stop at this proven gap: 0.01 is 1%."),
-    ] = None,
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", callback=_positive, help="The most cores to use.")
-    ] = None,
+    time_limit: TimeLimit = None,
+    gap: Gap = None,
+    threads: Threads = None,
     settings: Settings = None,
 ) -> None:
     """Find the least-cost plan, check it and write it.

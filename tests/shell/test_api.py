@@ -18,7 +18,7 @@ def signature(function):
 
 def test_the_public_names_are_pinned():
     assert set(placer.__all__) == {
-        *("load", "solve", "check", "load_plan", "estimate"),
+        *("load", "solve", "check", "load_plan", "estimate", "studies"),
         *("Scenario", "Plan", "ScenarioError", "__version__"),
     }
     assert all(hasattr(placer, name) for name in placer.__all__)

@@ -43,10 +43,11 @@ def test_the_python_runs(cli, page):
     assert names["plan"].status == "optimal" and names["short"].status == "infeasible"
 
 
-def test_every_option_is_documented(page):
+def test_every_option_is_documented(repo):
+    manual = "".join(path.read_text(encoding="utf-8") for path in repo.glob("docs/*.md"))
     commands = typer.main.get_command(app).commands
     options = {flag for command in commands.values() for option in command.params for flag in option.opts}
-    assert {flag for flag in options if flag.startswith("-") and flag not in page("commands.md")} == set()
+    assert {flag for flag in options if flag.startswith("-") and flag not in manual} == set()
 
 
 def test_every_table_and_plan_field_is_documented(page):

@@ -1,0 +1,5 @@
+"""`placer export`."""
+
+import typer
+
+commands = typer.Typer()

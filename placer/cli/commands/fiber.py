@@ -1,0 +1,5 @@
+"""`placer import fiber` and `placer audit`."""
+
+import typer
+
+commands = typer.Typer()

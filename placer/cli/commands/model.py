@@ -1,0 +1,5 @@
+"""`placer export-model` and `placer generate`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that study finished plans."""
+
+import typer
+
+commands = typer.Typer()

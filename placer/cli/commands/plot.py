@@ -1,0 +1,5 @@
+"""`placer plot`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that solve many scenarios."""
+
+import typer
+
+commands = typer.Typer()

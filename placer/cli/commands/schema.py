@@ -1,0 +1,5 @@
+"""`placer schema`."""
+
+import typer
+
+commands = typer.Typer()
