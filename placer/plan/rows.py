@@ -269,3 +269,9 @@ class Finding(Record):
     shortfall: float | None = None
     unit: str | None = None
     message: str
+    way: int | None = None
+    """The `changes` of all the rows with one number, made together, gave a checked plan."""
+    changes: tuple[str, ...] = ()
+    """Each is a PATH=VALUE for `--set`."""
+    alternatives: tuple["Finding", ...] = ()
+    """Any one of them can take this row's place in its way out."""

@@ -10,7 +10,7 @@ from pytest import approx
 from solve.support import demand, job, optimum, service, split, world
 
 import placer
-from placer.solve.lifts import LIFTS
+from placer.solve.diagnosis.lifts import LIFTS
 
 PAIR = {"campuses": [campus("a"), campus("b")]}
 AB = route("ab", "a", "b", 100)

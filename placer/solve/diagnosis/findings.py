@@ -14,9 +14,9 @@ from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
+from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
+from placer.solve.diagnosis.remedies import REMEDIES, some_of, sooner
 from placer.solve.incumbent import Search
-from placer.solve.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
-from placer.solve.remedies import REMEDIES, some_of, sooner
 
 UNITS = {
     "efficiency": "fraction",

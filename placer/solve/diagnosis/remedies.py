@@ -7,7 +7,7 @@ from placer.check import Violation
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
-from placer.solve.lifts import EQUIPMENT
+from placer.solve.diagnosis.lifts import EQUIPMENT
 
 MOST_NAMES = 4
 

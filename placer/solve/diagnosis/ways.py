@@ -11,10 +11,9 @@ from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
-from placer.solve import findings
 from placer.solve.clock import Clock, Stop
-from placer.solve.incumbent import Search
-from placer.solve.lifts import (
+from placer.solve.diagnosis import findings
+from placer.solve.diagnosis.lifts import (
     LIFTS,
     Supply,
     Threshold,
@@ -23,6 +22,7 @@ from placer.solve.lifts import (
     with_room_for,
     workload_it_mw,
 )
+from placer.solve.incumbent import Search
 from placer.solve.strategy import optimise
 
 ANY_PLAN = 1.0

@@ -1,0 +1,5 @@
+"""Why there is no plan, and the changes that give one."""
+
+from placer.solve.diagnosis.ways import diagnose
+
+__all__ = ["diagnose"]
