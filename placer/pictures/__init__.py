@@ -1,0 +1,1 @@
+"""Maps and charts. `palette`, `extent` and `basemap` load no plotting library."""

@@ -1,0 +1,163 @@
+"""The figures that every map and chart is drawn on. None of them touches pyplot's global state."""
+
+import io
+from collections.abc import Iterable, Sequence
+from math import cos, radians
+from typing import Any, Literal
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
+
+from placer.export.wording import printable
+from placer.pictures import basemap, palette
+from placer.pictures.extent import Bounds, bounds_of, near, unbroken
+from placer.pictures.palette import PALETTE, colour
+
+__all__ = [
+    "PALETTE",
+    "bounds_of",
+    "chart_axes",
+    "colour",
+    "draw_labels",
+    "draw_lines",
+    "draw_points",
+    "image_bytes",
+    "map_axes",
+]
+
+DOTS_PER_INCH = 150
+MARGIN = 0.08
+LEAST_SPAN_DEGREES = 0.05
+LABEL_POINTS = 8
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook, and whose text is never read as a formula."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        for axes in self.axes:
+            axes.get_xticklabels(), axes.get_yticklabels()  # ticks are made on demand
+        for text in self.findobj(Text):
+            # A logarithmic axis writes its own powers as formulas.
+            text.set_parse_math(text.get_text().startswith(r"$\mathdefault{"))
+            text.set_text(printable(text.get_text()))
+        super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        return image_bytes(self, "png")
+
+
+def chart_axes(size_inches: tuple[float, float] = (8, 4.5)) -> tuple[Figure, Axes]:
+    figure = Picture(figsize=size_inches, layout="constrained")
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=PALETTE)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(palette.GREY)
+    axes.tick_params(color=palette.GREY, labelcolor=palette.INK)
+    axes.grid(color=palette.GRID)
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def map_axes(bounds: Bounds, size_inches: tuple[float, float] = (10, 6.2)) -> tuple[Figure, Axes]:
+    """A map in degrees that shows at least (west, south, east, north), true to shape at its middle."""
+    figure = Picture(figsize=size_inches, layout="constrained")
+    axes = figure.subplots()
+    stretch = 1 / cos(radians(min(abs(bounds[1] + bounds[3]) / 2, 80)))
+    view = _view(bounds, size_inches[0] / size_inches[1] * stretch)
+    axes.set(xlim=view[::2], ylim=view[1::2], xticks=[], yticks=[], aspect=stretch, facecolor=palette.SEA)
+    axes.set_autoscale_on(False)
+    axes.spines[:].set_color(palette.COAST)
+    _fill(axes, "land", view, palette.LAND, zorder=0.1)
+    for layer, ink in (("states", palette.STATE_LINE), ("borders", palette.BORDER)):
+        lines = list(basemap.lines(layer, view))  # type: ignore[arg-type]
+        axes.add_collection(LineCollection(lines, colors=ink, linewidths=0.7, zorder=0.2))
+    _fill(axes, "lakes", view, palette.SEA, zorder=0.3)
+    return figure, axes
+
+
+def _view(bounds: Bounds, lon_per_lat: float) -> Bounds:
+    west, south, east, north = bounds
+    half_lat = (0.5 + MARGIN) * max(north - south, (east - west) / lon_per_lat, LEAST_SPAN_DEGREES)
+    lon, lat, half_lon = (west + east) / 2, (south + north) / 2, min(half_lat * lon_per_lat, 200)
+    return lon - half_lon, max(lat - half_lat, -90), lon + half_lon, min(lat + half_lat, 90)
+
+
+def _fill(axes: Axes, layer: basemap.Layer, view: Bounds, fill: str, zorder: float) -> None:
+    if rings := [Path(ring, closed=True) for ring in basemap.lines(layer, view)]:
+        shape = Path.make_compound_path(*rings)
+        axes.add_artist(PathPatch(shape, fc=fill, ec=palette.COAST, linewidth=0.5, zorder=zorder))
+
+
+def _middle_lon(axes: Axes) -> float:
+    return sum(axes.get_xlim()) / 2
+
+
+def draw_lines(axes: Axes, lines: Iterable[Iterable[Sequence[float]]], **style: Any) -> LineCollection:
+    """Lines of (lon, lat) points. The style is a LineCollection's: color, linewidth, linestyle, label."""
+    drawn = LineCollection([unbroken(line, _middle_lon(axes)) for line in lines], **{"zorder": 2} | style)
+    axes.add_collection(drawn)
+    return drawn
+
+
+def draw_points(axes: Axes, points: Iterable[Sequence[float]], **style: Any) -> PathCollection:
+    """Markers at (lon, lat) points. The style is that of `Axes.scatter`: color, s, marker, label."""
+    places = [(near(point[0], _middle_lon(axes)), point[1]) for point in points]
+    return axes.scatter([lon for lon, _ in places], [lat for _, lat in places], **{"zorder": 3} | style)
+
+
+def draw_labels(axes: Axes, labels: Iterable[tuple[str, Sequence[float]]], offset_points: float = 7) -> None:
+    """Names beside (lon, lat) points, the most important first. One that finds no room is left out."""
+    west, east = axes.get_xlim()
+    x_scale = axes.figure.bbox.width / axes.figure.dpi * 72 / (east - west)
+    y_scale = x_scale * float(axes.get_aspect())
+    places = [(name, near(point[0], _middle_lon(axes)), point[1]) for name, point in labels]
+    taken = [(lon * x_scale, lat * y_scale, offset_points, offset_points) for _, lon, lat in places]
+    for name, lon, lat in places:
+        width, height = 0.58 * LABEL_POINTS * len(name), 1.2 * LABEL_POINTS
+        across, up = offset_points + width / 2, offset_points + height / 2
+        for dx, dy in ((across, 0), (-across, 0), (0, up), (0, -up), (across, -up), (-across, up)):
+            box = (lon * x_scale + dx, lat * y_scale + dy, width, height)
+            inside = west * x_scale < box[0] - width / 2 and box[0] + width / 2 < east * x_scale
+            if inside and not any(_overlap(box, other) for other in taken):
+                taken.append(box)
+                _label(axes, name, (lon, lat), (dx, dy), width)
+                break
+
+
+def _overlap(one: Sequence[float], other: Sequence[float]) -> bool:
+    """Of two boxes, each a middle, a width and a height."""
+    return all(2 * abs(one[axis] - other[axis]) < one[axis + 2] + other[axis + 2] for axis in (0, 1))
+
+
+def _label(axes: Axes, name: str, at: tuple[float, float], offset: tuple[float, float], width: float) -> None:
+    side = (offset[0] > 0) - (offset[0] < 0)
+    axes.annotate(
+        name,
+        at,
+        xytext=(offset[0] - side * width / 2, offset[1]),
+        textcoords="offset points",
+        ha=("center", "left", "right")[side],
+        va="center",
+        fontsize=LABEL_POINTS,
+        color=palette.INK,
+        path_effects=[withStroke(linewidth=2.2, foreground="white")],
+        zorder=6,
+        in_layout=False,
+    )
+
+
+def image_bytes(figure: Figure, kind: Literal["png", "svg"]) -> bytes:
+    """The same figure always gives the same bytes."""
+    image = io.BytesIO()
+    with rc_context({"svg.hashsalt": "placer"}):
+        metadata = {"Date": None, "Creator": None} if kind == "svg" else {"Software": None}
+        figure.savefig(image, format=kind, dpi=DOTS_PER_INCH, metadata=metadata)
+    return image.getvalue()
