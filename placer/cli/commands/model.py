@@ -1,4 +1,4 @@
-"""`placer export-model` and `placer generate`."""
+"""`placer export-model`."""
 
 import typer
 

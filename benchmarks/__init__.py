@@ -1,0 +1,1 @@
+"""Benchmark scenarios, their generator, and `python -m benchmarks`, which times the commands on them."""
