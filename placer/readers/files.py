@@ -1,8 +1,11 @@
 """A file's text, whichever way it was encoded."""
 
 import codecs
+import os
 from pathlib import Path
 
+from placer.readers import limits
+from placer.readers.errors import ReadError
 from placer.scenario.faults import suggestion
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
@@ -15,27 +18,24 @@ _MARKS = (
 )
 
 
-class ReadError(ValueError):
-    """Something that cannot be read. The caller knows the file, the row and the field."""
-
-    def __init__(self, message: str, hint: str | None = None, line: int | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.hint = hint
-        self.line = line
-
-
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = limits.FILE_BYTES) -> str:
     """The text, with `\\n` for every kind of line end."""
-    text = _decode(_read_bytes(path))
+    text = _decode(read_bytes(path, most_bytes))
     if "\0" in text:
         raise ReadError("this is not a text file", "save a spreadsheet as CSV, and unpack an archive")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most_bytes: int = limits.FILE_BYTES) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            limits.check_size(os.fstat(file.fileno()).st_size, most_bytes)
+            # A pipe or a device has no size until it is read.
+            data = file.read() if path.is_file() else file.read(most_bytes + 1)
+        limits.check_size(len(data), most_bytes)
+        return data
+    except ReadError:
+        raise
     except FileNotFoundError:
         siblings = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)
         raise ReadError("there is no such file", suggestion(path.name, siblings)) from None

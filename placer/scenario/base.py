@@ -1,5 +1,6 @@
 """What every input type shares."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -52,3 +53,5 @@ class Frozen(BaseModel):
 
 class Row(Frozen):
     id: Id
+    extra: Mapping[str, str] = Field(default_factory=FrozenMap)
+    """A file's other columns, as text. They change nothing, and are passed to the outputs."""

@@ -64,6 +64,8 @@ def specs(part: str) -> Mapping[str, Spec]:
     """The fields of a section or a table, by the key that an input uses."""
     fields = MODELS[part].model_fields
     found = {info.alias or name: _spec(info, name in DERIVED.get(part, ())) for name, info in fields.items()}
+    if "extra" in found:
+        found["extra"] = found.pop("extra")  # Last, for the messages that list fields.
     if part in CATALOGS:
         found["base"] = Spec(values.text)
     if part == "llms":

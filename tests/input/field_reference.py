@@ -53,6 +53,8 @@ def reference():
     for part, model in MODELS.items():
         lines += ["", f"### `{part}`", "", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
         for name, info in model.model_fields.items():
+            if name == "extra":
+                continue
             given = "" if name in DERIVED.get(part, ()) else default(info)
             meaning = " ".join((info.description or "").split())
             kind = type_name(info.annotation) + limits(info)
