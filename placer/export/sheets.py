@@ -4,24 +4,22 @@ import csv
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from io import StringIO
 from pathlib import Path
 
-from placer.export.tables import TABLES, Cells, flat
+from placer.export.cells import cell_text, csv_text
+from placer.export.tables import TABLES
 from placer.plan.model import Plan
 
 FOLDER = "requirements"
 
 _MOST_LETTERS = 50
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _FIRST_COLUMNS = ["period", "future", "provider", "kind", "offer"]
 
 
 def orders_csv(plan: Plan) -> str:
-    return _csv(list(TABLES["orders"].dtypes), TABLES["orders"].records(plan))
+    return csv_text(TABLES["orders"].records(plan), list(TABLES["orders"].dtypes))
 
 
 def requirement_sheets(plan: Plan) -> dict[str, str]:
@@ -29,10 +27,10 @@ def requirement_sheets(plan: Plan) -> dict[str, str]:
     table, by_provider = TABLES["requirements"], defaultdict(list)
     for cells in table.records(plan):
         by_provider[cells["provider"]].append(cells)
-    names = {provider: _names(_cell(provider)) for provider in by_provider}
+    names = {provider: _names(cell_text(provider)) for provider in by_provider}
     takers = Counter(plain for plain, _ in names.values())
     return {
-        f"{FOLDER}/{plain if takers[plain] == 1 else unique}": _csv(list(table.dtypes), by_provider[provider])
+        f"{FOLDER}/{plain if takers[plain] == 1 else unique}": csv_text(by_provider[provider])
         for provider, (plain, unique) in names.items()
     }
 
@@ -60,21 +58,3 @@ def _names(provider: str) -> tuple[str, str]:
     if not stem or _WINDOWS_DEVICE.fullmatch(stem):
         stem = f"provider-{stem}".strip("-")
     return f"{stem}.csv", f"{stem}.{sha256(provider.encode()).hexdigest()[:8]}.csv"
-
-
-def _csv(columns: Sequence[str], records: Iterable[Cells]) -> str:
-    page = StringIO()
-    writer = csv.writer(page)
-    writer.writerow(columns)
-    writer.writerows(map(_cell, flat(cells).values()) for cells in records)
-    text = page.getvalue()
-    # Without the mark, Excel reads UTF-8 as the local code page.
-    return text if text.isascii() else f"\ufeff{text}"
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value).lower()

@@ -23,16 +23,23 @@ def plan_json(plan: Plan) -> str:
 
 def json_by_row(document: Mapping[str, Any]) -> str:
     """JSON with one line for each row of a list, so that two files compare well with diff."""
+    return _members(document, "") + "\n"
 
-    def line(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
-    def block(value: object) -> str:
-        if isinstance(value, list) and value:
-            return "[\n" + ",\n".join(f"    {line(row)}" for row in value) + "\n  ]"
-        return line(value)
+def _members(mapping: Mapping[str, Any], indent: str) -> str:
+    lines = (f"{indent}  {_line(key)}: {_block(value, f'{indent}  ')}" for key, value in mapping.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
-    return "{\n" + ",\n".join(f"  {line(key)}: {block(value)}" for key, value in document.items()) + "\n}\n"
+
+def _block(value: object, indent: str) -> str:
+    if isinstance(value, list | tuple) and value:
+        return "[\n" + ",\n".join(f"{indent}  {_line(row)}" for row in value) + f"\n{indent}]"
+    if isinstance(value, Mapping) and any(isinstance(item, list | tuple) for item in value.values()):
+        return _members(value, indent)
+    return _line(value)
+
+
+_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def load_plan(path: str | PathLike[str]) -> Plan:

@@ -1,8 +1,11 @@
 """The frozen result of a solve."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 from placer.plan.rows import (
     Burst,
@@ -16,6 +19,7 @@ from placer.plan.rows import (
     Order,
     PeriodCost,
     Placement,
+    Provenance,
     Record,
     Requirement,
     Serving,
@@ -43,6 +47,7 @@ class Plan(Record):
     first_plan_s: float | None = None
     interrupted: bool = False
     candidates: str | None = None
+    provenance: Provenance | None = None
     cost: Cost | None = None
     campuses: tuple[CampusUse, ...] = ()
     placements: tuple[Placement, ...] = ()
@@ -59,6 +64,7 @@ class Plan(Record):
     diagnosis: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    input: Mapping[str, Any] | None = Field(default=None, repr=False)
 
     def table(self, name: str) -> "DataFrame":
         """One of the plan's lists as a new DataFrame, or its `paths`, `channels` or `costs`."""

@@ -1,17 +1,17 @@
 """The rows of a plan. Fields beyond the format's core are optional, so that any tool's plan opens."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from placer.scenario.base import CircuitKind, FrozenMap
 
 
-def _frozen(value: object) -> object:
+def frozen(value: object) -> object:
     if isinstance(value, dict):
-        return FrozenMap({key: _frozen(item) for key, item in value.items()})
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        return FrozenMap({key: frozen(item) for key, item in value.items()})
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
 class Record(BaseModel):
@@ -20,13 +20,23 @@ class Record(BaseModel):
     @field_validator("*")
     @classmethod
     def _freeze_field(cls, value: object) -> object:
-        return _frozen(value)
+        return frozen(value)
 
     @model_validator(mode="after")
     def _freeze_unknown_keys(self) -> Self:
         if extra := self.model_extra:
-            extra.update({key: _frozen(value) for key, value in extra.items()})
+            extra.update({key: frozen(value) for key, value in extra.items()})
         return self
+
+
+class Provenance(Record):
+    """What made the plan. Another tool gives what it can."""
+
+    version: str | None = None
+    solver: str | None = None
+    solver_version: str | None = None
+    settings: Mapping[str, Any] = Field(default_factory=FrozenMap)
+    input_sha256: str | None = None
 
 
 class Cost(Record):

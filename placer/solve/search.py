@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from highspy import Highs
+
 from placer.check import check
+from placer.plan.inputs import stamped
 from placer.plan.model import Plan, Status
 from placer.procurement import complete
 from placer.scenario.model import Scenario
@@ -50,7 +53,7 @@ def solve(
         "warnings": scenario.warnings,
         "assumptions": scenario.assumptions,
     }
-    plan = plan.model_copy(update=record)
+    plan = stamped(plan.model_copy(update=record), scenario, dict(settings), ("HiGHS", Highs().version()))
     if search.plan and (violations := check(scenario, plan).violations):
         raise SolverFault(f"the plan fails its check: {violations[0]}")
     return complete(scenario, plan) if search.plan else plan
