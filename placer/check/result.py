@@ -55,6 +55,7 @@ Rule = Literal[
     "burst_right",
     "hubs",
     "campus_loss",
+    "zone_power",
     "water",
     "floor_space",
     "carbon_cap",

@@ -1,4 +1,4 @@
-"""Limits besides power: water, floor space, carbon, capital, how many campuses, and pinned choices."""
+"""Limits besides a campus's power: zones, water, floor space, carbon, capital, counts and pinned choices."""
 
 from collections.abc import Iterator
 
@@ -39,6 +39,10 @@ def _resources(facts: Facts) -> Iterator[Violation]:
         floor_m2 = facts.hosted_mw.get(id_, 0) * (campus.floor_m2_per_it_mw or 0)
         what = f"The workloads at campus {id_} take"
         yield from at_most("floor_space", id_, what, floor_m2, campus.floor_m2, "m2")
+    for zone in scenario.zones:
+        drawn_mw = sum(facts.power_mw(campus.id) for campus in scenario.campuses if zone.id in campus.zones)
+        what = f"The campuses in zone {zone.id} draw"
+        yield from at_most("zone_power", zone.id, what, drawn_mw, zone.power_mw, "MW")
     tonnes, cap = sum(map(facts.carbon_tonnes, scenario.campuses)), scenario.policy.carbon_cap_tonnes_per_year
     yield from at_most("carbon_cap", "policy", "In a year, the campuses emit", tonnes, cap, "tonnes")
 

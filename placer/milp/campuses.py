@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from placer.candidates import prices
 from placer.candidates.study import Study
 from placer.milp.model import Expr, Model, Var, total
+from placer.scenario.sites import Campus
 from placer.scenario.timeline import Moment
 from placer.scenario.traffic import Transfer
 from placer.scenario.workloads import GpuWorkload, Load, Workload
@@ -45,6 +46,13 @@ class Campuses:
 
     def peak_mw(self, campus: str) -> Expr:
         return self.workload_mw(campus) + total(self.optics_mw[campus])
+
+    def in_zone(self, zone: str) -> list[Campus]:
+        return [campus for campus in self.study.scenario.campuses if zone in campus.zones]
+
+    def zone_mw(self, zone: str) -> Expr:
+        """At the meters of its campuses."""
+        return total(campus.pue * self.peak_mw(campus.id) for campus in self.in_zone(zone))
 
     def mean_mw(self, campus: str) -> Expr:
         workloads = self.study.scenario.index.workloads

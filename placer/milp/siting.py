@@ -1,4 +1,4 @@
-"""Limits on where things run, besides power: water, floor space, carbon, the number of campuses, and pins."""
+"""Limits on where things run, besides a campus's power: zones, water, floor, carbon, counts and pins."""
 
 from placer.candidates import prices
 from placer.milp.campuses import Campuses
@@ -24,6 +24,7 @@ def add_siting(campuses: Campuses, open_campuses: Expr) -> None:
         if campus.floor_m2 is not None and campus.floor_m2_per_it_mw:
             most_mw = campus.floor_m2 / campus.floor_m2_per_it_mw
             model.require("floor_space", campuses.workload_mw(campus.id) <= most_mw + 1e-9)
+    _add_zone_power(campuses)
     if policy.carbon_cap_tonnes_per_year is not None:
         tonnes = total(
             prices.mean_it_mw_tonnes(campus) * campuses.mean_mw(campus.id) for campus in scenario.campuses
@@ -35,6 +36,16 @@ def add_siting(campuses: Campuses, open_campuses: Expr) -> None:
         _add_least_use(campuses)
     for workload in running:
         _add_required(campuses, workload)
+
+
+def _add_zone_power(campuses: Campuses) -> None:
+    """Σ (workloads + optics) × PUE over a zone's campuses ≤ its `power_mw`."""
+    (room,) = campuses.model.variables["room_to_round"]
+    for zone in campuses.study.scenario.zones:
+        if zone.power_mw is not None:
+            rounding_mw = sum(each.pue * campuses.rounding_mw[each.id] for each in campuses.in_zone(zone.id))
+            drawn_mw = campuses.zone_mw(zone.id) + min(rounding_mw, zone.power_mw) * room
+            campuses.model.require("zone_power", drawn_mw <= zone.power_mw + 1e-9)
 
 
 def _add_least_use(campuses: Campuses) -> None:

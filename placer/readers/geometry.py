@@ -1,7 +1,9 @@
-"""Points and lines, from lists of coordinates, GeoJSON geometries or WKT."""
+"""Points, lines and polygons, from lists of coordinates, GeoJSON geometries or WKT."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 from placer.readers.files import ReadError
 from placer.readers.numbers import parse_number
@@ -9,6 +11,7 @@ from placer.readers.numbers import parse_number
 Position = tuple[float, float]
 
 _LINE_HINT = "write [[lon, lat], [lon, lat], ...] or LINESTRING (lon lat, lon lat, ...)"
+_AREA_HINT = "write [[lon, lat], [lon, lat], ...] or POLYGON ((lon lat, lon lat, ...))"
 
 
 def position(value: object) -> Position:
@@ -35,6 +38,42 @@ def line(value: object) -> tuple[Position, ...]:
     return tuple(position(point) for point in value)
 
 
+def area(value: object) -> tuple[tuple[tuple[Position, ...], ...], ...]:
+    """Polygons, from WKT, a GeoJSON geometry, or the coordinates of a ring, a polygon or several."""
+    if isinstance(value, str):
+        value = _wkt_geometry(value, "a polygon", _AREA_HINT)
+    if isinstance(value, Mapping):
+        if value.get("type") not in ("Polygon", "MultiPolygon"):
+            raise ReadError(f"must be a polygon, not a {value.get('type')}", _AREA_HINT)
+        value = value.get("coordinates")
+    polygons: Any = value
+    for _ in range(4 - _depth(value)):
+        polygons = [polygons]
+    return tuple(tuple(map(_ring, _items(polygon, 1))) for polygon in _items(polygons, 1))
+
+
+def _depth(value: object) -> int:
+    depth = 0
+    while isinstance(value, list | tuple) and value and depth < 4:
+        value, depth = value[0], depth + 1
+    return depth
+
+
+def _items(value: object, fewest: int) -> Sequence[object]:
+    if not isinstance(value, list | tuple) or len(value) < fewest:
+        raise ReadError("a polygon needs a ring of at least three points", _AREA_HINT)
+    return value
+
+
+def _ring(value: object) -> tuple[Position, ...]:
+    points = tuple(map(position, _items(value, 3)))
+    _items(list(set(points)), 3)
+    # An edge from -180 to 180 runs along a pole or the edge of the map.
+    if any(180 < abs(one[0] - other[0]) < 360 for one, other in pairwise((*points, points[0]))):
+        raise ReadError("an edge of the polygon crosses the 180th meridian", "split the polygon there")
+    return points if points[0] == points[-1] else (*points, points[0])
+
+
 def geojson_part(geometry: Mapping[str, object]) -> tuple[str, object]:
     """The type and the coordinates of a point or a line, which a GIS often wraps as a multi-part of one."""
     kind, coordinates = str(geometry.get("type")), geometry.get("coordinates")
@@ -47,7 +86,7 @@ def geojson_part(geometry: Mapping[str, object]) -> tuple[str, object]:
     return kind, coordinates
 
 
-def _wkt_geometry(text: str) -> Mapping[str, object]:
+def _wkt_geometry(text: str, noun: str = "a line", hint: str = _LINE_HINT) -> Mapping[str, object]:
     import shapely  # Slow to import, and few scenarios have WKT.
 
     if prefix := re.match(r"SRID=([0-9]+);", text, re.IGNORECASE):
@@ -57,4 +96,4 @@ def _wkt_geometry(text: str) -> Mapping[str, object]:
     try:
         return shapely.from_wkt(text).__geo_interface__
     except (shapely.errors.ShapelyError, NotImplementedError, ValueError):
-        raise ReadError("this is not a line in WKT", _LINE_HINT) from None
+        raise ReadError(f"this is not {noun} in WKT", hint) from None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
 from placer.scenario import workload_advice
+from placer.scenario.checks.zones import INHERITED
 from placer.scenario.inheritance import built_in
 from placer.scenario.model import Scenario
 from placer.scenario.rows import Checked, CheckedRow
@@ -21,6 +22,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
     return [
         *checked.draft.doubts,
         *_prices(scenario, checked),
+        *_zones(scenario),
         *_idle(scenario, checked),
         *workload_advice.warnings(scenario),
         *_without_effect(scenario),
@@ -31,6 +33,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
 
 
 def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
+    yield from _taken_from_zones(checked)
     unmeasured = [
         route for route in _without(checked, "length_km") if not (route["geometry"] or route["along"])
     ]
@@ -42,6 +45,13 @@ def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
         if routes := [route for route in unpriced if route["fiber"] == fiber.id]:
             price = f"{fiber.pair_usd_per_km_year:,g} USD a pair-km-year"
             yield f"Dark {fiber.id} fiber costs {price} on {_routes(routes)}."
+
+
+def _taken_from_zones(checked: Checked) -> Iterator[str]:
+    for key in INHERITED:
+        zoned = (row for row in checked.rows("campuses") if row["zones"] and row[key] is not None)
+        if ids := [row["id"] for row in zoned if row.record.values.get(key) is None]:
+            yield f"The zones give {key} to {len(ids)} campus{'es' * (len(ids) > 1)} ({_some(ids)})."
 
 
 def _without(checked: Checked, key: str) -> list[CheckedRow]:
@@ -63,6 +73,16 @@ def _prices(scenario: Scenario, checked: Checked) -> Iterator[str]:
     priced = [each.scenario for each in moments(scenario) if each.scenario.economics.carbon_usd_per_tonne]
     if unrated := {row.id: None for each in priced for row in each.campuses if row.carbon_kg_per_mwh is None}:
         yield f"Carbon has a price, but counts as free where carbon_kg_per_mwh is left out: {_some(unrated)}."
+
+
+def _zones(scenario: Scenario) -> Iterator[str]:
+    if not scenario.zones:
+        return
+    if outside := [campus.id for campus in scenario.campuses if not campus.zones]:
+        yield f"No zone's price or cap applies to a campus that is in none: {_some(outside)}."
+    used = {id for campus in scenario.campuses for id in campus.zones}
+    if empty := [zone.id for zone in scenario.zones if zone.power_mw is not None and zone.id not in used]:
+        yield f"power_mw limits nothing in a zone with no campus: {_some(empty)}."
 
 
 def _idle(scenario: Scenario, checked: Checked) -> Iterator[str]:

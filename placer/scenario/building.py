@@ -14,6 +14,7 @@ from placer.scenario.checks.references import check_accepted_risks, check_refere
 from placer.scenario.checks.routes import complete_routes
 from placer.scenario.checks.siting import complete_siting
 from placer.scenario.checks.workloads import complete_workloads
+from placer.scenario.checks.zones import complete_zones
 from placer.scenario.draft import Draft
 from placer.scenario.faults import Fault
 from placer.scenario.futures import check_futures, future_draft
@@ -67,6 +68,7 @@ def _check_course(draft: Draft, periods: tuple[Period, ...]) -> Course:
 
 def _check(checked: Checked) -> Checked:
     check_references(checked)
+    complete_zones(checked)
     check_fields(checked)
     check_futures(checked)
     complete_routes(checked)

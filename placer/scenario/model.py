@@ -11,7 +11,7 @@ from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, 
 from placer.scenario.draft import Origin
 from placer.scenario.periods import Period
 from placer.scenario.settings import Economics, Policy, SolverSettings
-from placer.scenario.sites import BurstRight, Campus, ExistingHop, Junction, Lease, Route
+from placer.scenario.sites import BurstRight, Campus, ExistingHop, Junction, Lease, Route, Zone
 from placer.scenario.workloads import Demand, Flow, Inference, Load, Training
 
 R = TypeVar("R", bound=Row)
@@ -48,6 +48,7 @@ class Index:
     def __init__(self, scenario: "Scenario") -> None:
         self.campuses = _by_id(scenario.campuses)
         self.nodes: Mapping[str, Campus | Junction] = _by_id((*scenario.campuses, *scenario.junctions))
+        self.zones = _by_id(scenario.zones)
         self.routes = _by_id(scenario.routes)
         self.burst_rights = _by_id(scenario.burst_rights)
         self.leases = _by_id(scenario.leases)
@@ -87,6 +88,7 @@ class Scenario(Frozen):
     future_known_from: Period | None = None
     """Orders placed from the start of this period may differ between futures; by default the second."""
     campuses: tuple[Campus, ...] = ()
+    zones: tuple[Zone, ...] = ()
     junctions: tuple[Junction, ...] = ()
     routes: tuple[Route, ...] = ()
     leases: tuple[Lease, ...] = ()

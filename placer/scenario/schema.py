@@ -35,7 +35,11 @@ REPLACING = ("optics", "line_systems")
 """Catalogs where a given table takes the place of the built-in one."""
 NODES = ("campuses", "junctions")
 WORKLOADS = ("training", "inference", "loads")
-DERIVED = {"routes": ("length_km", "pair_usd_per_km_year"), "training": ("gpus",)}
+DERIVED = {
+    "campuses": ("energy_usd_per_mwh",),
+    "routes": ("length_km", "pair_usd_per_km_year"),
+    "training": ("gpus",),
+}
 """Fields that a Scenario always has, but an input may leave out."""
 SIZES = {"training": "gpus", "loads": "it_mw"}
 """Fields whose 0 means that the workload does not run in that period."""

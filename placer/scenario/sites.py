@@ -20,6 +20,10 @@ from placer.scenario.base import (
 )
 from placer.scenario.periods import Period
 
+Line = tuple[tuple[Longitude, Latitude], ...]
+Area = tuple[tuple[Line, ...], ...]
+"""Polygons, each an outer ring and then its holes."""
+
 
 class Node(Row):
     lon: Longitude
@@ -35,6 +39,7 @@ class Campus(Node):
     power_mw: Amount
     """At the meter, free for this plan."""
     energy_usd_per_mwh: Amount
+    """If left out: that of its zones."""
     pue: AtLeastOne = 1.2
     """Power at the meter over IT power."""
     fixed_usd_per_year: Amount = 0
@@ -42,7 +47,7 @@ class Campus(Node):
     capacity_usd_per_it_mw_year: Amount = 0
     """Charged on the IT MW drawn."""
     carbon_kg_per_mwh: Amount | None = None
-    """Counts as 0 if left out."""
+    """If left out: that of its zones, else it counts as 0."""
     tags: tuple[str, ...] = ()
     """Labels, for `campus_tags` and the outputs."""
     available_from: Period | None = None
@@ -68,6 +73,21 @@ class Campus(Node):
     floor_m2_per_it_mw: Positive | None = None
     floor_m2: Amount | None = None
     """Land or floor space on offer."""
+    zones: tuple[Id, ...] = ()
+    """The rows of `zones` that it is in, besides those whose polygons it lies in."""
+
+
+class Zone(Row):
+    """A part of the power map, such as a state, a utility's territory or the reach of a substation."""
+
+    energy_usd_per_mwh: Amount | None = None
+    """For its campuses that have none of their own."""
+    carbon_kg_per_mwh: Amount | None = None
+    """For its campuses that have none of their own."""
+    power_mw: Amount | None = None
+    """The most that its campuses may draw together, at their meters; no limit if left out."""
+    geometry: Area | None = None
+    """The campuses that lie inside are in the zone."""
 
 
 class Junction(Node):
@@ -94,7 +114,7 @@ class Route(Row):
     """Who offers it, for hand-offs, provider diversity and the requirements sheets."""
     fiber: Id = "g652"
     """A row of `fibers`."""
-    geometry: tuple[tuple[Longitude, Latitude], ...] | None = None
+    geometry: Line | None = None
     """The line on the ground, in order from `from` to `to`."""
     rtt_ms: Positive | None = None
     """Measured; replaces the fiber's delay."""

@@ -16,6 +16,7 @@ from placer.readers.numbers import Notation, parse_number
 from placer.scenario.base import FrozenMap
 from placer.scenario.faults import suggestion
 from placer.scenario.periods import Period, Quarter, from_text
+from placer.scenario.sites import Area, Line
 
 Converter = Callable[[object, Notation], Any]
 
@@ -51,7 +52,9 @@ def converter(annotation: Any) -> Converter:
         return partial(_choice, parts)
     if origin is Mapping:
         return partial(_mapping, converter(parts[0]), converter(parts[1]))
-    if origin is tuple and get_origin(parts[0]) is tuple:
+    if kind == Area:
+        return lambda value, _: geometry.area(value)
+    if kind == Line:
         return lambda value, _: geometry.line(value)
     if origin is tuple:
         # Free text is a bare `str`. Ids and choices are not, and in them a comma is a wrong separator.

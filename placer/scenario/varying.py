@@ -46,6 +46,7 @@ VARYING: Mapping[str, Mapping[str, Before]] = {
         "energy_usd_per_mwh fixed_usd_per_year capacity_usd_per_it_mw_year site_usd_per_year "
         "carbon_kg_per_mwh",
     ),
+    "zones": _fields("power_mw", "energy_usd_per_mwh carbon_kg_per_mwh"),
     "junctions": _fields(prices="site_usd_per_year"),
     "routes": _fields("fiber_pairs hut_racks", "pair_usd_per_km_year fixed_usd_per_year rack_usd_per_year"),
     "leases": _fields("max_count", "usd_per_year fixed_usd_per_year port_capex_usd"),

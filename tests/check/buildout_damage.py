@@ -8,6 +8,7 @@ from check.examples import DROP, hop, loads, network, protected, training
 SITING = [
     limit("water", "a", contracts, {"campuses.0.water_m3_per_year": 70000}, 80, "m3"),
     limit("floor_space", "a", contracts, {"campuses.0.floor_m2": 799}, 1, "m2"),
+    limit("zone_power", "grid", contracts, {"zones.0.power_mw": 9}, 1, "MW"),
     limit("carbon_cap", "policy", contracts, {"policy.carbon_cap_tonnes_per_year": 17500}, 20, "tonnes"),
     limit("capital_budget", "economics", contracts, {"economics.capital_budget_usd": 229999}, 1, "USD"),
     # Power follows the peak, whatever the mean.

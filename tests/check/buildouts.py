@@ -25,7 +25,7 @@ def chat(site, requests_per_s):
 
 def contracts():
     """A load under take-or-pay, and a bursty flow over an IRU and another provider's lease, through a hub."""
-    power = {"pue": 1.25, "take_or_pay_fraction": 0.8, "block_mw": 4, "contracted_mw": 1}
+    power = {"pue": 1.25, "take_or_pay_fraction": 0.8, "block_mw": 4, "contracted_mw": 1, "zones": ["grid"]}
     uses = {"water_l_per_kwh": 2, "water_m3_per_year": 70080, "floor_m2_per_it_mw": 100, "floor_m2": 800}
     iru = {"min_pairs": 2, "one_off_usd": 100000, "pair_one_off_usd_per_km": 200, "term_years": 20}
     terms = {"min_count": 3, "one_off_usd": 6000, "term_years": 3, "fixed_usd_per_year": 1000}
@@ -38,6 +38,7 @@ def contracts():
             campus("b", site_usd_per_year=7000, fixed_usd_per_year=1e6, carbon_kg_per_mwh=0),
             campus("c", already_open=True, fixed_usd_per_year=30000, carbon_kg_per_mwh=0),
         ],
+        zones=[{"id": "grid", "power_mw": 10}],
         junctions=[junction("j", site_usd_per_year=3000)],
         routes=[
             route("aj", "a", "j", 50, provider="p", use="required", **iru),

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import TypeAdapter
 
 from placer.scenario.schema import DERIVED, MODELS
+from placer.scenario.sites import Area, Line
 from placer.scenario.values import bare, is_period
 from placer.scenario.varying import VARYING
 
@@ -26,7 +27,7 @@ def type_name(annotation):
     if origin is Mapping:
         return f"map of {type_name(parts[0])} to {type_name(parts[1])}"
     if origin is tuple:
-        return "line" if get_origin(parts[0]) is tuple else f"list of {type_name(parts[0])}"
+        return {Line: "line", Area: "polygons"}.get(kind) or f"list of {type_name(parts[0])}"
     return NAMES[kind]
 
 

@@ -18,7 +18,7 @@ _GPU_WORKLOAD = {
 }
 _REFERENCES: dict[str, dict[str, tuple[str, ...]]] = {
     "policy": {"opt_in": ("optics",), "protection_switch": ("switches",), "hubs": NODES},
-    "campuses": {"installed_gpus": ("accelerators",)},
+    "campuses": {"installed_gpus": ("accelerators",), "zones": ("zones",)},
     "routes": {"from": NODES, "to": NODES, "fiber": ("fibers",), "along": ("routes",)},
     "leases": {"routes": ("routes",)},
     "burst_rights": {"routes": ("routes",)},

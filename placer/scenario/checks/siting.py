@@ -68,7 +68,8 @@ def _most_campuses(workload: CheckedRow) -> tuple[int | None, str]:
 
 def _check_campus(checked: Checked, campus: CheckedRow) -> None:
     capped = checked.policy["carbon_cap_tonnes_per_year"] is not None
-    if capped and campus["use"] != "banned" and not campus.has("carbon_kg_per_mwh"):
+    is_rated = campus.has("carbon_kg_per_mwh") or campus.is_faulty("carbon_kg_per_mwh")
+    if capped and campus["use"] != "banned" and not is_rated:
         campus.lacks("carbon_kg_per_mwh", "policy.carbon_cap_tonnes_per_year needs it; write 0 if it is 0")
     if campus["contracted_mw"] and not (campus.has("take_or_pay_fraction") or campus.has("block_mw")):
         campus.fault("contracted_mw", "has no effect without take_or_pay_fraction or block_mw")
