@@ -41,18 +41,24 @@ from placer.scenario.timeline import Moment
 
 def check(scenario: Scenario, plan: Plan) -> CheckResult:
     """Test a plan against every rule of a scenario and price it, from its decisions alone."""
+    formed, faults = well_formed(scenario, plan)
+    return CheckResult(tuple(faults)) if faults else _check_well_formed(scenario, plan, formed)
+
+
+def well_formed(scenario: Scenario, plan: Plan) -> tuple[list[Facts], list[Violation]]:
+    """The facts of each period and future, or else why the plan cannot be laid on the scenario."""
     if plan.status not in ("optimal", "feasible"):
         message = f"The status is {plan.status}, so there is no plan to check."
-        return CheckResult((Violation("status", plan.scenario, message),))
+        return [], [Violation("status", plan.scenario, message)]
     moments = timeline.moments(scenario)
     if faults := [*dating.violations(moments, plan), *references.future_violations(scenario, plan)]:
-        return CheckResult(tuple(faults))
+        return [], faults
     formed: list[Facts] = []
     for moment in moments:
         facts, found = _form(moment, dating.part(plan, moment))
         formed += [facts] if facts else []
         faults += dating.dated(found, moment.period, moment.future)
-    return CheckResult(tuple(faults)) if faults else _check_well_formed(scenario, plan, formed)
+    return formed, faults
 
 
 def _form(moment: Moment, plan: Plan) -> tuple[Facts | None, list[Violation]]:

@@ -1,0 +1,47 @@
+"""The failure drill: what each cut leaves of a plan, and what a year of them costs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, get_args
+
+from placer import _require
+from placer.plan.model import Plan
+from placer.scenario.model import Scenario
+from placer.studies.outages.findings import PAIRS, findings
+from placer.studies.outages.rows import Findings
+from placer.studies.row_frames import frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Drill:
+    """Every table but `rates` has rows for each period and future."""
+
+    totals: "DataFrame"
+    failures: "DataFrame"
+    circuits: "DataFrame"
+    jobs: "DataFrame"
+    services: "DataFrame"
+    circuit_effects: "DataFrame"
+    job_effects: "DataFrame"
+    service_effects: "DataFrame"
+    rates: "DataFrame"
+
+
+def drill(
+    scenario: Scenario, plan: Plan, *, rates: Mapping[str, float] | None = None, pairs: int = PAIRS
+) -> Drill:
+    """Fail every route, shared risk, node and campus in turn, and the likeliest pairs, with no solver.
+
+    `rates` replaces assumed failure rates and repair times, as in `{"repair_hours": 24}`.
+    Raises ScenarioError for a bad rate, or a plan that is not one for this scenario.
+    """
+    _require(scenario, Scenario, "placer.load")
+    _require(plan, Plan, "placer.load_plan")
+    return tabled(findings(scenario, plan, rates, pairs))
+
+
+def tabled(found: Findings) -> Drill:
+    return Drill(**{each.name: frame(get_args(each.type)[0], getattr(found, each.name)) for each in fields(found)})

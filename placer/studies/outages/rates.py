@@ -1,0 +1,99 @@
+"""What can fail, how often and for how long."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+
+from placer.check.facts import HOURS_PER_YEAR
+from placer.check.lines import Failure
+from placer.scenario.faults import Fault, ScenarioError, suggestion
+from placer.scenario.model import Scenario
+from placer.scenario.sites import Route
+
+CONDUIT = "conduit:"
+"""Starts the shared risk of a route and of the offers `along` it."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Every default is an assumption."""
+
+    cuts_per_1000_km_year: float = 2
+    repair_hours: float = 12
+    shared_risk_cuts_per_year: float = 0.1
+    node_outages_per_year: float = 0.1
+    node_repair_hours: float = 4
+    # Together 1.6 hours a year: the 99.982% that is commonly quoted for a Tier III data center.
+    campus_outages_per_year: float = 0.2
+    campus_repair_hours: float = 8
+    provider_outages_per_year: float = 0
+    provider_repair_hours: float = 4
+    restart_hours: float = 0.5
+
+
+@dataclass(frozen=True)
+class Hazard:
+    per_year: float
+    """While it is up."""
+    repair_hours: float
+
+    @property
+    def chance(self) -> float:
+        """Of being down at any one time: MTTR / (MTBF + MTTR)."""
+        down_hours = self.per_year * self.repair_hours
+        return down_hours / (HOURS_PER_YEAR + down_hours)
+
+
+Hazards = Mapping[Failure, Hazard]
+
+
+def read_rates(given: Mapping[str, object]) -> Rates:
+    names = [field.name for field in fields(Rates)]
+    values, faults = {}, []
+    for name, value in given.items():
+        if name not in names:
+            faults.append(Fault("rates", None, name, "is not a rate", suggestion(str(name), names)))
+        elif (number := _number(value)) is None:
+            faults.append(Fault("rates", None, name, f"must be a number from 0 to 1e6; found {value!r}"))
+        else:
+            values[name] = number
+    if faults:
+        raise ScenarioError(faults)
+    return Rates(**values)
+
+
+def _number(value: object) -> float | None:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    return number if 0 <= number <= 1e6 else None
+
+
+def hazards(scenario: Scenario, rates: Rates, providers: set[str]) -> Hazards:
+    found = dict(_cuts(scenario, rates))
+    node = Hazard(rates.node_outages_per_year, rates.node_repair_hours)
+    campus = Hazard(rates.campus_outages_per_year, rates.campus_repair_hours)
+    provider = Hazard(rates.provider_outages_per_year, rates.provider_repair_hours)
+    found |= {Failure("node", id_): node for id_ in scenario.index.nodes}
+    found |= {Failure("campus", id_): campus for id_ in scenario.index.campuses}
+    return found | {Failure("provider", id_): provider for id_ in sorted(providers)}
+
+
+def _cuts(scenario: Scenario, rates: Rates) -> Iterator[tuple[Failure, Hazard]]:
+    routes = scenario.index.routes
+    risks = dict.fromkeys(risk for route in scenario.routes for risk in route.srlg)
+    dug = {route.along for route in scenario.routes if route.along}
+    conduits = {CONDUIT + id_: routes[id_] for id_ in dug if CONDUIT + id_ in risks}
+    for route in scenario.routes:
+        own = _cut(route, rates)
+        # A cut takes the whole conduit, so it is counted there, once.
+        in_conduit = CONDUIT + (route.along or route.id) in conduits
+        yield Failure("route", route.id), Hazard(0, own.repair_hours) if in_conduit else own
+    shared = Hazard(rates.shared_risk_cuts_per_year, rates.repair_hours)
+    for risk in risks:
+        yield Failure("shared risk", risk), _cut(conduits[risk], rates) if risk in conduits else shared
+
+
+def _cut(route: Route, rates: Rates) -> Hazard:
+    return Hazard(rates.cuts_per_1000_km_year * route.length_km / 1000, rates.repair_hours)
