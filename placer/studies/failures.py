@@ -44,4 +44,6 @@ def drill(
 
 
 def tabled(found: Findings) -> Drill:
-    return Drill(**{each.name: frame(get_args(each.type)[0], getattr(found, each.name)) for each in fields(found)})
+    return Drill(
+        **{each.name: frame(get_args(each.type)[0], getattr(found, each.name)) for each in fields(found)}
+    )

@@ -55,7 +55,9 @@ class Balance:
                 if room > TINY:
                     return moves
                 full.add(campus)
-                others = [id_ for id_, rate in self.served[campus].items() if rate > TINY and id_ not in movers]
+                others = [
+                    id_ for id_, rate in self.served[campus].items() if rate > TINY and id_ not in movers
+                ]
                 movers.update(others)
                 queue.extend((other, moves) for other in others)
         self._dead_ends = full

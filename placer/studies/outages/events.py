@@ -43,10 +43,13 @@ class Rehearsal:
         circuits = self._circuits()
         found.circuit_effects.extend(circuits)
         found.job_effects.extend(
-            JobEffect(*start, job.id, job.efficiency(mask), job.idle_gpus(mask)) for job, mask in self.jobs.items()
+            JobEffect(*start, job.id, job.efficiency(mask), job.idle_gpus(mask))
+            for job, mask in self.jobs.items()
         )
         found.service_effects.extend(
-            ServiceEffect(*start, service.id, left.lost, left.late, left.user_rtt_ms, left.ttft_ms, left.mean_ttft_ms)
+            ServiceEffect(
+                *start, service.id, left.lost, left.late, left.user_rtt_ms, left.ttft_ms, left.mean_ttft_ms
+            )
             for service, left in self.services.items()
         )
         found.failures.append(self._row(circuits))
@@ -54,7 +57,9 @@ class Rehearsal:
     def _circuits(self) -> list[CircuitEffect]:
         crowding = self.stage.crowding
         shares = crowding.gbps(self.links)
-        squeezed: dict[Link, int] = {link: 0 for link, gbps in shares.items() if gbps < crowding.intact[link] - 1e-6}
+        squeezed: dict[Link, int] = {
+            link: 0 for link, gbps in shares.items() if gbps < crowding.intact[link] - 1e-6
+        }
         return [
             CircuitEffect(
                 *self.stage.when,

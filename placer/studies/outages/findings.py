@@ -22,10 +22,14 @@ def findings(
 ) -> Findings:
     """A plan may break the scenario's limits, as when a shared risk has since come to light."""
     if isinstance(pairs, bool) or not isinstance(pairs, int) or pairs < 0:
-        raise ScenarioError([Fault(None, None, "pairs", f"must be a whole number, 0 or more; found {pairs!r}")])
+        raise ScenarioError(
+            [Fault(None, None, "pairs", f"must be a whole number, 0 or more; found {pairs!r}")]
+        )
     given = rates or {}
     used = read_rates(given)
-    found = Findings(rates=[Assumption(name, value, name not in given) for name, value in asdict(used).items()])
+    found = Findings(
+        rates=[Assumption(name, value, name not in given) for name, value in asdict(used).items()]
+    )
     formed, faults = stages.well_formed(scenario, plan)
     _refuse(faults)
     for facts in formed:
@@ -37,7 +41,9 @@ def findings(
 
 
 def _refuse(violations: Iterable[Violation]) -> None:
-    if faults := [Fault(None, None, None, f"the plan cannot be drilled. {one.message}") for one in violations]:
+    if faults := [
+        Fault(None, None, None, f"the plan cannot be drilled. {one.message}") for one in violations
+    ]:
         raise ScenarioError(faults)
 
 
@@ -48,7 +54,11 @@ def _drill(stage: Stage, pairs: int, found: Findings) -> None:
         rehearsal.record(found)
     found.failures[first:] = sorted(
         found.failures[first:],
-        key=lambda row: (-row.usd_lost_per_year, _WORST_FIRST.index(row.outcome), -row.gbps_lost * row.hours_per_year),
+        key=lambda row: (
+            -row.usd_lost_per_year,
+            _WORST_FIRST.index(row.outcome),
+            -row.gbps_lost * row.hours_per_year,
+        ),
     )
     jobs = [yearly.job_row(stage, job) for job in stage.jobs]
     services = [yearly.service_row(stage, service, singles) for service in stage.services]

@@ -17,7 +17,9 @@ _DARK = 1
 class Job:
     def __init__(self, scenario: Scenario, run: Run, links: Sequence[Link]) -> None:
         self.run, self.id, self.gpus = run, run.job.id, run.job.gpus
-        self.usd_per_gpu_hour = usd_per_gpu_hour(scenario, run.job.accelerator, run.job.gpu_value_usd_per_year)
+        self.usd_per_gpu_hour = usd_per_gpu_hour(
+            scenario, run.job.accelerator, run.job.gpu_value_usd_per_year
+        )
         self.provider_diverse = any(link.circuit.rules.provider_diverse for link in links)
         self.hits: dict[Failure, int] = {}
         self._links: list[tuple[Link, int]] = []

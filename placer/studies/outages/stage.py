@@ -39,13 +39,17 @@ class Stage:
         asked = self.provider_diverse or rates.provider_outages_per_year
         self.hazards = hazards(self.scenario, rates, providers if asked else set())
         self.jobs = [Job(self.scenario, run, self._links("training", run.job.id)) for run in runs]
-        self.load_hosts = {Failure("campus", row.campus) for row in facts.plan.placements if row.stage == "load"}
+        self.load_hosts = {
+            Failure("campus", row.campus) for row in facts.plan.placements if row.stage == "load"
+        }
         roads = Roads(self.scenario)
         services = (Service(facts, row, self._links("kv", row.id), roads) for row in self.scenario.inference)
         self.services = [service for service in services if service.requests_per_s]
 
     def _links(self, kind: str, owner: str) -> list[Link]:
-        return [one for one in self.links if (one.circuit.rules.kind, one.circuit.rules.owner) == (kind, owner)]
+        return [
+            one for one in self.links if (one.circuit.rules.kind, one.circuit.rules.owner) == (kind, owner)
+        ]
 
     def chance(self, event: Event) -> float:
         chance = 1.0
@@ -66,7 +70,9 @@ class Stage:
         alike: dict[int, list[Failure]] = defaultdict(list)
         for failure in sorted(link.hits.keys() & self.hazards.keys()):
             alike[link.hits[failure]].append(failure)
-        likeliest = {mask: nlargest(count, each, key=lambda f: self.chance((f,))) for mask, each in alike.items()}
+        likeliest = {
+            mask: nlargest(count, each, key=lambda f: self.chance((f,))) for mask, each in alike.items()
+        }
         for one, other in combinations(likeliest, 2):
             if link.gbps(one | other) < min(link.gbps(one), link.gbps(other)):
                 yield from (tuple(sorted(pair)) for pair in product(likeliest[one], likeliest[other]))
