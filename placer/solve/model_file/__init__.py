@@ -1,0 +1,1 @@
+"""The whole model as an MPS or LP file, for any solver."""
