@@ -1,15 +1,14 @@
 """The failure drill: what each cut leaves of a plan, and what a year of them costs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, get_args
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from placer import _require
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.studies.outages.findings import PAIRS, findings
-from placer.studies.outages.rows import Findings
-from placer.studies.row_frames import frame
+from placer.studies.row_frames import frames
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,10 +39,4 @@ def drill(
     """
     _require(scenario, Scenario, "placer.load")
     _require(plan, Plan, "placer.load_plan")
-    return tabled(findings(scenario, plan, rates, pairs))
-
-
-def tabled(found: Findings) -> Drill:
-    return Drill(
-        **{each.name: frame(get_args(each.type)[0], getattr(found, each.name)) for each in fields(found)}
-    )
+    return Drill(**frames(findings(scenario, plan, rates, pairs)))

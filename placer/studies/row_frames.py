@@ -1,23 +1,52 @@
-"""Rows of a dataclass as a table, with the same columns and types whether or not there are any."""
+"""A study's lists of dataclass rows as tables, with the same columns whether or not they have rows."""
 
-from collections.abc import Sequence
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, get_args
 
+from placer.export.cells import csv_text
 from placer.export.tables import _DTYPES as DTYPES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+When = tuple[int | str | None, str | None]
+"""A period and a future."""
 
-def frame(kind: Any, rows: Sequence[object]) -> "DataFrame":
+
+@dataclass(frozen=True)
+class Dated:
+    period: int | str | None
+    future: str | None
+
+    @property
+    def when(self) -> When:
+        return self.period, self.future
+
+
+def _tables(result: Any) -> Iterator[tuple[str, Mapping[str, str], list[dict[str, Any]]]]:
+    """For each field, which is a list of rows: its name, its columns' types and its rows."""
+    for table in fields(result):
+        columns = {field.name.removesuffix("_"): field for field in fields(get_args(table.type)[0])}
+        rows = [
+            {name: getattr(row, field.name) for name, field in columns.items()}
+            for row in getattr(result, table.name)
+        ]
+        yield table.name, {name: DTYPES.get(field.type, "string") for name, field in columns.items()}, rows
+
+
+def frames(result: object) -> dict[str, "DataFrame"]:
     import pandas as pd
 
-    return pd.DataFrame(
-        {
-            field.name.removesuffix("_"): pd.Series(
-                [getattr(row, field.name) for row in rows], dtype=DTYPES.get(field.type, "string")
-            )
-            for field in fields(kind)
-        }
-    )
+    return {
+        name: pd.DataFrame(rows, columns=list(dtypes), dtype=object).astype(dtypes)
+        for name, dtypes, rows in _tables(result)
+    }
+
+
+def csv_files(result: object, prefix: str) -> dict[str, bytes]:
+    """The prefix keeps them from replacing a scenario's tables or a solve's outputs."""
+    return {
+        f"{prefix}_{name}.csv": csv_text(rows, list(dtypes)).encode()
+        for name, dtypes, rows in _tables(result)
+    }

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from itertools import pairwise
 
 TINY = 1e-9
 """In requests a second."""
@@ -27,7 +28,7 @@ class Balance:
         """Serve as much as fits anywhere that it may, moving others where they may go. Return the rest."""
         while rate > TINY and (moves := self._moves(demand)):
             # Each move but the first takes its demand away from the campus of the move before.
-            leaving = [(mover, campus) for (_, campus), (mover, _) in zip(moves, moves[1:], strict=False)]
+            leaving = [(mover, campus) for (_, campus), (mover, _) in pairwise(moves)]
             moved = min(rate, self.room[moves[-1][1]], *(self.served[at][mover] for mover, at in leaving))
             for mover, campus in leaving:
                 self._shift(mover, campus, -moved)

@@ -68,4 +68,5 @@ def _drill(stage: Stage, pairs: int, found: Findings) -> None:
     workloads: list[JobRow | ServiceRow] = [*jobs, *services]
     gpu_hours = sum(row.gpu_hours_lost_per_year for row in workloads)
     usd = sum(row.usd_lost_per_year for row in workloads)
-    found.totals.append(Total(*stage.when, stage.facts.moment.probability, gpu_hours, usd))
+    network_usd = sum(row.network_usd_lost_per_year for row in workloads)
+    found.totals.append(Total(*stage.when, stage.facts.moment.probability, gpu_hours, usd, network_usd))

@@ -3,13 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from placer.studies.row_frames import Dated
+
 Verdict = Literal["untouched", "absorbed", "degraded", "outage"]
-
-
-@dataclass(frozen=True)
-class Dated:
-    period: int | str | None
-    future: str | None
 
 
 @dataclass(frozen=True)
@@ -17,6 +13,7 @@ class Total(Dated):
     probability: float
     gpu_hours_lost_per_year: float
     usd_lost_per_year: float
+    network_usd_lost_per_year: float
 
 
 @dataclass(frozen=True)
@@ -99,6 +96,7 @@ class JobRow(Dated):
     stalled_hours_per_year: float
     gpu_hours_lost_per_year: float
     usd_lost_per_year: float
+    network_usd_lost_per_year: float
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,7 @@ class ServiceRow(Dated):
     in_time_availability: float
     gpu_hours_lost_per_year: float
     usd_lost_per_year: float
+    network_usd_lost_per_year: float
 
 
 @dataclass(frozen=True)

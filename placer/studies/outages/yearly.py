@@ -40,8 +40,8 @@ def circuit_row(stage: Stage, link: Link) -> CircuitRow:
 
 def job_row(stage: Stage, job: Job) -> JobRow:
     odds = Odds(job.hits, stage.hazards)
-    stalls = odds.onsets_per_year(job.stalls)
-    gpu_hours = odds.mean(job.idle_gpus) * HOURS_PER_YEAR + stalls * stage.rates.restart_hours * job.gpus
+    network = Odds({each: mask for each, mask in job.hits.items() if each.kind != "campus"}, stage.hazards)
+    gpu_hours = _gpu_hours(stage, job, odds)
     counted = [each for each in sorted(job.hits) if in_policy(stage.scenario, each, job.provider_diverse)]
     worst = min([None, *counted], key=lambda failure: job.efficiency(job.hits[failure] if failure else 0))
     return JobRow(
@@ -51,11 +51,17 @@ def job_row(stage: Stage, job: Job) -> JobRow:
         efficiency=job.efficiency(0),
         worst_efficiency=job.efficiency(job.hits[worst] if worst else 0),
         worst_failure=str(worst) if worst else None,
-        stalls_per_year=stalls,
+        stalls_per_year=odds.onsets_per_year(job.stalls),
         stalled_hours_per_year=odds.mean(job.stalls) * HOURS_PER_YEAR,
         gpu_hours_lost_per_year=gpu_hours,
         usd_lost_per_year=gpu_hours * job.usd_per_gpu_hour,
+        network_usd_lost_per_year=_gpu_hours(stage, job, network) * job.usd_per_gpu_hour,
     )
+
+
+def _gpu_hours(stage: Stage, job: Job, odds: Odds) -> float:
+    restarting = odds.onsets_per_year(job.stalls) * stage.rates.restart_hours * job.gpus
+    return odds.mean(job.idle_gpus) * HOURS_PER_YEAR + restarting
 
 
 def service_row(stage: Stage, service: Service, singles: Sequence[Rehearsal]) -> ServiceRow:
@@ -72,6 +78,10 @@ def service_row(stage: Stage, service: Service, singles: Sequence[Rehearsal]) ->
     )
     times_ms = [left.ttft_ms for left in (intact, *(left for _, left in felt)) if left.ttft_ms is not None]
     gpu_hours = lost * service.gpus_per_request_s * HOURS_PER_YEAR
+    to_network = weight * sum(
+        each.chance * left.lost for each, left in felt if each.event[0].kind != "campus"
+    )
+    usd = gpu_hours * service.usd_per_gpu_hour
     return ServiceRow(
         *stage.when,
         service=service.id,
@@ -83,5 +93,6 @@ def service_row(stage: Stage, service: Service, singles: Sequence[Rehearsal]) ->
         availability=1 - lost / rate,
         in_time_availability=max(0, 1 - (lost + late) / rate),
         gpu_hours_lost_per_year=gpu_hours,
-        usd_lost_per_year=gpu_hours * service.usd_per_gpu_hour,
+        usd_lost_per_year=usd,
+        network_usd_lost_per_year=usd * to_network / lost if lost else 0,
     )

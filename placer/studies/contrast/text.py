@@ -1,0 +1,108 @@
+"""A comparison for the terminal."""
+
+from collections.abc import Sequence
+
+from placer.export.blocks import Blocks, bullets, grid, line, section
+from placer.export.wording import MISSING, number, percent, usd
+from placer.studies.contrast.findings import Findings, Tables
+from placer.studies.contrast.moments import Pair
+from placer.studies.contrast.money import SAME_USD, signed
+from placer.studies.row_frames import When
+from placer.studies.row_text import at, excerpt, moment_name
+
+LONGEST_VALUE = 40
+
+
+def blocks(found: Findings, pair: Pair | None, names: Sequence[str]) -> Blocks:
+    difference, tables = found.difference, found.tables
+    sides = zip("AB", names, (found.a, found.b), (difference.a, difference.b), strict=True)
+    for letter, name, plan, cost in sides:
+        yield line(f"{letter}: {name}, {usd(cost.total_usd_per_year)} a year, gap {percent(plan.gap)}")
+    yield line(found.verdict, "bold")
+    if tables.inputs:
+        values = [(row.path, _short(row.a), _short(row.b)) for row in tables.inputs]
+        yield section("Input that differs", excerpt(("Path", "A", "B"), values, "compare_inputs.csv"))
+    if changed := [row for row in tables.costs if abs(row.difference_usd_per_year) >= SAME_USD]:
+        costs = [
+            (
+                row.item.replace("_", " "),
+                usd(row.a_usd_per_year),
+                usd(row.b_usd_per_year),
+                signed(row.difference_usd_per_year),
+            )
+            for row in changed
+        ]
+        yield section("Cost a year", grid(("Item", ">A", ">B", ">B less A"), costs, len(costs)))
+    yield from _periods(found)
+    if pair:
+        when = f" in {moment_name(pair.when)}" if any(pair.when) else ""
+        parts = [*_workloads(tables, pair.when, when), *_hops(tables, pair.when, when)]
+        yield from parts or [line(f"\nThe same work runs on the same campuses and hops{when}.")]
+    if found.notes:
+        yield section("Notes", bullets(found.notes))
+
+
+def _short(value: str | None) -> str:
+    if value is None:
+        return MISSING
+    return value if len(value) <= LONGEST_VALUE else f"{value[: LONGEST_VALUE - 3]}..."
+
+
+def _periods(found: Findings) -> Blocks:
+    tables = found.tables
+    rows = [
+        (
+            moment_name(row.when),
+            signed(row.difference),
+            number(sum(move.it_mw for move in at(tables.moves, row.when)), 1),
+            str(len(at(tables.hops, row.when))),
+        )
+        for row in tables.figures
+        if row.figure == "total_usd_per_year" and row.period is not None and row.difference is not None
+    ]
+    if rows:
+        columns = ("Period", ">B less A, a year", ">IT MW moved", ">Hops that differ")
+        yield section("Period by period", grid(columns, rows, len(rows)))
+
+
+def _workloads(tables: Tables, when: When, words: str) -> Blocks:
+    moves = [
+        (
+            row.workload if row.stage in ("train", "load") else f"{row.workload} ({row.stage})",
+            row.from_ or "(new)",
+            row.to or "(gone)",
+            number(row.gpus) if row.gpus else MISSING,
+            number(row.it_mw, 1),
+        )
+        for row in sorted(at(tables.moves, when), key=lambda row: -row.it_mw)
+    ]
+    if moves:
+        columns = ("Workload", "From", "To", ">GPUs", ">IT MW")
+        yield section(f"Work that moves{words}", excerpt(columns, moves, "compare_moves.csv"))
+    jobs = [
+        (
+            row.job,
+            row.a_layout or MISSING,
+            percent(row.a_efficiency),
+            row.b_layout or MISSING,
+            percent(row.b_efficiency),
+        )
+        for row in at(tables.jobs, when)
+    ]
+    if jobs:
+        columns = ("Job", "A", ">Efficiency", "B", ">Efficiency")
+        yield section(f"Jobs that run differently{words}", excerpt(columns, jobs, "compare_jobs.csv"))
+
+
+def _hops(tables: Tables, when: When, words: str) -> Blocks:
+    hops = [
+        (
+            f"{row.from_} - {row.to}{', protected' if row.protection_routes else ''}",
+            number(row.length_km, 1),
+            row.a_equipment or MISSING,
+            row.b_equipment or MISSING,
+        )
+        for row in sorted(at(tables.hops, when), key=lambda row: -abs(row.b_gbps - row.a_gbps))
+    ]
+    if hops:
+        yield section(f"Hops that differ{words}", excerpt(("Hop", ">km", "A", "B"), hops, "compare_hops.csv"))
