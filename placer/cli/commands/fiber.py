@@ -1,5 +1,89 @@
 """`placer import fiber` and `placer audit`."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from placer.cli.options import positive
+from placer.cli.terminal import say
+
 commands = typer.Typer()
+_imports = typer.Typer(
+    help="Turn other tools' files into a scenario's tables.", no_args_is_help=True, rich_markup_mode=None
+)
+commands.add_typer(_imports, name="import")
+
+
+@_imports.command()
+def fiber(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="GeoJSON, KML, KMZ, shapefile, zip, GeoPackage, OFDS, GraphML, GNPy."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write the network.")
+    ],
+    snap_m: Annotated[
+        float | None,
+        typer.Option(
+            metavar="M",
+            min=0,
+            max=50_000,
+            help="Join ends that miss by this much. By default, judged for each file.",
+        ),
+    ] = None,
+    junction_every_km: Annotated[
+        float,
+        typer.Option(
+            metavar="KM", min=1, callback=positive, help="The longest route to leave without a junction."
+        ),
+    ] = 400,
+    layer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Read only this layer or KML folder. Repeatable.")
+    ] = None,
+    crs: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="The coordinate system, where a file lacks it: EPSG:2229."),
+    ] = None,
+    provider: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For the lines that name none.")
+    ] = None,
+    planned: Annotated[bool, typer.Option("--planned", help="Keep lines that are not built yet.")] = False,
+) -> None:
+    """Join fiber maps into one network: routes.geojson, junctions.geojson, and what was changed."""
+    from placer.fiber import outputs
+    from placer.fiber.importing import import_network
+    from placer.fiber.sources import MapSource, map_id
+
+    if snap_m != snap_m:
+        raise typer.BadParameter("must be a number", param_hint="--snap-m")
+    sources: dict[str, MapSource] = {}
+    for path in paths:
+        id = map_id(path, sources)
+        sources[id] = MapSource(id, path, tuple(layer or ()), crs, provider, snap_m, planned)
+    network = import_network(list(sources.values()), junction_every_km)
+    _write(output, outputs.files(network), inputs=paths)
+    for line in outputs.summary(network):
+        say(line)
+    say(f"Wrote routes.geojson, junctions.geojson, changes.csv and map.png to {output}.")
+
+
+def _write(folder: Path, files: Mapping[str, bytes], inputs: list[Path]) -> None:
+    from placer.export.atomic import write_together
+    from placer.scenario.faults import Fault, ScenarioError
+
+    try:
+        for target in (folder / name for name in files):
+            if target.exists() and any(target.samefile(path) for path in inputs):
+                raise ScenarioError(
+                    [Fault(str(target), None, None, "this would replace an input", "choose another -o")]
+                )
+        write_together(folder, files)
+    except OSError as error:
+        raise ScenarioError(
+            [Fault(str(folder), None, None, f"cannot be written: {error.strerror}")]
+        ) from None

@@ -1,0 +1,148 @@
+"""The features of all the maps as spans and nodes, without what cannot be used."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from placer.fiber import figures
+from placer.fiber.attributes import read_fields, reason_to_leave_out, text
+from placer.fiber.declared import Declared
+from placer.fiber.lines import SAME_KM, Points, length_km, position
+from placer.fiber.parts import Node, Origin, Span, Web
+from placer.fiber.sources import MapSource, read_source, usual_tolerance_m
+from placer.readers.maps import Drawing, Feature
+from placer.readers.maps.features import first_given
+from placer.scenario.faults import Fault, ScenarioError
+
+_BY_ID = "points and lines that name them"
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    source: MapSource
+    drawing: Drawing
+    tolerance_km: float
+
+    def origin(self, where: str = "") -> Origin:
+        return Origin(self.source.id, str(self.source.path), where)
+
+
+def gather(sources: Sequence[MapSource]) -> Web:
+    faults: list[Fault] = []
+    web = Web()
+    drawings = [read_source(source, faults) for source in sources]
+    _link_by_id([feature for drawing in drawings for feature in drawing.features])
+    gatherer = _Gatherer(web, faults)
+    for source, drawing in zip(sources, drawings, strict=True):
+        gatherer.add_sheet(_sheet(source, drawing, web))
+    gatherer.declared.finish()
+    if faults:
+        raise ScenarioError(faults)
+    return web
+
+
+def _sheet(source: MapSource, drawing: Drawing, web: Web) -> _Sheet:
+    lines = [line for feature in drawing.features for line in feature.lines]
+    metres = source.snap_m
+    if metres is None:
+        metres = usual_tolerance_m(lines, [point for feature in drawing.features for point in feature.points])
+    sheet = _Sheet(source, drawing, metres / 1000)
+    if source.snap_m is None and any(each.lines and not each.ends for each in drawing.features):
+        detail = f"Ends within {metres:,g} m of a line are joined to it, judging by how finely it is drawn."
+        web.note("assumed", "tolerance", sheet.origin(), detail)
+    for doubt in drawing.doubts:
+        web.note("assumed", "file", sheet.origin(), doubt)
+    return sheet
+
+
+def _link_by_id(features: Sequence[Feature]) -> None:
+    """Lines whose `from` and `to` are ids of points say what they join, as an import's output does."""
+    plain = [feature for feature in features if feature.network is None]
+    points: dict[str | None, list[Feature]] = {}
+    for feature in plain:
+        if len(feature.points) == 1 and not feature.lines:
+            points.setdefault(_value(feature, "id"), []).append(feature)
+    points = {id: found for id, found in points.items() if id and len(found) == 1}
+    for feature in plain if points else ():
+        start, end = _value(feature, "from"), _value(feature, "to")
+        if start and end and start in points and end in points:
+            feature.network, feature.ends = _BY_ID, (start, end)
+            for id in feature.ends:
+                points[id][0].network, points[id][0].key = _BY_ID, id
+
+
+def _value(feature: Feature, name: str) -> str | None:
+    return text(first_given(feature.properties, (name,)))
+
+
+class _Gatherer:
+    def __init__(self, web: Web, faults: list[Fault]) -> None:
+        self.web, self.faults = web, faults
+        self.declared = Declared(web, faults)
+        self._seen: dict[object, Origin] = {}
+
+    def add_sheet(self, sheet: _Sheet) -> None:
+        for feature in sheet.drawing.features:
+            origin = sheet.origin(feature.where)
+            if feature.lines or feature.ends:
+                self._add_lines(feature, origin, sheet)
+            elif feature.points or feature.key:
+                self._add_points(feature, origin, sheet)
+            else:
+                shape = "it is an area" if feature.polygons else "it has no geometry"
+                self.web.note("dropped", "not a line", origin, shape)
+
+    def _add_points(self, feature: Feature, origin: Origin, sheet: _Sheet) -> None:
+        fields, _ = read_fields("junctions", feature, origin, self.faults)
+        name = feature.key if feature.network == _BY_ID else _value(feature, "name") or _value(feature, "id")
+        places = [position(point[0]) for point in feature.points]
+        if feature.network and feature.key:
+            node = Node((0, 0), origin, sheet.tolerance_km, name, frozenset([feature.network]), fields)
+            self.declared.add_node(feature.network, feature.key, node, places[0] if places else None)
+        elif name:
+            self.web.loose += [Node(at, origin, sheet.tolerance_km, name, fields=fields) for at in places]
+        else:
+            self.web.note("dropped", "not a line", origin, "it is a point with no name", *places[:1])
+
+    def _add_lines(self, feature: Feature, origin: Origin, sheet: _Sheet) -> None:
+        fields, extra = read_fields("routes", feature, origin, self.faults)
+        if sheet.source.provider:
+            fields.setdefault("provider", sheet.source.provider)
+        lengths_km = [length_km(line) for line in feature.lines]
+        self.web.source_km += sum(lengths_km)
+        if reason := self._reason_to_drop(feature, origin, sheet):
+            for line in feature.lines or [np.empty((0, 2))]:
+                self.web.drop(*reason[:1], origin, reason[1], line)
+            return
+        traits = {"extra": extra, "network": feature.network, "tolerance_km": sheet.tolerance_km}
+        id = _value(feature, "id") if feature.network in (None, _BY_ID) else None
+        if feature.network and feature.ends:
+            self.declared.add_span(feature, origin, {**traits, "fields": fields, "id": id})
+            return
+        for line, km in zip(feature.lines, lengths_km, strict=True):
+            if km <= SAME_KM:
+                self.web.drop("no length", origin, "it is less than a metre long", line)
+            elif twin := self._twin(_shape_key(line, fields), origin):
+                self.web.drop("duplicate", origin, f"it repeats {twin}", line)
+            else:
+                own = figures.part(fields, 0, km / sum(lengths_km)) if len(lengths_km) > 1 else fields
+                start, end = (Node(position(line[at]), origin, sheet.tolerance_km) for at in (0, -1))
+                self.web.spans.append(Span(start, end, line, origin, own, id=id, **traits))  # type: ignore[arg-type]
+
+    def _reason_to_drop(self, feature: Feature, origin: Origin, sheet: _Sheet) -> tuple[str, str] | None:
+        if reason := reason_to_leave_out(feature, planned=sheet.source.planned):
+            return "not in service", reason
+        # One network may be given both as JSON and as GeoJSON.
+        twin = self._twin((feature.network, feature.key, feature.ends), origin) if feature.key else None
+        return ("duplicate", f"it repeats {twin}") if twin else None
+
+    def _twin(self, key: object, origin: Origin) -> Origin | None:
+        twin = self._seen.get(key)
+        self._seen.setdefault(key, origin)
+        return twin
+
+
+def _shape_key(line: Points, fields: Mapping[str, Any]) -> object:
+    return min(line.tobytes(), line[::-1].tobytes()), frozenset(fields.items())
