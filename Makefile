@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint validation
+.PHONY: demo test lint validation bench
 
 demo: $(INSTALLED)
 	$(BIN)/placer solve scenarios/us/scenario.yaml -o out
@@ -20,6 +20,11 @@ lint: $(INSTALLED)
 
 validation: $(INSTALLED)
 	$(BIN)/python -m validation
+
+# About three hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error placer needs Python 3.11 or newer)) -m venv .venv

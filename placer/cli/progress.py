@@ -13,6 +13,8 @@ from placer.export.wording import percent, printable, usd
 from placer.solve.progress import Progress
 
 LOG_EVERY_S = 2
+NOTABLE_FALL = 0.05
+"""As a share of the gap."""
 
 Reporter = Callable[[Progress], None]
 
@@ -37,18 +39,24 @@ def reporting(time_limit_s: float, levelled: bool = False) -> Iterator[Reporter]
 
 
 class _Log:
-    """Logs each new stage and the first plan, and otherwise a line now and then."""
+    """Logs each new stage, cheaper plan and clear fall in the gap, and otherwise a line now and then."""
 
     def __init__(self) -> None:
         self._seen: set[tuple[str, bool]] = set()
-        self._logged_s = -math.inf
+        self._last = Progress(-math.inf, "", None, None, None)
 
     def __call__(self, progress: Progress) -> None:
         step = (progress.stage, progress.total_usd_per_year is None)
-        if step not in self._seen or progress.elapsed_s - self._logged_s >= LOG_EVERY_S:
+        if step not in self._seen or self._is_news(progress):
             self._seen.add(step)
-            self._logged_s = progress.elapsed_s
+            self._last = progress
             complain(f"{progress.elapsed_s:6.1f} s  {_describe(progress)}")
+
+    def _is_news(self, now: Progress) -> bool:
+        last = self._last
+        cheaper = usd(now.total_usd_per_year or 0) != usd(last.total_usd_per_year or 0)
+        closer = now.gap is not None and (last.gap is None or now.gap < (1 - NOTABLE_FALL) * last.gap)
+        return cheaper or closer or now.elapsed_s - last.elapsed_s >= LOG_EVERY_S
 
 
 def _describe(progress: Progress) -> str:
@@ -57,5 +65,8 @@ def _describe(progress: Progress) -> str:
     if bound is not None:
         parts.append(f"bound {usd(bound)}")
     if progress.gap is not None:
-        parts.append(f"gap {percent(progress.gap)}")
+        # Two decimals would not show whether a gap of 0.3% has been reached.
+        parts.append(
+            f"gap {progress.gap:.3%}" if 1e-4 <= progress.gap < 0.1 else f"gap {percent(progress.gap)}"
+        )
     return f"{progress.stage}: {', '.join(parts)}"

@@ -4,7 +4,7 @@ import sys
 import time
 
 # Measured on the benchmarks: the command's peak, for each of Python's blocks in the finished model.
-PEAK_BYTES_A_BLOCK = 260
+PEAK_BYTES_A_BLOCK = 220
 LOOK_EVERY_S = 0.2
 
 
