@@ -10,6 +10,7 @@ import re
 import warnings
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
+from placer.readers import limits
 from placer.readers.files import ReadError, read_text
 
 _CORE_TAG = "tag:yaml.org,2002:"
@@ -42,27 +44,58 @@ class Map(dict[str, Any]):
 
 
 def read_document(path: Path) -> object:
-    text = read_text(path)
-    return parse_json(text) if path.suffix.lower() in (".json", ".geojson") else parse_yaml(text)
+    if path.suffix.lower() in (".json", ".geojson"):
+        return parse_json(read_text(path))
+    return parse_yaml(read_text(path, limits.YAML_BYTES))
 
 
 def parse_yaml(text: str) -> object:
     try:
         with warnings.catch_warnings(action="ignore"):  # ruamel warns of a reused anchor, which is legal.
             root = YAML(typ="safe", pure=True).compose(text)
-        return None if root is None else _plain(root, {})
+        if root is None:
+            return None
+        _check_extent(root, len(text))
+        return _plain(root, {})
     except MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ReadError("this is not valid YAML: it has a control character", line=line) from None
     except RecursionError:
-        raise ReadError("this is nested too deeply, or an anchor contains itself") from None
+        raise limits.too_deep() from None
     except ReadError:
         raise
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         # ruamel lets these out for an unknown %YAML directive or an escape beyond Unicode.
         raise ReadError(f"this is not valid YAML: {error}") from None
+
+
+def _check_extent(root: Node, characters: int) -> None:
+    """A few lines of aliases can stand for billions of values, so they are counted and not written out."""
+    done: dict[int, tuple[int, int] | None] = {}
+
+    def extent(node: Node) -> tuple[int, int]:
+        """Its values and its levels. Long text counts as many values."""
+        if isinstance(node, ScalarNode):
+            return 1 + len(node.value) // 100, 0
+        line = node.start_mark.line + 1
+        if id(node) not in done:
+            done[id(node)] = None
+            items = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+            sizes = [(1, 0), *map(extent, items)]
+            done[id(node)] = sum(count for count, _ in sizes), 1 + max(levels for _, levels in sizes)
+        found = done[id(node)]
+        if found is None:
+            raise ReadError("an anchor contains itself", line=line)
+        if found[1] > limits.NESTING:
+            raise limits.too_deep(line)
+        if found[0] > characters + limits.ALIAS_VALUES:
+            message = f"its aliases stand for more than the limit of {limits.ALIAS_VALUES:,} values"
+            raise ReadError(message, "put a large table in a file of its own", line)
+        return found
+
+    extent(root)
 
 
 def _syntax_error(error: MarkedYAMLError, text: str) -> ReadError:
@@ -121,7 +154,23 @@ def _merge(mapping: Map, other: object) -> None:
 def parse_json(text: str) -> object:
     """With the standard library, which unlike a YAML parser takes tabs, and is quick on a large map."""
     decoder: Any = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    decoder.parse_object = _object_parser([match.start() for match in re.finditer("\n", text)])
+    line_ends = [match.start() for match in re.finditer("\n", text)]
+    depth = 0
+
+    def limited(parse: Callable[..., Any]) -> Callable[..., Any]:
+        def deeper(state: tuple[str, int], *rest: object) -> Any:
+            nonlocal depth
+            depth += 1
+            if depth > limits.NESTING:
+                raise limits.too_deep(bisect_left(line_ends, state[1]) + 1)
+            found = parse(state, *rest)
+            depth -= 1
+            return found
+
+        return deeper
+
+    decoder.parse_object = limited(_object_parser(line_ends))
+    decoder.parse_array = limited(decoder.parse_array)
     # Only the Python scanner calls `parse_object`.
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     try:
@@ -130,7 +179,7 @@ def parse_json(text: str) -> object:
         message = f"this is not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
         raise ReadError(message, line=error.lineno) from None
     except RecursionError:
-        raise ReadError("this is nested too deeply") from None
+        raise limits.too_deep() from None
 
 
 def _object_parser(line_ends: list[int]) -> Callable[..., tuple[Map, int]]:

@@ -4,6 +4,7 @@ import re
 from math import isclose
 from typing import TypeGuard
 
+from placer.readers import limits
 from placer.readers.documents import Map
 from placer.readers.files import ReadError
 from placer.readers.geometry import geojson_part, position
@@ -23,6 +24,7 @@ def parse_features(document: Map) -> Table:
     features = [document] if document["type"] == "Feature" else document.get("features")
     if not isinstance(features, list):
         raise ReadError("a FeatureCollection needs a list of features", line=document.line)
+    limits.check_rows(len(features), "features")
     table = Table()
     for feature in features:
         if not isinstance(feature, Map) or not isinstance(feature.get("properties"), Map | None):

@@ -94,6 +94,9 @@ def _wkt_geometry(text: str, noun: str = "a line", hint: str = _LINE_HINT) -> Ma
             raise ReadError(f"the coordinates are in EPSG:{prefix[1]}", "export them in WGS84 (EPSG:4326)")
         text = text[prefix.end() :]
     try:
+        # GEOS follows collections inside collections until its stack overflows.
+        if re.search("COLLECTION|CURVE|SURFACE", text, re.IGNORECASE):
+            raise NotImplementedError
         return shapely.from_wkt(text).__geo_interface__
     except (shapely.errors.ShapelyError, NotImplementedError, ValueError):
         raise ReadError(f"this is not {noun} in WKT", hint) from None

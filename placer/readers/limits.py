@@ -26,6 +26,7 @@ NESTING = 64
 ALIAS_VALUES = 1_000_000
 """What YAML aliases may add to a document once they are written out."""
 EXTENDS_CHAIN = 100
+"""Also for catalog rows that inherit from one another."""
 
 # What zipfile lets out for a damaged archive.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, OverflowError, ValueError)
@@ -45,6 +46,12 @@ def check_rows(count: int, noun: str = "rows") -> None:
 def check_columns(count: int, line: int | None = None) -> None:
     if count > COLUMNS:
         raise ReadError(f"this has more than the limit of {COLUMNS:,} columns", line=line)
+
+
+def check_cells(count: int) -> None:
+    if count > CELLS:
+        hint = "delete the rows and columns that are not needed, empty ones too"
+        raise ReadError(f"this has more than the limit of {CELLS:,} cells", hint)
 
 
 def too_deep(line: int | None = None) -> ReadError:

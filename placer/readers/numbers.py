@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
+from placer.readers.units import Unit
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _UNGROUPED = re.compile(rf"[+-]?(?:[0-9]+|(?=.?[0-9])[0-9]*(?P<decimal>[.,])[0-9]*){_EXPONENT}")
@@ -17,12 +18,18 @@ _TYPESET = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009":
 PLACEHOLDERS = frozenset({"-", "--", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "tbd"})
 
 
+class Exact(str):
+    """A number that a program wrote, whose point marks decimals whatever the text around it does."""
+
+
 @dataclass(frozen=True)
 class Notation:
     """The marks that a file is known to use for decimals and for thousands."""
 
     decimals: frozenset[str] = frozenset(".")
     groups: frozenset[str] = frozenset()
+    unit: Unit | None = None
+    """Of a column's bare numbers, where its header gives one."""
 
     @classmethod
     def shown_by(cls, cells: Iterable[str], delimiter: str) -> Self:
@@ -34,6 +41,9 @@ class Notation:
                 decimals.add(readings[0][0])
                 groups.add(readings[0][1])
         decimals.discard("")
+        # With semicolons, points may have been pasted into a sheet that has decimal commas.
+        if decimals == {","} or (decimals == {"."} and delimiter != ";"):
+            groups |= {".", ","} - decimals
         # Spreadsheets put semicolons between cells where the comma is the decimal mark.
         if not decimals and delimiter != ";" and "." not in groups:
             decimals.add(".")
@@ -77,8 +87,6 @@ def _settle(text: str, mark: str, notation: Notation) -> tuple[str, str]:
 def _hint(text: str) -> str | None:
     if text.casefold() in PLACEHOLDERS or text.startswith("#"):
         return "leave it empty where there is no value"
-    if text.endswith("%"):
-        return "write a share as a fraction, such as 0.2 for 20%"
     if re.search("[0-9]", text):
         return "write one bare number, in the unit that the field's name gives"
     return None

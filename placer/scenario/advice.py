@@ -33,6 +33,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
 
 
 def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
+    yield from checked.draft.readings
     yield from _taken_from_zones(checked)
     unmeasured = [
         route for route in _without(checked, "length_km") if not (route["geometry"] or route["along"])

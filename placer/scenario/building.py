@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from placer.scenario import advice, horizon, snapshots
+from placer.scenario.checks.coordinates import check_coordinates
 from placer.scenario.checks.dates import complete_dates
 from placer.scenario.checks.existing import complete_existing
 from placer.scenario.checks.fields import check_fields
@@ -68,6 +69,7 @@ def _check_course(draft: Draft, periods: tuple[Period, ...]) -> Course:
 
 def _check(checked: Checked) -> Checked:
     check_references(checked)
+    check_coordinates(checked)
     complete_zones(checked)
     check_fields(checked)
     check_futures(checked)

@@ -29,6 +29,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Heading:
+    """Where a file names its columns, the fields that they give, and the names of the others."""
+
+    place: Place
+    fields: frozenset[str]
+    others: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Record:
     """One row or section. A value of None unsets; a key such as `bands_ghz.C` sets one entry of a mapping."""
 
@@ -36,8 +45,7 @@ class Record:
     place: Place
     values: Mapping[str, Any] = field(default_factory=dict)
     places: Mapping[str, Place] = field(default_factory=dict)
-    header: tuple[Place, tuple[str, ...]] | None = None
-    """Where its file names its columns, and their names."""
+    header: Heading | None = None
     parent: "Record | None" = None
     """The row that it inherits from."""
 
@@ -86,6 +94,8 @@ class Draft:
     unread: set[str] = field(default_factory=set)
     """The parts that a fault has left incomplete, so that what they seem to lack is not reported."""
     doubts: list[str] = field(default_factory=list)
+    readings: list[str] = field(default_factory=list)
+    """How headers that are not fields' names were understood."""
 
     def copy(self) -> Self:
         return replace(
@@ -97,6 +107,7 @@ class Draft:
             replaced=set(self.replaced),
             unread=set(self.unread),
             doubts=list(self.doubts),
+            readings=list(self.readings),
         )
 
     def add_row(self, table: str, key: str, record: Record) -> None:

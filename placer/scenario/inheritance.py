@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cache
 
 from placer.readers.formats import read_table
+from placer.readers.limits import EXTENDS_CHAIN
 from placer.resources import data_folder
 from placer.scenario.draft import UNREADABLE, Draft, Record
 from placer.scenario.faults import Fault, ScenarioError, suggestion
-from placer.scenario.records import Source, read_rows
+from placer.scenario.records import Source
 from placer.scenario.schema import CATALOGS, specs
+from placer.scenario.tables import read_rows
 
 
 @cache
@@ -75,6 +77,9 @@ class _Family:
         if base in heirs:
             circle = " -> ".join((*heirs[heirs.index(base) :], id, base))
             self.faults.append(row.fault("base", f"the rows inherit from each other in a circle: {circle}"))
+        elif len(heirs) >= EXTENDS_CHAIN:
+            message = f"more than the limit of {EXTENDS_CHAIN} rows inherit from one another"
+            self.faults.append(row.fault("base", message))
         elif base in self.rows and base != id:
             return self._resolve(base, (*heirs, id))
         elif base in self.stock:

@@ -6,19 +6,18 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Final
 
+from placer.readers import limits, workbooks
 from placer.readers.documents import read_document
 from placer.readers.files import ReadError
-from placer.readers.formats import read_table
-from placer.readers.table import Table
 from placer.scenario import values
 from placer.scenario.draft import Draft, Place, Setting
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
-from placer.scenario.records import Source, read_record, read_rows
-from placer.scenario.schema import MODELS, REPLACING, SECTIONS, SETTINGS
+from placer.scenario.records import Source, read_record
+from placer.scenario.schema import MODELS, SECTIONS, SETTINGS
+from placer.scenario.sources import add_table, add_workbook, file_fault, file_name
 
 VERSION: Final = 1
-_KEYS = ("version", "name", "extends", *SETTINGS, *MODELS)
-_LONGEST_CHAIN = 100
+_KEYS = ("version", "name", "extends", "workbook", *SETTINGS, *MODELS)
 
 
 def read_draft(path: Path, faults: list[Fault]) -> Draft:
@@ -55,6 +54,8 @@ def _real(path: Path) -> Path:
 
 
 def _read_scenario(path: Path) -> Mapping[Any, object]:
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        return {"version": VERSION, "workbook": path.name}
     document = read_document(path)
     if document is None or document == "":
         raise ReadError("the file is empty")
@@ -69,6 +70,8 @@ def _add_layer(draft: Draft, document: Mapping[Any, object], source: Source, cha
     draft.unread.update(key for key, _ in getattr(document, "repeats", ()))
     if _is_given(document.get("extends")):
         _add_base(draft, document, source, chain)
+    if _is_given(document.get("workbook")):
+        add_workbook(draft, document, source)
     for key, value in document.items():
         place = source.place(document, key)
         if key in MODELS:
@@ -78,7 +81,7 @@ def _add_layer(draft: Draft, document: Mapping[Any, object], source: Source, cha
         elif key not in _KEYS:
             source.faults.append(place.fault(None, str(key), "unknown key", _key_hint(str(key))))
             meant = nearest(str(key), _KEYS)
-            draft.unread.update(_KEYS if meant == "extends" else [meant or ""])
+            draft.unread.update(_KEYS if meant in ("extends", "workbook") else [meant or ""])
 
 
 def _is_given(value: object) -> bool:
@@ -108,31 +111,18 @@ def _check_version(document: Mapping[Any, object], source: Source) -> None:
 def _add_base(draft: Draft, document: Mapping[Any, object], source: Source, chain: tuple[Path, ...]) -> None:
     path = None
     try:
-        path = source.path(_file_name(document["extends"]))
+        path = source.path(file_name(document["extends"]))
         base = _read_scenario(path)
         if _real(path) in chain:
             names = " -> ".join(link.name for link in (*chain, path))
             raise ReadError(f"the scenarios extend each other in a circle: {names}")
-        if len(chain) > _LONGEST_CHAIN:
-            raise ReadError(f"more than {_LONGEST_CHAIN} scenarios extend one another")
+        if len(chain) > limits.EXTENDS_CHAIN:
+            raise ReadError(f"more than the limit of {limits.EXTENDS_CHAIN} scenarios extend one another")
     except ReadError as error:
-        source.faults.append(_file_fault(error, path, source.place(document, "extends"), "extends"))
+        source.faults.append(file_fault(error, path, source.place(document, "extends"), "extends"))
         draft.unread.update(_KEYS)
     else:
         _add_layer(draft, base, Source(str(path), path.parent, source.faults), (*chain, _real(path)))
-
-
-def _file_name(value: object) -> str:
-    if not isinstance(value, str | Path):
-        raise ReadError(f"must be the path of one file, not {values.shown(value)}")
-    return str(value).strip()
-
-
-def _file_fault(error: ReadError, path: Path | None, named_at: Place, key: str) -> Fault:
-    """At the line of the file that has the fault, else where the file is named."""
-    if path and error.line:
-        return Place(str(path), error.line).fault(None, None, error.message, error.hint)
-    return named_at.fault(None, key, f"{path}: {error.message}" if path else error.message, error.hint)
 
 
 def add_setting(draft: Draft, key: str, value: object, source: Source, place: Place) -> None:
@@ -151,7 +141,7 @@ def add_part(draft: Draft, part: str, value: object, source: Source, place: Plac
     elif values.is_blank(value):
         return
     elif part not in SECTIONS:
-        _add_table(draft, part, value, source, place)
+        add_table(draft, part, value, source, place)
     elif isinstance(value, Mapping):
         draft.sections[part] = read_record(part, part, value, source).over(draft.sections.get(part))
     else:
@@ -159,34 +149,3 @@ def add_part(draft: Draft, part: str, value: object, source: Source, place: Plac
             place.fault(None, part, f"must be a mapping of fields, not {values.shown(value)}")
         )
         draft.unread.add(part)
-
-
-def _add_table(draft: Draft, table: str, value: object, source: Source, place: Place) -> None:
-    path = source.path(_file_name(value)) if isinstance(value, str | Path) else None
-    if path:
-        source = Source(str(path), path.parent, source.faults, is_table_file=True)
-    try:
-        content = read_table(path) if path else _inline(value)
-        records = read_rows(table, content, source)
-    except ReadError as error:
-        source.faults.append(_file_fault(error, path, place, table))
-        draft.unread.add(table)
-        return
-    draft.doubts += [f"{path}: {doubt}" for doubt in content.doubts]
-    if not records and draft.tables.get(table):
-        draft.doubts.append(
-            f"An empty {table} table keeps the base's rows: write {table}: null to drop them."
-        )
-    elif not records and path:
-        draft.doubts.append(f"{path} has no rows.")
-    if table in REPLACING:
-        draft.replaced.add(table)
-    for key, record in records.items():
-        draft.add_row(table, key, record)
-
-
-def _inline(value: object) -> Table:
-    if not isinstance(value, list | tuple):
-        hint = "start each row with a dash, and give it an id field" if isinstance(value, Mapping) else None
-        raise ReadError(f"must be a list of rows or the path of a file, not {values.shown(value)}", hint)
-    return Table(rows=list(value))

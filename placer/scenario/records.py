@@ -1,8 +1,9 @@
-"""From the rows of a file or a list to records: every key known, every value of its field's type."""
+"""From one row or section to a record: every key known, every value of its field's type."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from placer.readers.documents import Map
 from placer.readers.files import ReadError
 from placer.readers.huggingface import read_llm
 from placer.readers.numbers import POINT, Notation
-from placer.readers.table import Header, Table
+from placer.readers.table import Header
 from placer.scenario import values
-from placer.scenario.draft import UNREADABLE, Place, Record
+from placer.scenario.columns import Layout
+from placer.scenario.draft import UNREADABLE, Heading, Place, Record
 from placer.scenario.faults import Fault, nearest, suggestion
+from placer.scenario.headers import shares_words
 from placer.scenario.schema import specs
-from placer.scenario.varying import VARYING, Mark, varies
+from placer.scenario.varying import Mark, cannot_vary, varies
 
 _DATED_COLUMN = re.compile(r"(.+)_([0-9]{4}(?:-Q[1-4])?)")
 
@@ -27,12 +30,20 @@ class Source:
     file: str | None
     folder: Path
     faults: list[Fault]
-    is_table_file: bool = False
-    """In a table's own file, null is how programs write an empty cell, and unsets nothing."""
+    layout: Layout | None = None
+    """In a table's own file, what its columns are."""
     notation: Notation = POINT
     header: Header | None = None
     line: int | None = None
     """For values that have no lines of their own."""
+
+    @cached_property
+    def heading(self) -> Heading | None:
+        if not (self.header and self.layout):
+            return None
+        fields = frozenset(key.partition(".")[0] for key in self.layout.keys)
+        others = tuple(name for name in self.header.columns if name not in self.layout.read)
+        return Heading(Place(self.file, self.header.line), fields, others)
 
     def place(self, mapping: object = None, key: object = None) -> Place:
         if isinstance(mapping, Map):
@@ -50,103 +61,33 @@ class Source:
                 self.faults.append(Place(self.file, line).fault(subject, key, "is given twice", hint))
 
 
-def read_rows(table: str, content: Table, source: Source) -> dict[str, Record]:
-    """The records by id. A row with no id gets a key that no id can equal, and is still checked."""
-    if content.header:
-        source = _with_header(table, content, content.header, source)
-    records: dict[str, Record] = {}
-    for position, row in enumerate(content.rows):
-        record = _read_row(table, row, position, content.broken.get(position), source)
-        id = record.values["id"]
-        if id in records:
-            hint = f"the first is at {records[id].place}" if records[id].place.line else None
-            source.faults.append(record.fault("id", f"another row of {table} has this id", hint))
-        else:
-            records[f"\n{source.file}\n{position}" if id is UNREADABLE else id] = record
-    return records
-
-
-def _with_header(table: str, content: Table, header: Header, source: Source) -> Source:
-    fields = specs(table)
-    if not any(column in fields or nearest(column, fields) for column in header.columns) or (
-        len(header.columns) == 1 and header.columns[0] != "id"
-    ):
-        hint = f"the first row must hold names such as {', '.join(list(fields)[:3])}; start a title with #"
-        raise ReadError(f"this row does not name the columns of {table}", hint, header.line)
-    numeric = []
-    for column in header.columns:
-        key = field_key(table, column)
-        if not _is_known(table, key):
-            error = _unknown(table, key, "column")
-            place = Place(source.file, header.line)
-            source.faults.append(place.fault(table, column, error.message, error.hint))
-        elif fields[key.partition(".")[0]].is_number:
-            numeric.append(column)
-    rows = [row for at, row in enumerate(content.rows) if isinstance(row, Map) and at not in content.broken]
-    cells = (row.get(column, "") for row in rows for column in numeric)
-    return replace(source, header=header, notation=Notation.shown_by(cells, header.delimiter))
-
-
-def _read_row(table: str, row: object, position: int, broken: ReadError | None, source: Source) -> Record:
-    id = _id(row)
-    subject = f"{table}.{id}" if id else f"{table} row {position + 1}"
-    if not isinstance(row, Mapping):
-        broken = ReadError(f"a row must be a mapping of fields, not {values.shown(row)}")
-    elif not broken:
-        record = read_record(table, subject, row, source)
-        return record.setting({"id": id}) if id else _without_id(record, source)
-    source.faults.append(source.place(row).fault(subject, None, broken.message, broken.hint))
-    return Record(
-        subject, source.place(row), {**dict.fromkeys(specs(table), UNREADABLE), "id": id or UNREADABLE}
-    )
-
-
-def _id(row: object) -> str | None:
-    try:
-        id = values.text(row.get("id")) if isinstance(row, Mapping) else ""
-    except ReadError:
-        return None
-    return id if is_id(id) else None
-
-
 def is_id(text: str) -> bool:
     return bool(text) and not any(letter < " " for letter in text)
 
 
-def _without_id(record: Record, source: Source) -> Record:
-    id = record.values.get("id")
-    if id is None:
-        source.faults.append(missing(record, "id"))
-    elif id is not UNREADABLE:
-        source.faults.append(
-            record.fault("id", f"{values.shown(id)} has a line break or a control character")
-        )
-    return record.setting({"id": UNREADABLE})
-
-
 def missing(record: Record, key: str, hint: str | None = None) -> Fault:
     """The fault is the same for all the rows of a file that lacks the column, and so is shown once."""
+    if not record.header or key in record.header.fields or key in record.places:
+        return record.fault(key, "is missing", hint)
     table = record.subject.replace(".", " ").partition(" ")[0]
-    columns = {field_key(table, name).partition(".")[0] for name in record.header[1]} if record.header else ()
-    if record.header and key not in columns and key not in record.places:
-        return record.header[0].fault(table, key, "this column is missing", hint)
-    return record.fault(key, "is missing", hint)
+    if alike := [name for name in record.header.others if shares_words(table, key, name)]:
+        hint = f"if it is {alike[0]!r}, say so with {table}: {{file: ..., columns: {{{key}: {alike[0]}}}}}"
+    hint = hint or f"name it under columns, or give one value under defaults, in {table}: {{file: ...}}"
+    return record.header.place.fault(table, key, "this column is missing", hint)
 
 
 def read_record(part: str, subject: str, mapping: Mapping[Any, object], source: Source) -> Record:
     source.report_repeats(mapping, subject)
     found: dict[str, Any] = {}
     places: dict[str, Place] = {}
-    for name, value in mapping.items():
-        typed, place = str(name), source.place(mapping, name)
-        key = field_key(part, typed)
+    for typed, key, value, notation in _cells(part, mapping, source):
+        place = source.place(mapping, typed)
         try:
             if not _is_known(part, key):
                 found.update(dict.fromkeys(_meant(part, key, mapping), UNREADABLE))
-                if not source.header:
-                    raise _unknown(part, key, "field")
-            elif not (values.is_blank(value) or (value is None and source.is_table_file)):
-                fields = _convert(part, key, value, source.notation)
+                raise _unknown(part, key)
+            if not values.is_blank(value):
+                fields = _convert(part, key, value, notation)
                 if twice := fields.keys() & places.keys():
                     raise ReadError(f"{min(twice)} is given twice")
                 found |= fields
@@ -157,8 +98,20 @@ def read_record(part: str, subject: str, mapping: Mapping[Any, object], source: 
             if _is_known(part, key):
                 key = key.partition(".")[0] if varies(part, key.partition(".")[0]) else key
                 found[key], places[key] = UNREADABLE, place
-    header = (Place(source.file, source.header.line), source.header.columns) if source.header else None
-    return _with_config(Record(subject, source.place(mapping), found, places, header), source)
+    return _with_config(Record(subject, source.place(mapping), found, places, source.heading), source)
+
+
+def _cells(
+    part: str, mapping: Mapping[Any, object], source: Source
+) -> Iterator[tuple[str, str, object, Notation]]:
+    """Each value to read, after its name as typed and its key."""
+    for name, value in mapping.items():
+        typed = str(name)
+        if source.layout is None:
+            yield typed, field_key(part, typed), value, source.notation
+        elif value is not None:  # In a table's own file, null is an empty cell, and unsets nothing.
+            for column in source.layout.read.get(typed, ()):
+                yield typed, column.key, value, replace(source.notation, unit=column.unit)
 
 
 def field_key(part: str, typed: str) -> str:
@@ -178,18 +131,13 @@ def _is_known(part: str, key: str) -> bool:
     return spec is not None and (not dot or bool(entry and (spec.entry or varies(part, name))))
 
 
-def _unknown(part: str, key: str, noun: str) -> ReadError:
+def _unknown(part: str, key: str) -> ReadError:
     name, _, entry = key.partition(".")
     if name in specs(part) and entry[:4].isdigit():
-        return _constant(part)
+        return cannot_vary(part)
     if (match := re.fullmatch(r"(.+?)[ _-]*[0-9]{2,4}.{0,4}", key)) and varies(part, match[1]):
-        return ReadError(f"unknown {noun}", f"for one period, write {match[1]}_2027 or {match[1]}_2027-Q3")
-    return ReadError(f"unknown {noun}", _key_hint(part, key))
-
-
-def _constant(part: str) -> ReadError:
-    others = ", ".join(VARYING.get(part, ()))
-    return ReadError("cannot vary by period", f"these can: {others}" if others else None)
+        return ReadError("unknown field", f"for one period, write {match[1]}_2027 or {match[1]}_2027-Q3")
+    return ReadError("unknown field", _key_hint(part, key))
 
 
 def _convert(part: str, key: str, value: object, notation: Notation) -> dict[str, Any]:
@@ -206,7 +154,7 @@ def _convert(part: str, key: str, value: object, notation: Notation) -> dict[str
         series = values.by_period(convert, value, notation)
         return {name: Mark.BY_PERIOD} | {f"{name}.{period}": item for period, item in series.items()}
     elif not spec.entry and isinstance(value, Mapping) and any(str(at)[:4].isdigit() for at in value):
-        raise _constant(part)
+        raise cannot_vary(part)
     return {key: None if value is None else convert(value, notation)}
 
 

@@ -1,12 +1,13 @@
 """The keys that an input may have, worked out from the types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from placer.readers import units
 from placer.scenario import values
 from placer.scenario.base import Frozen
 from placer.scenario.catalog import CatalogRow
@@ -61,13 +62,16 @@ class Spec:
     is_date: bool = False
     entry: tuple[values.Converter, ...] = ()
     """For a mapping, the converters of one key and of one value."""
+    unit: units.Unit | None = None
 
 
 @cache
 def specs(part: str) -> Mapping[str, Spec]:
     """The fields of a section or a table, by the key that an input uses."""
     fields = MODELS[part].model_fields
-    found = {info.alias or name: _spec(info, name in DERIVED.get(part, ())) for name, info in fields.items()}
+    found = {
+        info.alias or name: _spec(name, info, name in DERIVED.get(part, ())) for name, info in fields.items()
+    }
     if "extra" in found:
         found["extra"] = found.pop("extra")  # Last, for the messages that list fields.
     if part in CATALOGS:
@@ -77,13 +81,33 @@ def specs(part: str) -> Mapping[str, Spec]:
     return found
 
 
-def _spec(info: FieldInfo, derived: bool) -> Spec:
-    kind = values.bare(info.annotation)
+def _spec(name: str, info: FieldInfo, derived: bool) -> Spec:
+    kind, unit = values.bare(info.annotation), _unit(name, info)
+    parts = get_args(kind) if get_origin(kind) is Mapping else ()
     return Spec(
-        convert=values.converter(info.annotation),
+        convert=values.converter(info.annotation, unit),
         required=info.is_required() and not derived,
         default=None if info.is_required() else info.get_default(call_default_factory=True),
         is_number=kind in (int, float) and not values.is_period(info.annotation),
         is_date=values.is_period(info.annotation),
-        entry=tuple(map(values.converter, get_args(kind))) if get_origin(kind) is Mapping else (),
+        entry=tuple(values.converter(part, unit) for part in parts),
+        unit=unit,
     )
+
+
+def _unit(name: str, info: FieldInfo) -> units.Unit | None:
+    if name in ("lon", "lat"):
+        return units.LONGITUDE if name == "lon" else units.LATITUDE
+    if any(1 in (getattr(limit, "le", None), getattr(limit, "lt", None)) for limit in _limits(info)):
+        return units.FRACTION
+    if name.endswith(("pairs", "gpus", "racks", "wavelengths")) and values.bare(info.annotation) is int:
+        return units.Unit(name.rpartition("_")[2])
+    return units.split_name(name)[1]
+
+
+def _limits(part: Any) -> Iterator[object]:
+    if isinstance(part, FieldInfo):
+        yield from part.metadata
+        part = part.annotation
+    for inner in get_args(part):
+        yield from _limits(inner)

@@ -6,13 +6,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from placer.readers import geometry
 from placer.readers.files import ReadError
-from placer.readers.numbers import Notation, parse_number
+from placer.readers.numbers import Exact, Notation
+from placer.readers.quantities import parse_quantity
+from placer.readers.units import Unit
 from placer.scenario.base import FrozenMap
 from placer.scenario.faults import suggestion
 from placer.scenario.periods import Period, Quarter, from_text
@@ -24,7 +27,11 @@ Converter = Callable[[object, Notation], Any]
 _SMALLEST, _LARGEST, _LARGEST_COUNT = 1e-18, 1e18, 1e12
 # A row, its field and that field's items.
 _DEEPEST = 2
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# A spreadsheet saves true and false in its user's language.
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "faux", "falso"), False),
+}
 # Text pasted from a web page has these, and would look the same as an id that it does not equal.
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\u200e\u200f\u2060\ufeff")
 
@@ -41,7 +48,8 @@ def is_period(annotation: Any) -> bool:
     return Quarter in get_args(annotation)
 
 
-def converter(annotation: Any) -> Converter:
+def converter(annotation: Any, unit: Unit | None = None) -> Converter:
+    """`unit` is that of the field's numbers."""
     if is_period(annotation):
         return period
     if annotation is Any:
@@ -51,15 +59,17 @@ def converter(annotation: Any) -> Converter:
     if origin is Literal:
         return partial(_choice, parts)
     if origin is Mapping:
-        return partial(_mapping, converter(parts[0]), converter(parts[1]))
+        return partial(_mapping, converter(parts[0]), converter(parts[1], unit))
     if kind == Area:
         return lambda value, _: geometry.area(value)
     if kind == Line:
         return lambda value, _: geometry.line(value)
     if origin is tuple:
         # Free text is a bare `str`. Ids and choices are not, and in them a comma is a wrong separator.
-        return partial(_list, converter(parts[0]), bare(parts[0]) is not float and parts[0] is not str)
-    scalars: dict[type, Converter] = {str: text, float: number, int: _whole, bool: _truth}
+        return partial(_list, converter(parts[0], unit), bare(parts[0]) is not float and parts[0] is not str)
+    if kind in (float, int):
+        return partial(number if kind is float else _whole, unit=unit)
+    scalars: dict[type, Converter] = {str: text, bool: _truth}
     return scalars[kind]
 
 
@@ -93,9 +103,9 @@ def text(value: object, _: Notation | None = None) -> str:
     return unicodedata.normalize("NFC", _trim(value))
 
 
-def number(value: object, notation: Notation) -> float:
+def number(value: object, notation: Notation, unit: Unit | None = None) -> float:
     if isinstance(value, str):
-        figure: Any = parse_number(_trim(value), notation)
+        figure: Any = parse_quantity(value if isinstance(value, Exact) else _trim(value), notation, unit)
     elif isinstance(value, numbers.Number) and not isinstance(value, bool | complex):
         figure = value
     else:
@@ -107,8 +117,10 @@ def number(value: object, notation: Notation) -> float:
     return float(figure)
 
 
-def _whole(value: object, notation: Notation) -> int:
-    figure = number(value, notation)
+def _whole(value: object, notation: Notation, unit: Unit | None = None) -> int:
+    if "," not in notation.decimals:
+        notation = replace(notation, groups=notation.groups | {","})  # No count is 16.384.
+    figure = number(value, notation, unit)
     if figure != math.floor(figure):
         raise ReadError(f"must be a whole number, not {figure}")
     if abs(figure) > _LARGEST_COUNT:
@@ -126,10 +138,11 @@ def _truth(value: object, _: Notation) -> bool:
 def period(value: object, _: Notation | None = None) -> Period:
     # A column of years with an empty cell is written as 2027.0 by pandas.
     word = _trim(str(value)) if isinstance(value, str | numbers.Real) else ""
-    match = re.fullmatch(r"([0-9]{4})(?:[.,]0|(-Q[1-4]))?", word)
+    word = re.sub(r"^(Q[1-4])[ -]?([0-9]{4})$", r"\2\1", word.upper())
+    match = re.fullmatch(r"([0-9]{4})(?:[.,]0|[ _-]?(Q[1-4]))?", word)
     if not match or not 1900 <= int(match[1]) <= 2200:
         raise ReadError(f"must be a year such as 2027 or a quarter such as 2027-Q3, not {shown(value)}")
-    return from_text(match[1] + (match[2] or ""))
+    return from_text(match[1] + (f"-{match[2]}" if match[2] else ""))
 
 
 def period_list(value: object, notation: Notation) -> tuple[Period, ...]:
@@ -163,9 +176,10 @@ def _as_typed(value: object, notation: Notation, depth: int = 0) -> object:
 
 def _choice(choices: tuple[str, ...], value: object, _: Notation) -> str:
     word = text(value)
-    if word not in choices:
-        raise ReadError(f"{shown(word)} is not one of the choices", suggestion(word, choices))
-    return word
+    for choice in choices:
+        if choice.casefold() == word.casefold():
+            return choice
+    raise ReadError(f"{shown(word)} is not one of the choices", suggestion(word, choices))
 
 
 def _parts(cell: str) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
+from placer.readers.errors import ReadError
 from placer.scenario.draft import UNREADABLE, Record
 from placer.scenario.faults import Fault
 from placer.scenario.periods import first_month, from_text
@@ -66,6 +67,11 @@ VARYING: Mapping[str, Mapping[str, Before]] = {
 
 def varies(part: str, name: str) -> bool:
     return name in VARYING.get(part, ())
+
+
+def cannot_vary(part: str) -> ReadError:
+    others = ", ".join(VARYING.get(part, ()))
+    return ReadError("cannot vary by period", f"these can: {others}" if others else None)
 
 
 def month_of(key: str) -> int:

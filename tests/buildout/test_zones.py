@@ -4,6 +4,7 @@ import pytest
 from builders import O800, campus, flow, route, scenario
 from buildout.worked import HOURS, TWO, best, hosted, load, priced
 from solve.support import gpus, job, optimum, world
+from solve.test_staged import region, staged
 
 import placer
 
@@ -69,3 +70,23 @@ def test_the_checker_refuses_a_plan_made_without_the_cap():
 def test_a_job_leaves_a_zone_that_cannot_hold_it():
     limited = world(campuses=sites(), zones=[{"id": "z", "power_mw": 0.9}], training=[job()])
     assert gpus(optimum(limited)) == {"c": 1000}
+
+
+def test_the_relaxation_knows_the_cap():
+    # The workloads need over 1 MW, which the campuses have and their zone has not.
+    base = region(0)
+    inside = {f"campuses.{each.id}.zones": ["z"] for each in base.campuses}
+    search = staged(base.with_changes({"zones.z": {"power_mw": 1}, **inside}), 0.25, 1)
+    assert search.infeasible and not search.plan
+
+
+def test_the_staged_search_keeps_to_a_cap_that_binds():
+    base = region(1)
+    cheapest = sorted(base.campuses, key=lambda each: each.energy_usd_per_mwh)[:2]
+    limited = base.with_changes(
+        {"zones.z": {"power_mw": 0.5}, **{f"campuses.{each.id}.zones": ["z"] for each in cheapest}}
+    )
+    assert placer.check(limited, staged(limited, 0.25, 1).plan).ok
+    assert [each.rule for each in placer.check(limited, staged(base, 0.25, 1).plan).violations] == [
+        "zone_power"
+    ]

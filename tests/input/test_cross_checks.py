@@ -137,7 +137,7 @@ def test_every_fault_comes_at_once(base, faults):
     changes = {
         "routes.ab": {"fiber_pairs": -1, "to": "c", "provder": "x"},
         "training.job": {"tensor_parallel": 8, "pipeline_parallel": 3},
-        "economics.discount_rate": "8%",
+        "economics.discount_rate": "8 MW",
     }
     assert {(found.row, found.field) for found in faults(base.with_changes, changes)} == {
         ("routes.ab", "fiber_pairs"),

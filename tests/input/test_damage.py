@@ -7,11 +7,13 @@ import pytest
 from builders import campus, flow, junction, mapping, route
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from input.sheets import archive, members, workbook
 
 from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping, load
 from placer.scenario.overrides import parse_settings
 from placer.scenario.schema import MODELS, SETTINGS, specs
+from placer.scenario.sources import FILE_KEYS
 
 seeded = settings(
     max_examples=150,
@@ -24,6 +26,7 @@ seeded = settings(
 GPUS = {"llm": "llama-3.1-8b", "accelerator": "h100"}
 GOOD = mapping(
     campuses=[campus("a"), campus("b")],
+    zones=[{"id": "z", "power_mw": 9, "geometry": [[-98, 31], [-96, 31], [-97, 34]]}],
     junctions=[junction("j")],
     routes=[
         route("aj", "a", "j", 5, srlg=["t"], geometry=[[-97, 32], [-97, 32.01]]),
@@ -117,7 +120,7 @@ def test_damaged_fields(damage):
 
 
 @seeded
-@given(st.sampled_from([*GOOD, "extends"]), junk)
+@given(st.sampled_from([*GOOD, "extends", "workbook"]), junk)
 def test_damaged_tables(key, value):
     survives(from_mapping, {**GOOD, key: value})
 
@@ -159,9 +162,90 @@ def test_damaged_settings(key, value):
 @given(edits=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 6), scraps), min_size=1, max_size=3))
 def test_damaged_files(write, name, edits):
     paths = [write(other, text) for other, text in FILES.items()]
-    content = FILES[name].encode()
+    write(name, spoilt(FILES[name].encode(), edits))
+    survives(load, paths[0])
+
+
+TYPED = [
+    ["Our sites"],
+    ["Site", "Latitude", "Long", "Power (GW)", "Price", "Take or pay fraction (%)", "State", "Notes"],
+    ["a", "32°30'36\"N", -97.5, "1,200.5 kW", "$5/MWh", "50%", "z", "=A1"],
+    ["b", 32, "97 W", 1, 50, 80, "", ""],
+]
+AREA = {"type": "Polygon", "coordinates": [[[-98, 31], [-96, 31], [-97, 34], [-98, 31]]]}
+SAVED = {
+    "c.csv": "\n".join(";".join(str(cell) for cell in row) for row in TYPED).encode(),
+    "c.xlsx": archive(
+        {name: part for name, part in members(workbook(s=TYPED)).items() if "core" not in name}
+    ),
+    "z.geojson": json.dumps({**POINT, "properties": {"name": "z", "cap": 1}, "geometry": AREA}).encode(),
+}
+PARTS = ["xl/worksheets/sheet1.xml", "xl/workbook.xml", "xl/styles.xml", "[Content_Types].xml"]
+edits = st.lists(st.tuples(st.integers(0, 5000), st.integers(0, 6), scraps), min_size=1, max_size=3)
+pieces = st.sampled_from(
+    [
+        *"0159.,-e %$°'\"()/_NWM€²٣\n",
+        "1e999",
+        "GW",
+        "per",
+        "2027",
+        "Power",
+        "id",
+        "power_mw",
+        "extra",
+        "Total",
+    ]
+)
+typings = st.lists(pieces, max_size=6).map("".join)
+
+
+def spoilt(content, edits):
     for position, length, scrap in edits:
         start = position % len(content)
         content = content[:start] + scrap + content[start + length :]
-    write(name, content)
-    survives(load, paths[0])
+    return content
+
+
+def with_files(write, changed, campuses="c.csv"):
+    (folder,) = {write(name, content).parent for name, content in (SAVED | changed).items()}
+    return from_mapping(mapping(campuses=campuses, zones="z.geojson"), folder)
+
+
+def test_the_undamaged_tables_load(write):
+    for name in ("c.csv", "c.xlsx"):
+        assert [(row.power_mw, row.zones) for row in with_files(write, {}, name).campuses] == [
+            (1.2005, ("z",)),
+            (1000, ("z",)),
+        ]
+
+
+@pytest.mark.parametrize("name", SAVED)
+@settings(seeded, max_examples=seeded.max_examples // 3)
+@given(edits=edits)
+def test_damaged_saved_tables(write, name, edits):
+    survives(with_files, write, {name: spoilt(SAVED[name], edits)}, name.replace("z.geojson", "c.csv"))
+
+
+@settings(seeded, max_examples=seeded.max_examples // 3)
+@given(part=st.sampled_from(PARTS), edits=edits)
+def test_damaged_parts_of_a_workbook(write, part, edits):
+    parts = members(SAVED["c.xlsx"])
+    survives(with_files, write, {"c.xlsx": archive(parts | {part: spoilt(parts[part], edits)})}, "c.xlsx")
+
+
+@seeded
+@given(cells=st.dictionaries(st.tuples(st.integers(1, 3), st.integers(0, 7)), typings, max_size=3))
+def test_mistyped_cells_and_headers(write, cells):
+    rows = [line.split(";") for line in SAVED["c.csv"].decode().splitlines()]
+    for (row, column), text in cells.items():
+        rows[row][column] = text
+    survives(with_files, write, {"c.csv": "\n".join(map(";".join, rows))})
+
+
+@settings(seeded, max_examples=seeded.max_examples // 2)
+@given(
+    key=st.sampled_from(FILE_KEYS),
+    value=junk | st.dictionaries(typings | st.sampled_from([*specs("campuses")]), st.sampled_from(TYPED[1])),
+)
+def test_damaged_options_of_a_file(write, key, value):
+    survives(with_files, write, {}, {"file": "c.csv", key: value})

@@ -66,7 +66,11 @@ def test_a_fault_names_file_line_id_and_field(write, fault):
         ("s.yaml", "version: 1\npolicy: {margin_db: 1,500}", "without commas"),
         ("s.yaml", "version: 1\npolicy:\n  margin_db: 1,500", "ambiguous"),
         ("s.yaml", "version: 1\npolicy: {margin_db:1}", "space after the colon"),
-        ("s.yaml", "version: 1\npolicy: {margin_db: 3 dB}", "bare number"),
+        (
+            "s.yaml",
+            "version: 1\npolicy: {margin_db: 3 km}",
+            "units of length, and this field is in units of decibels",
+        ),
         ("s.yaml", "version: 1\npolicy: {spectrum_reserve: 20}", "20% is 0.2"),
         ("s.yaml", "version: 1\npolicy: {node_diverse: maybe}", "true or false"),
         ("s.yaml", "version: 1\nsolver: {threads: 1.5}", "whole number"),

@@ -144,7 +144,7 @@ def test_columns_by_period(write):
         (YEARS, "power_mw_2028", "x", "line 3 (campuses.b), power_mw_2028: "),
         (YEARS, "power_mw_2028", "", "line 3 (campuses.b), power_mw: is missing"),
         (YEARS, "power_mw_2028-Q1", "1", "power_mw_2028-Q1: 2028-Q1 is a quarter"),
-        (YEARS, "power_mw_2028Q1", "1", "unknown column; for one period, write power_mw_2027"),
+        (YEARS, "power_mw_28", "1", "unknown column; for one period, write power_mw_2027"),
         ([], "power_mw_2028", "1", "line 2 (campuses.a), power_mw_2028: needs periods"),
         (YEARS, "power_mw;pue_2028", "1;1", "line 1 (campuses), pue_2028: cannot vary by period"),
     ],

@@ -1,5 +1,36 @@
 """`placer schema`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 commands = typer.Typer()
+
+
+@commands.command()
+def schema(
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="Write it here, and do not print it."),
+    ] = None,
+) -> None:
+    """Print a JSON Schema of scenario files, for completion and checks in an editor."""
+    import json
+
+    from placer.cli.terminal import say
+    from placer.export.atomic import write_together
+    from placer.scenario.faults import Fault, ScenarioError
+    from placer.scenario.json_schema import json_schema
+
+    text = json.dumps(json_schema(), indent=1)
+    if output is None:
+        print(text)
+        return
+    try:
+        write_together(output.parent, {output.name: f"{text}\n".encode()})
+    except OSError as error:
+        raise ScenarioError(
+            [Fault(str(output), None, None, f"cannot be written: {error.strerror}")]
+        ) from None
+    say(f"Wrote {output}")

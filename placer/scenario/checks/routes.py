@@ -94,11 +94,19 @@ def _check_against_distance(route: CheckedRow, start: Position, end: Position) -
     km = route[key] and (route[key] if key == "length_km" else line_km(route[key]))
     if km is not None and km < least_km:
         message = f"{km:,.6g} km is less than the {straight_km:,.1f} km in a straight line between its ends"
-        route.fault(key, message, "check the unit, and the coordinates of both nodes")
+        route.fault(key, message, _short_hint(route, km, start, end))
     light_ms = 2 * max(km or 0, least_km) / LIGHT_KM_PER_MS
     if route["rtt_ms"] and route["rtt_ms"] < light_ms:
         message = f"{route['rtt_ms']:g} ms is faster than light, which takes {light_ms:.3g} ms in a vacuum"
         route.fault("rtt_ms", message, "give the round trip, in milliseconds")
+
+
+def _short_hint(route: CheckedRow, km: float, start: Position, end: Position) -> str:
+    for key, (lon, lat), other in (("from", start, end), ("to", end, start)):
+        is_far = great_circle_km(*start, *end) > 3 * km
+        if is_far and abs(lon) <= 90 and great_circle_km(lat, lon, *other) <= km:
+            return f"are the lon and lat of {route[key]!r} swapped?"
+    return "check the unit, and the coordinates of both nodes"
 
 
 def _fill_length(route: CheckedRow, straight_km: float, detour_factor: float | None) -> None:

@@ -1,0 +1,44 @@
+"""Longitude and latitude in each other's place, where both are still in range."""
+
+from statistics import median
+
+from placer.physics.geodesy import great_circle_km
+from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.schema import NODES
+
+_ANTARCTIC_LAT = -60
+# From the middle of all the nodes: as typed, and once swapped.
+_FAR_KM, _NEAR_KM = 2000, 1000
+_HINT = "are lon and lat swapped?"
+
+
+def check_coordinates(checked: Checked) -> None:
+    for row in checked.rows(*NODES, "demand"):
+        # Where a point in the eastern United States lands.
+        if _can_swap(row) and row["lat"] < _ANTARCTIC_LAT < row["lon"]:
+            row.fault("lat", f"{row['lat']:g} is in Antarctica", _HINT)
+    nodes = [row for row in checked.rows(*NODES) if row["lon"] is not None and row["lat"] is not None]
+    if len(nodes) < 3:
+        return
+    middle = median(row["lon"] for row in nodes), median(row["lat"] for row in nodes)
+    for row in filter(_can_swap, nodes):
+        typed_km = great_circle_km(row["lon"], row["lat"], *middle)
+        if typed_km > _FAR_KM and (km := great_circle_km(row["lat"], row["lon"], *middle)) < _NEAR_KM:
+            _report(
+                checked,
+                row,
+                f"is {typed_km:,.0f} km from the other nodes, and would be {km:,.0f} km if swapped",
+            )
+
+
+def _can_swap(row: CheckedRow) -> bool:
+    return row["lat"] is not None and row["lon"] is not None and abs(row["lon"]) <= 90
+
+
+def _report(checked: Checked, node: CheckedRow, message: str) -> None:
+    """A route's own length or line is tested against the node, and so settles where it is."""
+    routes = [route for route in checked.rows("routes") if node["id"] in (route["from"], route["to"])]
+    if not routes:
+        checked.doubts.append(f"{node.record.subject} {message}: {_HINT}")
+    elif not any(route.has("length_km") or route.has("geometry") for route in routes):
+        node.fault("lat", f"the node {message}", f"{_HINT} If not, give a route to it its length_km")
