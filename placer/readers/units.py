@@ -122,6 +122,8 @@ def parse_unit(text: str) -> Unit | None:
     for pattern, written in _SPELLINGS:
         text = pattern.sub(written, text)
     words = re.findall(r"[^\s.·*'()\[\]-]+", text.casefold())
+    if words[:1] == ["usd"] and words[1:] and words[1] in _ATOMS.keys() - _MULTIPLES.keys() - {"usd"}:
+        words.insert(1, "per")  # As in usd_mwh.
     at = words.index("per") if "per" in words else len(words)
     top = _numerator(words[:at])
     under = [_ATOMS.get(word) for word in words[at:] if word not in ("per", "pair", "it")]

@@ -105,7 +105,8 @@ def _mapped(table: str, key: str, header: str) -> Column:
         try:
             unit = headers.unit_in(table, name, header) or unit
         except ReadError as error:
-            raise ReadError(f"columns: {header!r} cannot be {key}: {error.message}", error.hint) from None
+            hint = error.hint or "if the header misleads, state the unit in the key, as in power (MW)"
+            raise ReadError(f"columns: {header!r} cannot be {key}: {error.message}", hint) from None
     return replace(column, unit=unit, rank=_MAPPED)
 
 

@@ -144,6 +144,10 @@ class Route(Row):
     """Paid for if any is lit."""
     use: Literal["optional", "required", "banned"] = "optional"
     """Whether a pair must be lit on it, or no hop may use it."""
+    cuts_per_year: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    """For `placer drill`; from its length and the drill's rate if left out."""
+    repair_hours: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    """The mean time to mend a cut, for `placer drill`."""
 
 
 class Lease(Row):

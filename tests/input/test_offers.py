@@ -191,3 +191,10 @@ def test_contradictions(fault, settings, said):
 def test_options_that_have_nothing_to_act_on(settings, said):
     assert not any(said in warning for warning in BASE.warnings)
     assert any(said in warning for warning in changed(settings).warnings)
+
+
+@pytest.mark.parametrize("key", ["cuts_per_year", "repair_hours"])
+def test_cuts_belong_to_the_conduit(fault, key):
+    routes = [route("ab", "a", "b", 5, **{key: 2}), {"id": "offer", "along": "ab", key: 1}]
+    found = fault(scenario, campuses=[campus("a"), campus("b")], routes=routes)
+    assert (found.row, found.field) == ("routes.offer", key)

@@ -42,6 +42,19 @@ def figures(scenario):
         CSV.replace("1200", '"1,200.0"'),
         CSV.replace("1200", "1\u202f200").replace("-97", "\u221297"),
         CSV.replace("1200", "1.2E+03"),
+        CSV.replace("1200", '"1,200"'),
+        CSV.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        CSV.replace("71.5", "$71.50").replace("1200", "1.2 GW"),
+        CSV.replace(",", ";").replace("71.5", "71.50 $").replace(".", ","),
+        "Our sites\n" + CSV,
+        'Campus power list,,,,,\n"Draft" 2; Name, Power\n,,,,,\n' + CSV,
+        "Sites, by power, for 2027\n" + CSV.replace(",", "\t"),
+        "# id,lon,lat,power_mw,energy_usd_per_mwh,tags,pue\n" + CSV,
+        "\n".join(f"{number},{line}" for number, line in zip(["", 0, 1], CSV.splitlines(), strict=True)),
+        "\n".join(f"{number},{line}" for number, line in zip(["#", 1, 2], CSV.splitlines(), strict=True)),
+        CSV.replace("\n007", f"\n{HEADER}007"),
+        CSV.replace(HEADER, HEADER.upper().replace("_", " ")),
+        CSV.replace(HEADER, 'Site,Longitude,Latitude,"Power\n(MW)",Price ($/MWh),Tags\n'),
         CSV.replace("ü", "u\u0308").replace("007", "\u200b007\u00a0"),
     ],
 )
@@ -61,10 +74,11 @@ def test_csv_as_it_is_saved(read, content):
         ("1.234", ["4.000,5"], ";", 1234),
         ("0,125", [], ";", 0.125),
         ("1,234", [], ",", None),
-        ("1,234", ["0.5"], ",", None),
+        ("1,234", ["0.5"], ",", 1234),
+        ("1,234", ["0.5"], ";", None),
         ("1,234", [], ";", None),
         ("1.234", [], ";", None),
-        ("1.234", ["0,5"], "\t", None),
+        ("1.234", ["0,5"], "\t", 1234),
         ("1.234", ["0,5", "0.5"], ";", None),
     ],
 )
@@ -84,17 +98,14 @@ def test_ids_are_no_evidence_of_the_decimal_mark(read, fault):
 @pytest.mark.parametrize(
     ("content", "row", "field", "said"),
     [
-        (CSV.replace("power_mw", "Power MW"), "line 1 (campuses)", "Power MW", "did you mean 'power_mw'"),
-        (CSV.replace("id,", "ID,"), "line 1 (campuses)", "ID", "did you mean 'id'"),
+        (CSV.replace("power_mw", "powr_mw"), "line 1 (campuses)", "powr_mw", "did you mean 'power_mw'"),
         ("id,lon,lat,power_mw\na,0,0,1\nb,0,0,1\n", "line 1 (campuses)", "energy_usd_per_mwh", "column"),
         (CSV.replace("tags", "lat"), "line 1", None, "more than one column"),
-        ("Our sites\n" + CSV, "line 1", None, "does not name the columns"),
-        ("Campus power list,,,,,\n" + CSV, "line 1", None, "does not name the columns"),
         (CSV.removeprefix(HEADER), "line 1", None, "does not name the columns"),
         (CSV.replace(",80,", ",,"), "line 3 (campuses.007)", "power_mw", "is missing"),
         (CSV.replace(",80,", ",N/A,"), "line 3 (campuses.007)", "power_mw", "leave it empty"),
-        (CSV.replace(",80,", ",80 MW,"), "line 3 (campuses.007)", "power_mw", "bare number"),
-        (CSV.replace("1200", '"1,200"'), "line 2 (campuses.Zürich)", "power_mw", "write 1200 or 1.200"),
+        (CSV.replace(",80,", ",80 MWh,"), "line 3 (campuses.007)", "power_mw", "units of energy"),
+        (HEADER + 'Zürich,8,47,"1,200",70,', "line 2 (campuses.Zürich)", "power_mw", "write 1200 or 1.200"),
         (CSV.replace("71.5", "71,5"), "line 2 (campuses.Zürich)", None, "has no name"),
         (CSV.replace(",80,", ",80,5,"), "line 3 (campuses.007)", None, "7 cells, and the header 6"),
         (CSV.replace("eu", '"eu'), "line 2", None, "quote"),
@@ -145,6 +156,6 @@ def test_a_list_in_a_file_where_null_is_an_empty_cell(read, name):
     assert (h100.index.accelerators["h100"].capex_usd, h100.index.accelerators["h100"].hbm_gb) == (1, 80)
 
 
-@pytest.mark.parametrize(("name", "said"), [("t.xlsx", "as CSV"), ("t.shp", "GeoJSON"), ("t", ".csv")])
+@pytest.mark.parametrize(("name", "said"), [("t.ods", "as CSV"), ("t.shp", "GeoJSON"), ("t", ".csv")])
 def test_other_formats_are_refused_and_nothing_follows_from_it(read, fault, name, said):
     assert said in fault(read, CSV, name, routes=[route("ab", "a", "b", 5)]).hint

@@ -75,7 +75,7 @@ def test_a_value_is_exactly_the_clean_one(path, text, value):
         ("campuses.power_mw", "1,200 MW", "ambiguous"),
         ("campuses.pue", "120%", "has no unit"),
         ("campuses.energy_usd_per_mwh", "62 €", "in €"),
-        ("campuses.energy_usd_per_mwh", "C$62", r"in C\$"),
+        ("campuses.energy_usd_per_mwh", "C$62", "in C$"),
         ("campuses.energy_usd_per_mwh", "62 EUR/MWh", "in EUR"),
         ("campuses.energy_usd_per_mwh", "5¢", "money per energy"),
         ("routes.pair_usd_per_km_year", "$400/km", "per length and time"),
@@ -92,8 +92,9 @@ def test_a_value_is_exactly_the_clean_one(path, text, value):
     ],
 )
 def test_a_value_that_could_be_misread_is_refused(path, text, said):
-    with pytest.raises(ReadError, match=said):
+    with pytest.raises(ReadError) as caught:
         read(path, text)
+    assert said in f"{caught.value.message}; {caught.value.hint}"
 
 
 def test_units_work_in_changes_and_by_period():

@@ -50,6 +50,9 @@ def _share_conduit(offer: CheckedRow, base: CheckedRow | None) -> None:
         if offer[key] is not None and offer[key] not in (base[key], base.record.values.get(key)):
             offer.fault(key, f"differs from that of {base['id']!r}, which it runs along", "leave it out")
         offer.fill(key, base[key])
+    for key in ("cuts_per_year", "repair_hours"):
+        if offer[key] is not None:
+            offer.fault(key, "belongs to the conduit", f"give it on {base['id']!r}, which this runs along")
     # What was measured on one fiber says nothing of another.
     same_fiber = not offer.is_given("fiber") or offer["fiber"] == base["fiber"]
     for key in ("amplifier_sites_km", *(("fiber", "rtt_ms", "loss_db") if same_fiber else ())):
