@@ -1,38 +1,88 @@
-"""The files of one run."""
+"""The files of one run, and those that are exported from its plan later."""
 
+import errno
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from placer.export import layers, sheets, summary
+from placer.export import sheets
 from placer.export.atomic import require_writable, write_together
-from placer.plan.files import plan_json
+from placer.export.formats import FORMATS
+from placer.plan.files import json_by_row, plan_json
 from placer.plan.model import WITH_A_PLAN, Plan
 
 PLAN_FILE = "plan.json"
 PREVIOUS_FOLDER = "previous"
+OUTPUTS = (*(name for each in FORMATS.values() if each.every_solve for name in each.files), PLAN_FILE)
 
-# The plan comes last: a script that waits for it then finds the other files in place.
-OUTPUTS: Mapping[str, Callable[[Plan], str]] = {
-    "campuses.geojson": lambda plan: layers.geojson(plan, "campuses"),
-    "hops.geojson": lambda plan: layers.geojson(plan, "hops"),
-    "orders.csv": sheets.orders_csv,
-    "summary.txt": summary.text,
-    PLAN_FILE: plan_json,
-}
+# An input may well be called routes.geojson or costs.csv. Ours have these two columns first, or no rows.
+_OURS = re.compile(rb'period\W.{0,40}?future|"features":\s*\[\s*\]|\A\s*\Z', re.DOTALL)
+_SNIFFED_BYTES = 4096
 
 
 def write_outputs(plan: Plan, folder: Path) -> Path | None:
-    """Write every output. Returns the folder that an earlier plan was moved to, if one was."""
-    texts = sheets.requirement_sheets(plan) | {name: render(plan) for name, render in OUTPUTS.items()}
-    files = {name: text.encode() for name, text in texts.items()}
+    """Write what every solve writes. Returns the folder that an earlier plan was moved to, if one was."""
+    _spare_inputs(folder, OUTPUTS)
+    files: dict[str, bytes] = {}
+    failures = []
+    for each in FORMATS.values():
+        try:
+            files |= each.render(plan) if each.every_solve and (plan.input or not each.needs_input) else {}
+        except Exception as error:  # a fault in one writer must not cost the plan
+            failures.append(error)
+    # The plan comes last: a script that waits for it then finds the other files in place.
+    files[PLAN_FILE] = plan_json(plan).encode()
     previous = _set_aside(folder) if plan.status not in WITH_A_PLAN and _holds_a_plan(folder) else None
     _replace_outputs(folder, files)
+    if failures:
+        raise failures[0]
     return previous
+
+
+def export(plan: Plan, folder: Path, formats: Iterable[str]) -> list[str]:
+    """Write these formats, all or none, and give the names of the files."""
+    files = {name: content for each in formats for name, content in FORMATS[each].render(plan).items()}
+    _spare_inputs(folder, files)
+    stale = dict.fromkeys(sheets.written_in(folder) if "orders.csv" in files else ())
+    write_together(folder, {**stale, **files})
+    return list(files)
+
+
+def input_file(plan: Plan) -> dict[str, str]:
+    return {"plan-input.json": json_by_row(plan.input or {})}
 
 
 def require_room(folder: Path) -> None:
     require_writable(folder, [*OUTPUTS, f"{sheets.FOLDER}/any.csv"])
+    _spare_inputs(folder, OUTPUTS)
+
+
+def receipt(folder: Path, previous: Path | None) -> Iterator[str]:
+    """What to tell the user after `write_outputs`."""
+    yield f"Wrote to {folder}: {in_brief(_outputs_in(folder))}"
+    if previous:
+        yield f"The earlier plan and its outputs were moved to {previous}"
+    patterns = (name for each in FORMATS.values() if not each.every_solve for name in each.files)
+    if left := [path.relative_to(folder).as_posix() for name in patterns for path in folder.glob(name)]:
+        yield f"These are still of an earlier plan, until you run placer export: {in_brief(left)}"
+    else:
+        yield f"For a workbook, a GeoPackage, KML and more: placer export {folder / PLAN_FILE}"
+
+
+def in_brief(names: Iterable[str]) -> str:
+    """A folder or a set of layers is named once."""
+    short = (re.sub(r"^[^/]+\.(geojson|qml)$", r"*.\1", re.sub("/.*", "/", name)) for name in names)
+    return ", ".join(sorted(set(short), key=lambda name: (name.endswith("/"), name.startswith("*"), name)))
+
+
+def _spare_inputs(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names if name in OUTPUTS):
+        if path.suffix in (".csv", ".geojson") and path.is_file():
+            with path.open("rb") as file:
+                if not _OURS.search(file.read(_SNIFFED_BYTES)):
+                    message = f"{path.name} is not an output of placer, and would be replaced"
+                    raise FileExistsError(errno.EEXIST, message, str(path))
 
 
 def _outputs_in(folder: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""The order schedule, and a requirements sheet for each provider, as CSV for spreadsheets."""
+"""A requirements sheet for each provider, as CSV for spreadsheets."""
 
 import csv
 import re
@@ -16,10 +16,6 @@ FOLDER = "requirements"
 _MOST_LETTERS = 50
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _FIRST_COLUMNS = ["period", "future", "provider", "kind", "offer"]
-
-
-def orders_csv(plan: Plan) -> str:
-    return csv_text(TABLES["orders"].records(plan), list(TABLES["orders"].dtypes))
 
 
 def requirement_sheets(plan: Plan) -> dict[str, str]:

@@ -14,6 +14,7 @@ from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import CampusUse, Cost, Finding, Hop, Placement, Serving, TrainingRun
 
 WIDTH = 100
+DEFAULT_METHOD = "joint"
 
 
 def renderable(plan: Plan) -> RenderableType:
@@ -43,6 +44,10 @@ def text(plan: Plan) -> str:
     return "".join(f"{row.rstrip()}\n" for row in page.getvalue().splitlines())
 
 
+def files(plan: Plan) -> dict[str, str]:
+    return {"summary.txt": text(plan)}
+
+
 def _headline(plan: Plan) -> Blocks:
     stopped = " (interrupted)" if plan.interrupted else ""
     if plan.status == "infeasible":
@@ -55,6 +60,9 @@ def _headline(plan: Plan) -> Blocks:
         style = "bold green" if plan.status == "optimal" else "bold yellow"
         yield line(f"{plan.scenario}: {plan.status} plan{stopped}{total}", style)
         yield from map(line, _gaps(plan))
+    method = plan.provenance.settings.get("method") if plan.provenance else None
+    if method not in (None, DEFAULT_METHOD):
+        yield line(f"Method: {method}, which is not the default.")
     if plan.solve_s is not None:
         first = "" if plan.first_plan_s is None else f"; first plan after {plan.first_plan_s:.1f} s"
         yield line(f"Searched for {plan.solve_s:.1f} s{first}.")

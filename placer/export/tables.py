@@ -1,13 +1,14 @@
 """A plan as flat tables, each with the same columns whether or not it has rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from placer.plan import rows
 from placer.plan.model import Plan
 from placer.scenario.faults import suggestion
+from placer.scenario.timeline import Moment
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,6 +28,11 @@ _DTYPES: Mapping[object, str] = {
 }
 
 
+class Sheet(NamedTuple):
+    dtypes: Mapping[str, str]
+    records: list[Cells]
+
+
 @dataclass(frozen=True)
 class Table:
     dtypes: Mapping[str, str]
@@ -35,14 +41,46 @@ class Table:
     def records(self, plan: Plan) -> list[Cells]:
         return [{column: cells[column] for column in self.dtypes} for cells in self.source(plan)]
 
+    def of(self, plan: Plan) -> Sheet:
+        return Sheet(self.dtypes, self.records(plan))
+
 
 def frame(plan: Plan, name: str) -> "DataFrame":
-    import pandas as pd
-
     if name not in TABLES:
         raise ValueError(f"a plan has no table {name!r}; {suggestion(name, TABLES)}")
-    table = TABLES[name]
-    return pd.DataFrame(table.records(plan), columns=list(table.dtypes)).astype(table.dtypes)
+    return typed_frame(*TABLES[name].of(plan))
+
+
+def typed_frame(dtypes: Mapping[str, str], records: list[Cells]) -> "DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(records, columns=list(dtypes)).astype(dtypes)
+
+
+def dated_columns(**names: str) -> dict[str, str]:
+    """`period` and `future`, then the columns that are listed for each dtype."""
+    return _WHEN | {column: dtype for dtype, columns in names.items() for column in columns.split()}
+
+
+def with_extras(
+    dtypes: Mapping[str, str],
+    records: Sequence[Cells],
+    extras: Sequence[Mapping[str, str]],
+    reserved: Iterable[str] = (),
+) -> Sheet:
+    """With the user's own columns last. GIS tools ignore case, so a name taken in any case is changed."""
+    taken, names = {name.casefold() for name in (*dtypes, *reserved)}, {}
+    for typed in dict.fromkeys(key for extra in extras for key in extra):
+        name = typed
+        while not name or name.casefold() in taken:
+            name = f"input_{name}"
+        taken.add(name.casefold())
+        names[name] = typed
+    merged = [
+        {column: cells[column] for column in dtypes} | {name: extra.get(key) for name, key in names.items()}
+        for cells, extra in zip(records, extras, strict=True)
+    ]
+    return Sheet({**dtypes, **dict.fromkeys(names, "string")}, merged)
 
 
 def _dtypes(row: type[rows.Record], *nested: str) -> dict[str, str]:
@@ -57,7 +95,7 @@ def _cells(row: rows.Record) -> Cells:
     return {field.alias or name: getattr(row, name) for name, field in type(row).model_fields.items()}
 
 
-def _when(row: rows.Dated) -> Cells:
+def when(row: rows.Dated | Moment) -> Cells:
     return {"period": row.period, "future": row.future}
 
 
@@ -98,23 +136,23 @@ def _hops(plan: Plan) -> Iterator[Cells]:
 
 def _paths(plan: Plan) -> Iterator[Cells]:
     return (
-        _when(circuit) | {"circuit": circuit.id} | _cells(path)
+        when(circuit) | {"circuit": circuit.id} | _cells(path)
         for circuit in plan.circuits
         for path in circuit.paths
     )
 
 
 def _channels(plan: Plan) -> Iterator[Cells]:
-    return (_when(hop) | {"hop": hop.id} | _cells(channel) for hop in plan.hops for channel in hop.channels)
+    return (when(hop) | {"hop": hop.id} | _cells(channel) for hop in plan.hops for channel in hop.channels)
 
 
 def _costs(plan: Plan) -> Iterator[Cells]:
     """Period by period, where the plan has periods."""
-    costs = [(_when(row), row.items) for row in plan.periods]
+    costs = [(when(row), row.items) for row in plan.periods]
     if plan.cost and not costs:
-        costs = [(_when(rows.Dated()), plan.cost.items)]
+        costs = [(when(rows.Dated()), plan.cost.items)]
     return (
-        when | {"item": item, "usd_per_year": usd} for when, items in costs for item, usd in items.items()
+        time | {"item": item, "usd_per_year": usd} for time, items in costs for item, usd in items.items()
     )
 
 
@@ -140,5 +178,5 @@ TABLES: Mapping[str, Table] = {
     "orders": _listed("orders"),
     "requirements": _listed("requirements"),
     "burst_options": _listed("burst_options"),
-    "diagnosis": _listed("diagnosis"),
+    "diagnosis": _listed("diagnosis", "alternatives"),
 }

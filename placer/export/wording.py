@@ -1,8 +1,10 @@
 """Figures and names, as a planner reads them."""
 
+import re
 from collections.abc import Sequence
 
 MISSING = "-"
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def usd(amount: float) -> str:
@@ -45,3 +47,8 @@ def span(periods: Sequence[int | str | None]) -> str:
 def printable(text: str) -> str:
     """Escape control characters, so that a name cannot drive the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def xml_safe(text: str) -> str:
+    """Escape the characters that no XML file may hold."""
+    return _NOT_IN_XML.sub(lambda match: printable(match[0]), text)

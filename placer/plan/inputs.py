@@ -22,9 +22,14 @@ def stamped(plan: Plan, scenario: Scenario, settings: Mapping[str, object], solv
         settings=dict(settings),
         input_sha256=standalone.digest(scenario),
     )
+    return carrying(plan.model_copy(update={"provenance": provenance}), scenario)
+
+
+def carrying(plan: Plan, scenario: Scenario) -> Plan:
+    """A copy with this scenario as its input."""
     document = frozen(standalone.document(scenario))
     _recent.append((document, scenario))
-    return plan.model_copy(update={"provenance": provenance, "input": document})
+    return plan.model_copy(update={"input": document})
 
 
 def scenario_of(plan: Plan) -> Scenario | None:

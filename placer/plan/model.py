@@ -72,9 +72,9 @@ class Plan(Record):
 
         return tables.frame(self, name)
 
-    def geotable(self, name: Literal["campuses", "hops"]) -> "GeoDataFrame":
-        """The same table with its points or lines, in EPSG:4326."""
-        from placer.export import layers
+    def geotable(self, name: str) -> "GeoDataFrame":
+        """A map layer, such as `campuses`, `hops` or `routes`, in EPSG:4326."""
+        from placer.export.gis import layers
 
         return layers.frame(self, name)
 
@@ -87,7 +87,7 @@ class Plan(Record):
         write_together(file.parent, {file.name: plan_json(self).encode()})
 
     def write(self, folder: str | PathLike[str]) -> None:
-        """Write all that `placer solve` writes: the plan, its layers, orders, sheets and summary."""
+        """Write all that `placer solve` writes: the plan, its report, layers, tables and summary."""
         from placer.export.outputs import write_outputs
 
         write_outputs(self, Path(folder))

@@ -1,6 +1,8 @@
 """One period of one future, as a plan of its own."""
 
 from placer.plan.model import Plan
+from placer.scenario.model import Scenario
+from placer.scenario.timeline import Moment, moments
 
 _LISTS = (
     "campuses",
@@ -26,3 +28,7 @@ def at(plan: Plan, future: str | None, period: int | str | None) -> Plan:
             for name in _LISTS
         }
     )
+
+
+def states(scenario: Scenario, plan: Plan) -> dict[Moment, Plan]:
+    return {moment: at(plan, moment.future, moment.period) for moment in moments(scenario)}

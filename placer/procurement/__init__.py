@@ -6,14 +6,13 @@ from placer.procurement.bursts import burst_options
 from placer.procurement.orders import orders
 from placer.procurement.requirements import requirements
 from placer.scenario.model import Scenario
-from placer.scenario.timeline import moments
 
 
 def complete(scenario: Scenario, plan: Plan) -> Plan:
     """A copy of a valid plan, with the three lists filled."""
     if plan.status not in WITH_A_PLAN:
         return plan
-    states = {moment: slices.at(plan, moment.future, moment.period) for moment in moments(scenario)}
+    states = slices.states(scenario, plan)
     schedule = orders(states)
     return plan.model_copy(
         update={

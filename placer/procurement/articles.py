@@ -56,9 +56,14 @@ def pooled(holdings: Iterable[Holding]) -> dict[Article, Holding]:
     return found
 
 
+def annuity(scenario: Scenario, life_years: float | None) -> float:
+    """What 1 USD of capital costs a year."""
+    rate, years = scenario.economics.discount_rate, life_years or scenario.economics.equipment_life_years
+    repaid = 1 - (1 + rate) ** -years
+    return rate / repaid if repaid else 1 / years
+
+
 def level_usd_per_year(scenario: Scenario, holding: Holding) -> float:
     """Its recurring charges, and its one-off charges as an annuity."""
-    tariff, rate = holding.tariff, scenario.economics.discount_rate
-    years = tariff.life_years or scenario.economics.equipment_life_years
-    annuity = rate / (1 - (1 + rate) ** -years) if rate else 1 / years
-    return tariff.usd_per_year(holding.quantity) + annuity * tariff.one_off_usd(holding.quantity)
+    tariff, quantity = holding.tariff, holding.quantity
+    return tariff.usd_per_year(quantity) + annuity(scenario, tariff.life_years) * tariff.one_off_usd(quantity)

@@ -64,7 +64,7 @@ def _campus(
     for name, count in gpus.items():
         accelerator = scenario.index.accelerators[name]
         article = Article("gpus", campus.id, "GPUs", accelerator.lead_time_months, name)
-        yield Holding(article, count, Tariff(accelerator.capex_usd))
+        yield Holding(article, count, Tariff(accelerator.capex_usd, life_years=accelerator.life_years))
 
 
 def _network(scenario: Scenario, hops: Iterable[Hop | ExistingHop], in_use: set[str]) -> Iterator[Holding]:
@@ -85,7 +85,9 @@ def _transports(scenario: Scenario, state: Plan) -> Iterator[Holding]:
         if link.kind == "training" and (transport := chosen.get(link.workload or "")):
             name = " - ".join(sorted((link.from_, link.to)))
             article = Article("transport", name, "Gb/s", transport.lead_time_months, transport.id)
-            yield Holding(article, link.gbps, Tariff(2 * transport.capex_usd_per_gbps))
+            yield Holding(
+                article, link.gbps, Tariff(2 * transport.capex_usd_per_gbps, life_years=transport.life_years)
+            )
 
 
 def _rights(scenario: Scenario, state: Plan) -> Iterator[Holding]:

@@ -43,10 +43,13 @@ def hop_holdings(scenario: Scenario, hop: Hop | ExistingHop) -> Iterator[Holding
 
 
 def pair_capex_usd(scenario: Scenario, line: tuple[str, ...], system: LineSystem) -> float:
-    return 2 * system.terminal_capex_usd + len(_sites(scenario, line, system)) * system.amplifier_capex_usd
+    return (
+        2 * system.terminal_capex_usd
+        + len(in_line_sites(scenario, line, system)) * system.amplifier_capex_usd
+    )
 
 
-def _sites(scenario: Scenario, line: tuple[str, ...], system: LineSystem) -> tuple[str, ...]:
+def in_line_sites(scenario: Scenario, line: tuple[str, ...], system: LineSystem) -> tuple[str, ...]:
     return site_routes(scenario, ends(scenario, line)[0], line, system)
 
 
@@ -112,7 +115,7 @@ def _amplified(
     yield Holding(
         article, pairs, Tariff(pair_capex_usd(scenario, line, system), life_years=system.life_years)
     )
-    for route in (scenario.index.routes[site] for site in _sites(scenario, line, system)):
+    for route in (scenario.index.routes[site] for site in in_line_sites(scenario, line, system)):
         if route.rack_usd_per_year or route.hut_racks is not None:
             racks = Article("racks", route.id, "racks", routes=(route.id,), provider=route.provider)
             tariff = Tariff(unit_usd_per_year=route.rack_usd_per_year)

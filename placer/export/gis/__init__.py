@@ -1,0 +1,1 @@
+"""A plan as map layers, and the formats that GIS tools read."""

@@ -1,0 +1,139 @@
+"""The bill of materials: all that a plan holds in each period, priced as the plan's costs are."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from placer.plan import slices
+from placer.plan.model import WITH_A_PLAN, Plan
+from placer.procurement.articles import Article, Holding, annuity, pooled
+from placer.procurement.holdings import existing, held
+from placer.procurement.lines import in_line_sites
+from placer.scenario import traffic
+from placer.scenario.model import Scenario
+from placer.scenario.periods import first_month
+from placer.scenario.timeline import Moment
+
+COST_ITEMS: Mapping[str, str] = {
+    "campus": "campus",
+    "gpus": "accelerators",
+    **dict.fromkeys(("dark_lease", "iru", "build"), "fiber"),
+    **dict.fromkeys(("wavelength", "mofn", "ports"), "leases"),
+    "optics": "optics",
+    "line_system": "line_systems",
+    "switches": "switches",
+    "transport": "transport",
+    "racks": "huts",
+    "site": "sites",
+    "burst_right": "bursts",
+}
+"""By kind of article. The bill accounts for the whole of each of these items."""
+
+_LEASED = ("wavelength", "mofn")
+_KEPT = ("campus", "gpus", "ports")
+"""Held even when nothing uses them."""
+_AT_PRESENT_PRICES = (*_LEASED, "transport")
+"""Their one-off charges are spread over what is in use now, not over what was once bought."""
+
+
+@dataclass(frozen=True)
+class Material:
+    moment: Moment
+    holding: Holding
+    added: float
+    one_off_usd: float
+    """Spent in this period."""
+    annuity_usd_per_year: float
+    recurring_usd_per_year: float
+
+
+def materials(scenario: Scenario, plan: Plan) -> Iterator[Material]:
+    """Period by period, for a valid plan."""
+    if plan.status not in WITH_A_PLAN:
+        return
+    for moment, state in slices.states(scenario, plan).items():
+        if moment.previous is None:
+            before, hosts, annuities = _parts(moment, existing(moment.scenario)), set(), {}
+        hosts.update(row.campus for row in state.placements)
+        now = _with_earlier(moment, _parts(moment, held(moment.scenario, state, hosts)), before)
+        for article in sorted(now, key=_position):
+            holding = now[article]
+            had = before[article].quantity if article in before else 0
+            row = _priced(moment, state, holding, had, annuities.get(article, 0))
+            annuities[article] = row.annuity_usd_per_year
+            if holding.quantity or row.one_off_usd or row.annuity_usd_per_year:
+                yield row
+        before = now
+
+
+def _position(article: Article) -> tuple[int, str, str]:
+    return list(COST_ITEMS).index(article.kind), article.item or "", article.subject
+
+
+def _parts(moment: Moment, holdings: Mapping[Article, Holding]) -> dict[Article, Holding]:
+    """A power contract is no material: what it costs is part of the energy bill."""
+    wanted = (holding for article, holding in holdings.items() if article.kind in COST_ITEMS)
+    return pooled(part for holding in wanted for part in _split(moment.scenario, holding))
+
+
+def _split(scenario: Scenario, holding: Holding) -> Iterator[Holding]:
+    """Into the pieces that a vendor quotes."""
+    article = holding.article
+    if article.kind == "optics":
+        optic = scenario.index.optics[article.item or ""]
+        pieces = [("transceivers", 1, optic.capex_usd), ("ports", 1, optic.port_capex_usd)]
+    elif article.kind == "line_system":
+        system = scenario.index.line_systems[article.item or ""]
+        sites = len(in_line_sites(scenario, article.routes, system))
+        pieces = [
+            ("terminals", 2, system.terminal_capex_usd),
+            ("amplifiers", sites, system.amplifier_capex_usd),
+        ]
+    else:
+        yield holding
+        return
+    for unit, count, usd in pieces:
+        tariff = replace(holding.tariff, unit_one_off_usd=usd)
+        yield Holding(replace(article, unit=unit), count * holding.quantity, tariff)
+
+
+def _with_earlier(
+    moment: Moment, now: dict[Article, Holding], before: Mapping[Article, Holding]
+) -> dict[Article, Holding]:
+    """What was bought stays on the bill. A line system that is upgraded is credited at today's price."""
+    found = dict(now)
+    for article, earlier in before.items():
+        if article.kind in _KEPT and earlier.quantity > (now[article].quantity if article in now else 0):
+            found[article] = replace(now.get(article, earlier), quantity=earlier.quantity)
+        elif article.kind == "line_system" and article not in now:
+            pieces = _split(moment.scenario, replace(earlier, quantity=0))
+            found[article] = next(piece for piece in pieces if piece.article == article)
+    return found
+
+
+def _priced(moment: Moment, state: Plan, holding: Holding, had: float, annuity_usd: float) -> Material:
+    article, tariff, has = holding.article, holding.tariff, holding.quantity
+    rate = annuity(moment.scenario, tariff.life_years)
+    one_off_usd = tariff.one_off_usd(has) - tariff.one_off_usd(had)
+    if article.kind in _AT_PRESENT_PRICES:
+        sunk = _running_contracts(moment)[article.subject] if article.kind in _LEASED else 0
+        annuity_usd = rate * max(0, tariff.billed(has) - sunk) * tariff.unit_one_off_usd
+        one_off_usd = max(0, one_off_usd)
+    else:
+        annuity_usd += rate * one_off_usd
+    use_usd = _burst_use_usd(moment.scenario, state, article.subject) if article.kind == "burst_right" else 0
+    return Material(moment, holding, has - had, one_off_usd, annuity_usd, tariff.usd_per_year(has) + use_usd)
+
+
+def _running_contracts(moment: Moment) -> Counter[str | None]:
+    found: Counter[str | None] = Counter()
+    for hop in moment.scenario.existing_hops:
+        if hop.until is None or first_month(hop.until) >= moment.month:
+            found[hop.lease] += hop.wavelengths
+    return found
+
+
+def _burst_use_usd(scenario: Scenario, state: Plan, right: str) -> float:
+    hours = {each.rules.owner: each.burst_hours_per_year for each in traffic.transfers(scenario)}
+    gbps_hours = sum(burst.gbps * hours.get(burst.flow, 0) for burst in state.bursts if burst.right == right)
+    return gbps_hours * scenario.index.burst_rights[right].usd_per_gbps_hour
