@@ -8,7 +8,7 @@ from placer.cli.exits import Exit
 from placer.cli.terminal import complain, say
 from placer.export import outputs
 from placer.export.formats import FORMATS
-from placer.export.wording import counted
+from placer.export.wording import counted, listed
 from placer.plan.files import load_plan, unknown_keys
 from placer.plan.inputs import carrying, scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
@@ -39,6 +39,8 @@ def export_command(
     except OSError as error:
         raise _refusal(folder, f"the outputs cannot be written here: {error.strerror}") from None
     say(f"Wrote to {folder}: {outputs.in_brief(written) or 'nothing, as the plan has no such rows'}")
+    if left := [name for name in outputs.exported_in(folder, names) if name not in written]:
+        complain(f"warning: these files in {folder} are not of this plan: {listed(left, most=8)}")
     return Exit.OK
 
 

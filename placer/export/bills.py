@@ -7,6 +7,7 @@ from placer.export.cells import csv_text
 from placer.export.tables import TABLES, Sheet, dated_columns, when, with_extras
 from placer.plan.inputs import scenario_of
 from placer.plan.model import Plan
+from placer.plan.rows import Cost, PeriodCost
 from placer.procurement.materials import COST_ITEMS, Material, materials
 from placer.scenario.base import Row
 from placer.scenario.model import Scenario
@@ -109,14 +110,26 @@ def channels(plan: Plan) -> Sheet:
     return Sheet(_CHANNELS, records)
 
 
+def stated_costs(plan: Plan) -> Mapping[tuple[str | None, int | str | None], Cost | PeriodCost]:
+    """By future and period."""
+    if plan.periods:
+        return {(row.future, row.period): row for row in plan.periods}
+    return {(None, None): plan.cost} if plan.cost else {}
+
+
 def costs(plan: Plan) -> Sheet:
     years = _discounted_years(scenario_of(plan))
-    chances = {future.id: future.probability for future in plan.futures}
-    records = TABLES["costs"].records(plan)
-    for cells in records:
-        worth = years.get((cells["future"], cells["period"]))
-        cells["probability"] = chances.get(cells["future"])
-        cells["present_value_usd"] = worth and worth * cells["usd_per_year"]
+    chances: dict[str | None, float] = {future.id: future.probability for future in plan.futures}
+    records = [
+        {
+            **{"period": period, "future": future, "item": item, "usd_per_year": usd},
+            "probability": chances.get(future),
+            "present_value_usd": usd * years[future, period] if (future, period) in years else None,
+        }
+        for (future, period), cost in stated_costs(plan).items()
+        # Another tool may give only a total.
+        for item, usd in (cost.items or {"total": cost.total_usd_per_year}).items()
+    ]
     return Sheet(_COSTS, records)
 
 

@@ -40,5 +40,11 @@ FORMATS: Mapping[str, Format] = {
     "gpkg": Format("placer.export.gis.geopackage:files", ("plan.gpkg",)),
     "qml": Format("placer.export.gis.qgis:files", _layers("qml")),
     "kml": Format("placer.export.gis.kml:files", ("plan.kml",)),
+    "megatron": Format(
+        "placer.handoff.megatron:files",
+        ("megatron/*.json", "megatron/*.args", "megatron/*.ranks.csv"),
+        needs_input=True,
+    ),
+    "gnpy": Format("placer.handoff.gnpy:files", ("gnpy/*.json", "gnpy/*lines.csv"), needs_input=True),
     "scenario": Format("placer.export.outputs:input_file", ("plan-input.json",), needs_input=True),
 }

@@ -63,11 +63,15 @@ def receipt(folder: Path, previous: Path | None) -> Iterator[str]:
     yield f"Wrote to {folder}: {in_brief(_outputs_in(folder))}"
     if previous:
         yield f"The earlier plan and its outputs were moved to {previous}"
-    patterns = (name for each in FORMATS.values() if not each.every_solve for name in each.files)
-    if left := [path.relative_to(folder).as_posix() for name in patterns for path in folder.glob(name)]:
+    if left := exported_in(folder, (name for name, each in FORMATS.items() if not each.every_solve)):
         yield f"These are still of an earlier plan, until you run placer export: {in_brief(left)}"
     else:
         yield f"For a workbook, a GeoPackage, KML and more: placer export {folder / PLAN_FILE}"
+
+
+def exported_in(folder: Path, formats: Iterable[str]) -> list[str]:
+    paths = (path for name in formats for pattern in FORMATS[name].files for path in folder.glob(pattern))
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def in_brief(names: Iterable[str]) -> str:

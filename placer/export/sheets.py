@@ -48,9 +48,13 @@ def _is_a_sheet(path: Path) -> bool:
 
 
 def _names(provider: str) -> tuple[str, str]:
-    """A file name that any system takes, and one for when another provider has that name too."""
-    words = re.findall(r"\w+", unicodedata.normalize("NFKC", provider).casefold())
-    stem = "-".join(words)[:_MOST_LETTERS].strip("-")
-    if not stem or _WINDOWS_DEVICE.fullmatch(stem):
-        stem = f"provider-{stem}".strip("-")
+    """Its file's name, and one for when another provider has that name too."""
+    stem = file_stem(provider, "provider")
     return f"{stem}.csv", f"{stem}.{sha256(provider.encode()).hexdigest()[:8]}.csv"
+
+
+def file_stem(name: str, noun: str) -> str:
+    """A user's name as part of a file name that any system takes. The noun stands in where it cannot."""
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", name).casefold())
+    stem = "-".join(words)[:_MOST_LETTERS].strip("-")
+    return stem if stem and not _WINDOWS_DEVICE.fullmatch(stem) else f"{noun}-{stem}".strip("-")

@@ -12,15 +12,17 @@ from openpyxl.utils import get_column_letter
 
 from placer.export import bills
 from placer.export.gis.layers import layer
-from placer.export.tables import TABLES, Cells, Sheet, flat
+from placer.export.tables import TABLES, Cells, Sheet, dated_columns, flat
 from placer.export.wording import xml_safe
 from placer.pictures import palette
 from placer.plan.model import Plan
+from placer.procurement.materials import COST_ITEMS
 
 FILE = "plan.xlsx"
 
 _BOLD, _SHADED = Font(bold=True), PatternFill("solid", fgColor=palette.GRID[1:])
 _WIDEST = 60
+_TOTALS = dated_columns(float64="one_off_usd materials_usd_per_year running_usd_per_year total_usd_per_year")
 _PART = ("period", "future", "cost_item", "kind", "item", "provider", "unit")
 _SUMMED = ("quantity", "added", "one_off_usd", "usd_per_year")
 
@@ -65,18 +67,23 @@ def _summary(plan: Plan) -> Iterator[tuple[str, object]]:
 
 
 def _totals(plan: Plan, bill: Sheet) -> Sheet:
-    """The bill, added up by itself, beside the plan's own total."""
-    stated = {(row.period, row.future): row.total_usd_per_year for row in plan.periods}
-    if plan.cost and not stated:
-        stated[None, None] = plan.cost.total_usd_per_year
-    running = [row for row in TABLES["costs"].records(plan) if row["item"] not in bills.COST_ITEMS.values()]
-    columns = ("one_off_usd", "materials_usd_per_year", "running_usd_per_year", "total_usd_per_year")
-    records = []
-    for time, total_usd in stated.items():
-        sums = [(bill.records, "one_off_usd"), (bill.records, "usd_per_year"), (running, "usd_per_year")]
-        usd = [sum(row[key] for row in rows if (row["period"], row["future"]) == time) for rows, key in sums]
-        records.append(dict(zip(("period", "future", *columns), (*time, *usd, total_usd), strict=True)))
-    return Sheet({"period": "object", "future": "string"} | dict.fromkeys(columns, "float64"), records)
+    """The bill, added up by itself, beside the plan's own figures."""
+    stated, records = bills.stated_costs(plan), []
+    for time in dict.fromkeys([*stated, *((row["future"], row["period"]) for row in bill.records)]):
+        rows = [row for row in bill.records if (row["future"], row["period"]) == time]
+        cost = stated.get(time)
+        items = cost.items if cost else {}
+        running = [usd for item, usd in items.items() if item not in COST_ITEMS.values()]
+        records.append(
+            {
+                **dict(zip(("future", "period"), time, strict=True)),
+                "one_off_usd": sum(row["one_off_usd"] for row in rows),
+                "materials_usd_per_year": sum(row["usd_per_year"] for row in rows),
+                "running_usd_per_year": sum(running) if items else None,
+                "total_usd_per_year": cost and cost.total_usd_per_year,
+            }
+        )
+    return Sheet(_TOTALS, records)
 
 
 def _parts(bill: Sheet) -> Sheet:
@@ -122,7 +129,9 @@ def _heading(page: Any, words: str) -> Any:
 
 
 def _cell(page: Any, column: str, value: object) -> Any:
-    if isinstance(value, int | float) or value is None:
+    if value is None or value == "":
+        return None
+    if isinstance(value, int | float):
         is_money, is_gap = "usd" in column, column.endswith("gap")
         if not (is_money or is_gap):
             return value

@@ -55,10 +55,10 @@ def split_at_antimeridian(line: Sequence[Point]) -> list[Points]:
     for (lon, lat), (next_lon, next_lat) in pairwise(line):
         if abs(next_lon - lon) > 180:
             edge, step = 180.0 if lon > 0 else -180.0, _wrapped(next_lon - lon)
-            edge_lat = lat + (next_lat - lat) * (edge - lon) / step if step else lat
+            edge_lat = next_lat if next_lon == -edge else lat + (next_lat - lat) * (edge - lon) / step
             if parts[-1][-1] != (edge, edge_lat):
                 parts[-1].append((edge, edge_lat))
-            parts.append([] if next_lon == -edge and step else [(-edge, edge_lat)])
+            parts.append([] if (next_lon, next_lat) == (-edge, edge_lat) else [(-edge, edge_lat)])
         parts[-1].append((next_lon, next_lat))
     return [tuple(part) for part in parts if len(part) > 1]
 

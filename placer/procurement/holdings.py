@@ -80,9 +80,17 @@ def _network(scenario: Scenario, hops: Iterable[Hop | ExistingHop], in_use: set[
 
 
 def _transports(scenario: Scenario, state: Plan) -> Iterator[Holding]:
-    chosen = {run.id: scenario.index.transports[run.transport] for run in state.training if run.transport}
+    runs = {run.id: run for run in state.training}
     for link in state.circuits:
-        if link.kind == "training" and (transport := chosen.get(link.workload or "")):
+        run = runs.get(link.workload or "")
+        # Another tool's circuit may not say its kind.
+        if (
+            run
+            and run.transport
+            and link.kind in ("training", None)
+            and {link.from_, link.to} <= {*run.campuses}
+        ):
+            transport = scenario.index.transports[run.transport]
             name = " - ".join(sorted((link.from_, link.to)))
             article = Article("transport", name, "Gb/s", transport.lead_time_months, transport.id)
             yield Holding(

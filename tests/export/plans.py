@@ -25,7 +25,7 @@ def rows(file):
 
 
 def pacific():
-    """Along the equator from 179°E over a junction at 179.5°W, then north. Both routes are drawn backwards."""
+    """Along the equator from 179°E to 179.5°W, then north. Both routes are drawn backwards."""
     drawn = [[-179.5, 0], [179.5, 0], [179, 0]]
     scenario = mapping(
         campuses=[

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from check.buildouts import BUILDOUTS, futures, years
 from check.examples import EXAMPLES, network
-from check.test_buildouts import VARIANTS
+from check.test_buildouts import PRICES, VARIANTS
 from export.plans import made, pacific, rows
 from oracle.tiny_buildouts import two_periods
 
@@ -16,31 +16,35 @@ from placer.export import bills
 from placer.export.outputs import export
 from placer.plan.inputs import scenario_of
 from placer.procurement.materials import COST_ITEMS
+from placer.scenario.timeline import moments
 
-CASES = [*((example, {}, {}) for example in (*EXAMPLES, *BUILDOUTS)), *VARIANTS.values()]
+CASES = {
+    **{example.__name__: (example, {}, {}) for example in (*EXAMPLES, *BUILDOUTS)},
+    **VARIANTS,
+    **{name: case[:3] for name, case in PRICES.items() if "policy.objective" not in case[2]},
+}
 
 
 def assert_the_bill_adds_up(plan):
-    billed, spent = defaultdict(float), defaultdict(float)
+    """To the checker's cost of each item, levelled over the periods, and to the capital of each period."""
+    scenario = scenario_of(plan)
+    weights = {
+        (each.future, each.period): each.probability * each.discounted_years for each in moments(scenario)
+    }
+    billed, spent = dict.fromkeys(COST_ITEMS.values(), 0), defaultdict(float)
     for row in bills.bill(plan).records:
-        billed[row["future"], row["period"], row["cost_item"]] += row["usd_per_year"]
-        if row["kind"] not in ("wavelength", "mofn", "transport"):
-            spent[row["future"], row["period"]] += row["one_off_usd"]
-    costs = [((row.future, row.period), row.items) for row in plan.periods]
-    if not scenario_of(plan).periods:
-        costs = [((None, None), plan.cost.items)]
-    for when, items in costs:
-        found = {item: billed[*when, item] for item in COST_ITEMS.values()}
-        assert found == pytest.approx({item: items.get(item, 0) for item in found}, abs=0.1)
-    for row in (row for row in plan.periods if row.capital_usd is not None):
+        when = row["future"], row["period"]
+        billed[row["cost_item"]] += row["usd_per_year"] * weights[when] / sum(weights.values())
+        spent[when] += row["one_off_usd"] if row["kind"] not in ("wavelength", "mofn", "transport") else 0
+    checked = placer.check(scenario, plan)
+    assert billed == pytest.approx({item: checked.items[item] for item in billed}, abs=0.1)
+    for row in (row for row in plan.periods if checked.ok and row.capital_usd is not None):
         assert spent[row.future, row.period] == pytest.approx(row.capital_usd, abs=0.1)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if "periods" not in case[1]])
-def test_the_bill_adds_up_to_each_cost_item_of_a_checked_plan(case):
-    plan = made(*case)
-    assert placer.check(scenario_of(plan), plan).ok
-    assert_the_bill_adds_up(plan)
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_bill_adds_up_to_each_cost_item(case):
+    assert_the_bill_adds_up(made(*case))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -70,7 +74,8 @@ def test_the_totals_of_the_csv_and_the_workbook_are_the_plans(example, tmp_path)
     book = pd.read_excel(tmp_path / "plan.xlsx", sheet_name=None)
     totals = [row.total_usd_per_year for row in plan.periods] or [plan.cost.total_usd_per_year]
     assert list(book["Totals"].total_usd_per_year) == pytest.approx(totals)
-    added = book["Totals"].materials_usd_per_year + book["Totals"].running_usd_per_year
+    # The example with futures gives no items, and has no running costs.
+    added = book["Totals"].materials_usd_per_year + book["Totals"].running_usd_per_year.fillna(0)
     assert list(added) == pytest.approx(totals, abs=0.1)
     for costs in (book["Costs"], pd.read_csv(tmp_path / "costs.csv")):
         assert costs.usd_per_year.sum() == pytest.approx(sum(totals))

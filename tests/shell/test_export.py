@@ -55,6 +55,14 @@ def test_only_the_formats_asked_for_are_written_beside_the_plan(cli, solved):
     )
 
 
+def test_a_file_that_this_plan_no_longer_has_is_pointed_out_and_kept(cli, solved):
+    Path("out/megatron").mkdir()
+    Path("out/megatron/ended.args").write_text("--old")
+    outcome = cli("export", "out/plan.json", "-f", "megatron")
+    assert outcome.code == 0 and "not of this plan: megatron/ended.args" in outcome.err
+    assert "megatron/ended.args" in names("out")
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -37,7 +37,7 @@ def test_tables_hold_the_plans_figures(plan):
 def test_a_wrong_table_name_gets_a_hint(plan):
     with pytest.raises(ValueError, match="did you mean 'hops'"):
         plan.table("hop")
-    with pytest.raises(ValueError, match="choose from .*campuses, .*hops"):
+    with pytest.raises(ValueError, match=r"choose from .*campuses, .*hops"):
         plan.geotable("costs")
 
 
