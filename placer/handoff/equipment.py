@@ -107,7 +107,7 @@ def _fiber(glass: Glass) -> Json:
     return {
         "type_variety": fiber_type(glass),
         "dispersion": max(round(glass.dispersion_ps_per_nm_km * 1e-6, 8), 1e-8),
-        "gamma": max(round(glass.gamma_per_w_km / 1000, 8), 1e-8),
+        "gamma": round(glass.gamma_per_w_km / 1000, 8),
         "pmd_coef": PMD_S_PER_ROOT_M,
     }
 

@@ -7,13 +7,14 @@ from placer.check.facts import Facts
 from placer.export.cells import csv_text
 from placer.handoff import equipment, topology
 from placer.handoff.equipment import Json
-from placer.handoff.lines import Line, amplified_lines
+from placer.handoff.lines import LEAST_GAMMA_PER_W_KM, Line, amplified_lines
 from placer.handoff.moments import json_bytes, moments
 from placer.physics import channel_plan
 from placer.plan.model import Plan
 
 FOLDER = "gnpy"
-_COLUMNS = ("line", "hop", "role", "source", "destination", "spectrum", "gsnr_db", "left_out")
+_COLUMNS = ("line", "hop", "role", "source", "destination", "spectrum", "gsnr_db", "note")
+_RAISED = f"gamma is raised to {LEAST_GAMMA_PER_W_KM} for GNPy, whose GSNR is therefore too low"
 
 
 def files(plan: Plan) -> dict[str, bytes]:
@@ -48,13 +49,18 @@ def _ends(line: Line) -> Mapping[str, str]:
 
 def _row(line: Line, spectrum: str) -> Json:
     row = {"line": line.number, "hop": line.hop.row.id, "role": line.role, "spectrum": spectrum}
-    return {**row, **_ends(line), "gsnr_db": line.gsnr_db and round(line.gsnr_db, 2)}
+    return {
+        **row,
+        **_ends(line),
+        "gsnr_db": line.gsnr_db and round(line.gsnr_db, 2),
+        "note": _RAISED if line.gamma_raised else None,
+    }
 
 
 def _left_out(facts: Facts) -> Iterator[Json]:
     for hop in facts.hops:
         if hop.line_system is None:
-            yield {"hop": hop.row.id, "left_out": "leased" if hop.lease else "unamplified"}
+            yield {"hop": hop.row.id, "note": f"left out: {'leased' if hop.lease else 'unamplified'}"}
 
 
 def _requests(lines: Sequence[Line]) -> Iterator[Json]:

@@ -10,6 +10,9 @@ from placer.physics import channel_plan, optics
 from placer.physics.gn_model import Signal, Stretches
 from placer.scenario.catalog import Band, LineSystem, Optic
 
+LEAST_GAMMA_PER_W_KM = 0.35
+"""GNPy takes a fiber to have a solid core, and gives NaN for one much more linear, such as hollow-core."""
+
 
 @dataclass(frozen=True)
 class Line:
@@ -25,6 +28,7 @@ class Line:
     spans: tuple[Stretches, ...]
     """From the first of the ends."""
     gsnr_db: float | None
+    gamma_raised: bool
 
     @property
     def switch_loss_db(self) -> float:
@@ -41,6 +45,13 @@ class Line:
         yield self.ends[1], self.ends[0], tuple(span[::-1] for span in reversed(self.spans))
 
 
+def _solid(stretches: Stretches) -> Stretches:
+    return tuple(
+        (km, glass._replace(gamma_per_w_km=max(glass.gamma_per_w_km, LEAST_GAMMA_PER_W_KM)))
+        for km, glass in stretches
+    )
+
+
 def amplified_lines(facts: Facts) -> list[Line]:
     scenario, found = facts.scenario, list[Line]()
     for hop in facts.hops:
@@ -54,11 +65,8 @@ def amplified_lines(facts: Facts) -> list[Line]:
         for role, routes, assessment in assessed:
             spans = optics.spans(scenario, row.from_, routes, hop.line_system)
             assert signal and spans, "the check of form refuses a hop that cannot be lit"
-            stretches = tuple(span.stretches for span in spans)
-            number = len(found) + 1
-            found.append(
-                Line(
-                    number, hop, role, hop.optic, hop.line_system, signal, ends, stretches, assessment.gsnr_db
-                )
-            )
+            stretches = tuple(_solid(span.stretches) for span in spans)
+            raised = stretches != tuple(span.stretches for span in spans)
+            lit = hop.optic, hop.line_system, signal
+            found.append(Line(len(found) + 1, hop, role, *lit, ends, stretches, assessment.gsnr_db, raised))
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from placer.check.facts import HOURS_PER_YEAR
-from placer.studies.outages.links import HOP_DOWN, Event, Link, in_policy, mask_of
+from placer.studies.outages.links import HOP_DOWN, Event, in_policy, mask_of
 from placer.studies.outages.rows import CircuitEffect, FailureRow, Findings, JobEffect, ServiceEffect, Verdict
 from placer.studies.outages.services import Outcome, Service
 from placer.studies.outages.stage import Stage
@@ -20,6 +20,8 @@ class Rehearsal:
         self.links = {
             link: mask_of(link.hits, event) for failure in event for link in stage.links_hit.get(failure, ())
         }
+        self._shares, intact = stage.crowding.gbps(self.links), stage.crowding.intact
+        self._squeezed = [link for link, gbps in self._shares.items() if gbps < intact[link] - 1e-6]
         self.jobs = {job: mask for job in stage.jobs if (mask := mask_of(job.hits, event))}
         self.services: Mapping[Service, Outcome] = {
             service: service.outcome(event)
@@ -55,11 +57,6 @@ class Rehearsal:
         found.failures.append(self._row(circuits))
 
     def _circuits(self) -> list[CircuitEffect]:
-        crowding = self.stage.crowding
-        shares = crowding.gbps(self.links)
-        squeezed: dict[Link, int] = {
-            link: 0 for link, gbps in shares.items() if gbps < crowding.intact[link] - 1e-6
-        }
         return [
             CircuitEffect(
                 *self.stage.when,
@@ -69,10 +66,10 @@ class Rehearsal:
                 gbps=link.row.gbps,
                 survive_fraction=link.row.survive_fraction,
                 gbps_left=link.gbps(mask),
-                gbps_if_all_send=shares.get(link, link.gbps(mask)),
+                gbps_if_all_send=self._shares.get(link, link.gbps(mask)),
                 rtt_ms=link.rtt_ms(mask),
             )
-            for link, mask in (squeezed | self.links).items()
+            for link, mask in (dict.fromkeys(self._squeezed, 0) | self.links).items()
         ]
 
     def _row(self, circuits: Sequence[CircuitEffect]) -> FailureRow:
@@ -89,7 +86,7 @@ class Rehearsal:
             in_policy=single and in_policy(stage.scenario, first, stage.provider_diverse),
             per_year=self.per_year,
             hours_per_year=self.chance * HOURS_PER_YEAR,
-            outcome=self._verdict(down, gbps_lost),
+            outcome=self._verdict(down, bool(gbps_lost or self._squeezed)),
             routes=tuple(dict.fromkeys(id_ for each in self.event for id_ in stage.routes_cut.get(each, ()))),
             hops_down=self._hops_down(),
             circuits_hit=len(self.links),
@@ -124,12 +121,12 @@ class Rehearsal:
             for service, left in self.services.items()
         ]
 
-    def _verdict(self, circuits_down: int, gbps_lost: float) -> Verdict:
+    def _verdict(self, circuits_down: int, slowed: bool) -> Verdict:
         stalled = any(job.stalls(mask) for job, mask in self.jobs.items())
         dark_load = not self.stage.load_hosts.isdisjoint(self.event)
         if circuits_down or stalled or dark_load or any(left.lost for left in self.services.values()):
             return "outage"
         slower = any(job.efficiency(0) - job.efficiency(mask) >= SLOWER for job, mask in self.jobs.items())
-        if gbps_lost or slower or any(left.late for left in self.services.values()):
+        if slowed or slower or any(left.late for left in self.services.values()):
             return "degraded"
         return "absorbed" if self.links or self.jobs or self.services else "untouched"
