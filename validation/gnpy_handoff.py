@@ -5,6 +5,7 @@ Run it with a Python that has GNPy, which cannot share an environment with place
     python validation/gnpy_handoff.py DIR/gnpy/lines.csv
 """
 
+# mypy: disable-error-code="import-not-found"
 import csv
 import sys
 from pathlib import Path

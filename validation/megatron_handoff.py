@@ -5,6 +5,7 @@ Run it with a Python that has megatron-core, giving the shape of the model, whic
     python validation/megatron_handoff.py DIR/megatron/JOB.json --num-layers 126 --hidden-size 16384 ...
 """
 
+# mypy: disable-error-code="import-not-found"
 import contextlib
 import csv
 import io
@@ -57,9 +58,7 @@ def main(path: Path, model: list[str]) -> None:
         blocks = [row for row in rows if row["launch"] == str(number)]
         campus_of = [row["campus"] for row in blocks for _ in range(int(row["gpus"]))]
         kinds = crossing(validated(launch, model), campus_of)
-        print(
-            f"launch {number} ({document['strategy']}): accepted; across campuses: {', '.join(kinds) or 'none'}"
-        )
+        print(f"launch {number}: accepted; across campuses: {', '.join(kinds) or 'none'}")
 
 
 if __name__ == "__main__":

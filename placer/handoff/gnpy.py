@@ -18,7 +18,7 @@ _RAISED = f"gamma is raised to {LEAST_GAMMA_PER_W_KM} for GNPy, whose GSNR is th
 
 
 def files(plan: Plan) -> dict[str, bytes]:
-    found = {}
+    found: dict[str, bytes] = {}
     for facts, when in moments(plan):
         prefix = "".join(f"{part}." for part in when)
         found |= {f"{FOLDER}/{name}": content for name, content in _files(facts, prefix)}

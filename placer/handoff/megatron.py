@@ -17,7 +17,7 @@ FOLDER = "megatron"
 
 
 def files(plan: Plan) -> dict[str, bytes]:
-    found = {}
+    found: dict[str, bytes] = {}
     names = stems((row.id for row in plan.training), "job")
     for facts, when in moments(plan):
         runs, faults = training.resolve(facts)

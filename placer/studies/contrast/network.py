@@ -35,7 +35,10 @@ def hops(pair: Pair) -> Iterator[HopChange]:
         if (_equipment(before), a_gbps) != (_equipment(after), b_gbps):
             yield HopChange(
                 *pair.when,
-                *course,
+                course.from_,
+                course.to,
+                course.routes,
+                course.protection_routes,
                 (after or before)[0].length_km,
                 "changed" if before and after else "added" if after else "removed",
                 _equipment(before),

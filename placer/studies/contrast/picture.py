@@ -101,7 +101,7 @@ def _campuses(pair: Pair, places: Mapping[str, Point]) -> dict[str, str]:
 def _arrows(axes: Axes, pair: Pair, places: Mapping[str, Point]) -> None:
     moved_mw: dict[tuple[str, str], float] = {}
     for move in workloads.moves(pair):
-        if move.from_ in places and move.to in places:
+        if move.from_ and move.to and {move.from_, move.to} <= places.keys():
             moved_mw[move.from_, move.to] = moved_mw.get((move.from_, move.to), 0) + move.it_mw
     largest = sorted(moved_mw.items(), key=lambda item: -item[1])[:MOST_ARROWS]
     middle_lon = sum(axes.get_xlim()) / 2

@@ -37,7 +37,7 @@ def headline(found: Findings, total: Total | None = None) -> list[str]:
         f"{start} {counted(len(network), 'single failure')} of the network, {len(stopping) or 'none'} would "
         f"cut off a circuit, a job or some users{named}, and {degrading or 'none'} would only slow them."
     ]
-    if at(found.jobs, total.when) or at(found.services, total.when):
+    if at((*found.jobs, *found.services), total.when):
         sentences.append(
             f"At the rates used, failures lose {number(total.gpu_hours_lost_per_year)} GPU-hours a year, "
             f"worth {usd(total.usd_lost_per_year)}. The network causes "
