@@ -9,7 +9,7 @@ import sys
 import warnings
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -58,22 +58,32 @@ def solve(
     time_limit_s: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
+    method: Literal["joint", "sequential"] = "joint",
+    start: Plan | None = None,
 ) -> Plan:
     """Find the least-cost plan. A setting left out comes from the scenario's `solver` section.
 
+    `sequential` picks the cheapest power first, and then the network. `start` is an earlier plan to go on from.
     Read the plan's `status`: an infeasible scenario gives a `diagnosis`, not an exception.
     Ctrl-C returns the best plan so far.
     """
+    from placer.plan.model import Plan
     from placer.scenario.model import Scenario
     from placer.scenario.settings import SolverSettings
     from placer.solve import search
 
     _require(scenario, Scenario, "placer.load")
+    if start is not None:
+        _require(start, Plan, "placer.load_plan")
+    if method not in ("joint", "sequential"):
+        raise ValueError(f"method must be 'joint' or 'sequential', not {method!r}")
     given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
     SolverSettings.model_validate(
         {name: value for name, value in given.items() if value is not None}, strict=True
     )
-    return search.solve(scenario, time_limit_s=time_limit_s, gap=gap, threads=threads)
+    return search.solve(
+        scenario, time_limit_s=time_limit_s, gap=gap, threads=threads, method=method, start=start
+    )
 
 
 def check(scenario: Scenario, plan: Plan) -> CheckResult:

@@ -64,14 +64,13 @@ class Study:
     @cached_property
     def terminals(self) -> list[str]:
         """The nodes where a circuit can end."""
+        return list(dict.fromkeys((*self.scenario.index.campuses, *self.named_terminals)))
+
+    @cached_property
+    def named_terminals(self) -> list[str]:
+        """Those that matter even where they host nothing."""
         ends = [end for each in self.transfers for end in (each.source, each.target)]
-        named = [
-            *self.scenario.index.campuses,
-            *self.gateways,
-            *self.scenario.policy.hubs,
-            *ends,
-            *(feed.source for feed in self.feeds),
-        ]
+        named = [*self.gateways, *self.scenario.policy.hubs, *ends, *(feed.source for feed in self.feeds)]
         return [node for node in dict.fromkeys(named) if node in self.scenario.index.nodes]
 
     @cached_property

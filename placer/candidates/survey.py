@@ -34,10 +34,15 @@ class Survey:
         self.skeleton = Skeleton(study, self.groups)
 
 
-def surveys(horizon: Horizon) -> dict[Moment, Survey]:
+def all_groups(horizon: Horizon) -> list[Group]:
+    return group_campuses(horizon.studies[horizon.moments[-1]])
+
+
+def surveys(horizon: Horizon, only: list[Group] | None = None) -> dict[Moment, Survey]:
+    """One that leaves campuses out can suggest placements, but gives no bound."""
     jobs = sum(map(len, horizon.jobs.values()))
     most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(jobs, 1))
-    sunk_usd, groups = _sunk_usd(horizon), group_campuses(horizon.studies[horizon.moments[-1]])
+    sunk_usd, groups = _sunk_usd(horizon), only or all_groups(horizon)
     return {
         m: Survey(study, horizon.jobs[m], groups, most, sunk_usd[m]) for m, study in horizon.studies.items()
     }

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,11 @@ app = typer.Typer(
 app.add_typer(estimate.app, name="estimate")
 for module in (schema, fiber, explain, runs, plans, export, plot, model):
     app.add_typer(module.commands)
+
+
+class Method(StrEnum):
+    joint = "joint"
+    sequential = "sequential"
 
 
 def _print_version(asked: bool) -> None:
@@ -68,6 +74,12 @@ def solve(
     time_limit: TimeLimit = None,
     gap: Gap = None,
     threads: Threads = None,
+    method: Annotated[
+        Method, typer.Option(help="With sequential: the cheapest power first, and then the network.")
+    ] = Method.joint,
+    start: Annotated[
+        Path | None, typer.Option(metavar="PLAN_JSON", help="An earlier plan to go on from.")
+    ] = None,
     settings: Settings = None,
 ) -> None:
     """Find the least-cost plan, check it and write it.
@@ -76,7 +88,9 @@ def solve(
     """
     from placer.cli.solving import solve_command
 
-    raise typer.Exit(solve_command(scenario, output, settings or [], time_limit, gap, threads))
+    raise typer.Exit(
+        solve_command(scenario, output, settings or [], time_limit, gap, threads, method.value, start)
+    )
 
 
 @app.command()

@@ -12,7 +12,6 @@ from placer.scenario.faults import Fault, ScenarioError
 
 if TYPE_CHECKING:
     from placer.plan.model import Plan
-    from placer.scenario.model import Scenario
 
 WRITING_S = 1.0
 LEAST_SEARCH_S = 0.5
@@ -26,6 +25,8 @@ def solve_command(
     time_limit_s: float | None,
     gap: float | None,
     threads: int | None,
+    method: str,
+    start_path: Path | None,
 ) -> Exit:
     started_s = monotonic()  # before the slow imports, which the time limit covers too
     from placer.scenario.loading import load
@@ -33,10 +34,39 @@ def solve_command(
 
     scenario = load(path, parse_settings(settings))
     _require_output_folder(folder)
-    plan = _search(scenario, started_s, time_limit_s or scenario.solver.time_limit_s, gap, threads)
+    start = _start_from(start_path) if start_path else None
+    from placer.cli.progress import reporting
+    from placer.solve.search import solve
+
+    limit_s = time_limit_s or scenario.solver.time_limit_s
+    left_s = _search_time_s(limit_s, monotonic() - started_s)
+    with reporting(left_s, levelled=bool(scenario.periods)) as report:
+        plan = solve(
+            scenario,
+            time_limit_s=limit_s,
+            gap=gap,
+            threads=threads,
+            method=method,
+            start=start,
+            progress=report,
+            spent_s=limit_s - left_s,
+        )
+        interrupts.defer()
     if not _deliver(plan, folder):
         return Exit.FAULT
     return Exit.INTERRUPTED if plan.interrupted else _EXITS[plan.status]
+
+
+def _start_from(path: Path) -> "Plan":
+    from placer.plan.files import load_plan
+    from placer.plan.model import WITH_A_PLAN
+
+    plan = load_plan(path)
+    if plan.status not in WITH_A_PLAN:
+        raise ScenarioError(
+            [Fault(str(path), None, "status", f"is {plan.status}: there is no plan to start from")]
+        )
+    return plan
 
 
 def _require_output_folder(folder: Path) -> None:
@@ -47,19 +77,6 @@ def _require_output_folder(folder: Path) -> None:
     except OSError as error:
         message = f"the outputs cannot be written here: {error.strerror}"
         raise ScenarioError([Fault(str(folder), None, None, message)]) from None
-
-
-def _search(
-    scenario: "Scenario", started_s: float, limit_s: float, gap: float | None, threads: int | None
-) -> "Plan":
-    from placer.cli.progress import reporting
-    from placer.solve import search
-
-    left_s = _search_time_s(limit_s, monotonic() - started_s)
-    with reporting(left_s, levelled=bool(scenario.periods)) as report:
-        plan = search.solve(scenario, time_limit_s=left_s, gap=gap, threads=threads, progress=report)
-        interrupts.defer()
-    return plan
 
 
 def _search_time_s(limit_s: float, spent_s: float) -> float:

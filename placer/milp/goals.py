@@ -1,13 +1,16 @@
-"""What a diagnosis minimises in place of cost: the amount by which one kind of limit is exceeded."""
+"""What a search may minimise in place of the whole cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
+from placer.candidates.horizon import Horizon
+from placer.check import check
 from placer.milp.campuses import Campuses
 from placer.milp.capacity import Capacity
 from placer.milp.model import Expr, Model, total
 from placer.milp.network import Network
+from placer.plan.model import Plan
 from placer.scenario import timeline
 from placer.scenario.model import Index, Scenario
 from placer.scenario.timeline import Moment
@@ -18,14 +21,84 @@ EXCESS_USD = 1e6
 """For one MW, pair, rack or wavelength too many, in one moment."""
 COST_WEIGHT = 1e-5
 """Cost still steers a diagnosis towards sensible placements, without outweighing any excess."""
+POWER_ITEMS = ("power", "energy", "carbon", "capacity", "take_or_pay", "campus", "placement")
+"""A model books the second to the fourth as `power`."""
+# Whole GPUs and optics draw a little more than a sketch allows for.
+POWER_TOLERANCE = 1e-4
+
+
+class Goal(Protocol):
+    @property
+    def network_weight(self) -> float:
+        """What 1 USD of network counts for."""
+
+    def objective_usd(
+        self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None
+    ) -> Expr: ...
+
+    def score_usd(self, plan: Plan, horizon: Horizon) -> float:
+        """The objective, for a finished plan."""
+
+
+def uncommitted_usd(plan: Plan, horizon: Horizon) -> float:
+    assert plan.cost
+    return plan.cost.total_usd_per_year - horizon.committed_usd
+
+
+def power_usd(plan: Plan, horizon: Horizon, items: Sequence[str] = POWER_ITEMS) -> float:
+    """Expected, and level over the periods."""
+    assert plan.cost
+    books = {(row.future, row.period): row.items for row in plan.periods} or {(None, None): plan.cost.items}
+    usd = {m: sum(books[m.future, m.period].get(item, 0) for item in items) for m in horizon.moments}
+    return horizon.expected(horizon.by_future(usd))
+
+
+class CheapestPower:
+    """GPUs count too, or jobs would follow the price of power from year to year at any cost."""
+
+    network_weight = 1e-4
+
+    def objective_usd(
+        self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None
+    ) -> Expr:
+        return model.expected_cost((*POWER_ITEMS, "accelerators")) + self.network_weight * model.cost()
+
+    def score_usd(self, plan: Plan, horizon: Horizon) -> float:
+        committed_usd = horizon.expected(horizon.by_future(horizon.committed))
+        sites_usd = power_usd(plan, horizon, (*POWER_ITEMS, "accelerators")) - committed_usd
+        return sites_usd + self.network_weight * uncommitted_usd(plan, horizon)
+
+
+@dataclass(frozen=True)
+class PowerSettled:
+    """The whole cost, among the plans that pay no more than this for power."""
+
+    usd: float
+    network_weight = 1.0
+
+    def objective_usd(
+        self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None
+    ) -> Expr:
+        most_usd = self.usd * (1 + POWER_TOLERANCE * bool(network)) + 1
+        model.require("power_settled", model.expected_cost(POWER_ITEMS) / 1000 <= most_usd / 1000)
+        return model.cost()
+
+    def score_usd(self, plan: Plan, horizon: Horizon) -> float:
+        return uncommitted_usd(plan, horizon)
 
 
 @dataclass(frozen=True)
 class LeastExcess:
-    """The model is of a scenario with this limit lifted; `original` still has it."""
+    """By how much one kind of limit is exceeded. The model has it lifted; `original` still has it."""
 
     limit: Stock
     original: Scenario
+    network_weight = COST_WEIGHT
+
+    def score_usd(self, plan: Plan, horizon: Horizon) -> float:
+        violations = check(self.original, plan).violations
+        excess = sum(each.excess or 0 for each in violations if each.rule == self.limit)
+        return COST_WEIGHT * uncommitted_usd(plan, horizon) + EXCESS_USD * excess
 
     def _uses(
         self, index: Index, campuses: Campuses, capacity: Capacity | None

@@ -67,15 +67,6 @@ class Model:
         self.require(f"one_{name}", total(choices) == chosen)
         return choices
 
-    def choices(self) -> dict[str, list[int]]:
-        """The whole-number variables' present values, by name."""
-        whole = {
-            name: variables
-            for name, variables in self.variables.items()
-            if variables and variables[0].is_integer()
-        }
-        return {name: [round(variable.value) for variable in variables] for name, variables in whole.items()}
-
     def require(self, name: str, relation: Any) -> None:
         if relation is False:
             self.failed.add(name)

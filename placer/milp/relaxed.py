@@ -24,6 +24,7 @@ from placer.scenario.timeline import Moment
 
 # With more, cuts take too long to settle, and a sketch prices each tie as if it shared no fiber.
 MOST_GROUPS_FOR_SKETCHES_WITH_CUTS = 20
+KV_PARTNERS_ON_A_SHORTLIST = 4
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,13 @@ class RelaxedMoment:
         self.whole_loads = [load.id for load in study.scenario.loads if not load.splittable]
         add_packings(campuses, list(self.jobs.values()), groups)
         switches: Switches = {}
-        self._services = [RelaxedService(campuses, service, groups, switches) for service in study.services]
+        listed = {campus for group in groups for campus in group}
+        partners = KV_PARTNERS_ON_A_SHORTLIST if len(listed) < len(study.scenario.campuses) else None
+        self._services = [
+            RelaxedService(campuses, each, groups, switches, partners) for each in study.services
+        ]
         for load in study.scenario.loads:
-            campuses.add_load(load, study.allowed(load))
+            campuses.add_load(load, [campus for campus in study.allowed(load) if campus in listed])
         self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
         transfers = [RelaxedTransfer(campuses, each, self.jobs, bursts) for each in campuses.transfers()]
         bursts.add_limits()

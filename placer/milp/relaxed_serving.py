@@ -1,6 +1,5 @@
 """Inference in the relaxation: KV caches travel between groups of campuses, at the best price of any two."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -14,18 +13,27 @@ from placer.milp.relaxed_traffic import RelaxedTraffic
 from placer.scenario.traffic import kv_rules
 from placer.scenario.workloads import Inference
 
+# Each pair of groups would need a choice of its own, and those of single campuses give most of the bound.
+MOST_GROUPS_TO_TIE = 20
 Switches = dict[tuple[Group, Group, bool], Var]
 """Whether any KV traffic passes between two sets of campuses, protected or not. Services share them."""
 
 
 class RelaxedService(RelaxedTraffic):
     def __init__(
-        self, campuses: Campuses, service: Inference, groups: Sequence[Group], switches: Switches
+        self,
+        campuses: Campuses,
+        service: Inference,
+        groups: Sequence[Group],
+        switches: Switches,
+        partners: int | None = None,
     ) -> None:
+        """With `partners`, only so many of the nearest groups may prefill for each. That gives no bound."""
         study = self._study = campuses.study
         super().__init__(campuses, kv_rules(study.scenario, service))
         self.service, self._profile, self._switches = service, study.profiles[service.id], switches
-        allowed = study.allowed(service)
+        listed = {campus for group in groups for campus in group}
+        allowed = [campus for campus in study.allowed(service) if campus in listed]
         for campus in allowed:
             campuses.optional_host(service.id, campus)
         self._everywhere = tuple(allowed)
@@ -36,7 +44,7 @@ class RelaxedService(RelaxedTraffic):
         self._sent = {campus: self._model.amount("kv_sent") for campus in allowed}
         self._received = {campus: self._model.amount("kv_received") for campus in decoded}
         self._joined: dict[tuple[Group, Group], Var] = {}
-        self._between = self._add_transfers()
+        self._between = self._add_transfers(partners)
         requests = {("decode", campus): rate for campus, rate in decoded.items()}
         for campus, sent in self._sent.items():
             local = decoded.get(campus, 0) - self._received.get(campus, 0)
@@ -66,22 +74,27 @@ class RelaxedService(RelaxedTraffic):
             model.require("pool_decoded", total(decoded[campus][-1] for campus in near) == total(served))
         return {campus: total(parts) for campus, parts in decoded.items()}
 
-    def _add_transfers(self) -> dict[tuple[Group, Group], Var]:
+    def _senders(self, decodes: Group, most: int | None) -> list[Group]:
+        rtt_ms = self._floors.rtt_ms.shortest
+        return sorted(self._groups, key=lambda group: rtt_ms(group[0], decodes[0]))[:most]
+
+    def _add_transfers(self, partners: int | None) -> dict[tuple[Group, Group], Var]:
         model, between = self._model, {}
-        for one, two in itertools.product(self._groups, repeat=2):
+        ties_groups = partners is not None or len(self._groups) <= MOST_GROUPS_TO_TIE
+        for one, two in ((one, two) for two in self._groups for one in self._senders(two, partners)):
             self._study.tick()
             if rates := [self._floors.rate(a, b, self.rules) for a, b in self._pairs(one, two)]:
                 requests = between[one, two] = model.amount("kv_between")
                 best = Rate(min(rate.optics_usd for rate in rates), min(rate.fiber_usd for rate in rates))
                 self._pay(best, self._profile.kv_gbps_per_request_s * requests)
-                if one != two:
+                if one != two and ties_groups:
                     self._add_switch(one, two, requests)
         for group in self._groups:
             leaving = total(between[group, other] for other in self._groups if (group, other) in between)
             arriving = total(between[other, group] for other in self._groups if (other, group) in between)
             model.require("kv_leaves", total(self._sent[campus] for campus in group) == leaving)
             model.require("kv_arrives", total(self._received.get(campus, 0) for campus in group) == arriving)
-        for campus, sent in self._sent.items():
+        for campus, sent in self._sent.items() if between else ():
             if others := tuple(other for other in self._everywhere if other != campus):
                 self._add_switch((campus,), others, sent)
                 if campus in self._received:

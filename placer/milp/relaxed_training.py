@@ -17,6 +17,8 @@ from placer.milp.model import Expr, Var, total
 
 # With no more pieces than this, rounding them matters too much to leave for later.
 MOST_WHOLE_UNITS = 32
+# With this many, the need for a neighbour hardly binds, and its rows would dwarf the rest of the model.
+MANY_NEIGHBOURS = 24
 
 
 class RelaxedJob:
@@ -27,7 +29,8 @@ class RelaxedJob:
         self.taken = {family: model.amount("family", 1) for family in families.families}
         self._rest: Expr = model.choice("other_family") if families.rest_usd < math.inf else 0
         model.require("one_family", total(self.taken.values()) + self._rest == 1)
-        self.hosts = {campus: model.choice("hosts") for campus in self.options.campuses}
+        listed = {campus for group in families.groups for campus in group}
+        self.hosts = {campus: model.choice("hosts") for campus in self.options.campuses if campus in listed}
         self.total_it_mw = self.job.gpus * prices.gpu_mw(self.options.study.scenario, self.job)
         self.it_mw: dict[str, Expr] = {}
         self._shares = {campus: self._add_share(campus) for campus in self.hosts}
@@ -99,14 +102,14 @@ class RelaxedJob:
 
     def _add_rest(self) -> None:
         if self._families.rest_usd < math.inf:
-            floors = self.options.study.floors
+            reachable = self.options.study.floors.reachable
             for campus, hosted in self.hosts.items():
-                near = (
-                    h
-                    for c, h in self.hosts.items()
-                    if c != campus and floors.reachable(campus, c, self.rules)
+                others = (
+                    h for c, h in self.hosts.items() if c != campus and reachable(campus, c, self.rules)
                 )
-                self._model.require("host_has_neighbour", hosted <= total(near) + self._alone.get(campus, 0))
+                if len(near := list(itertools.islice(others, MANY_NEIGHBOURS))) < MANY_NEIGHBOURS:
+                    alone = self._alone.get(campus, 0)
+                    self._model.require("host_has_neighbour", hosted <= total(near) + alone)
 
     def _add_costs(self) -> None:
         self._kusd = self._model.amount("layout_kusd")

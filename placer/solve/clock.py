@@ -1,6 +1,5 @@
 """The time limit and Ctrl-C, which both end the search and keep its best plan."""
 
-import copy
 import math
 import signal
 import threading
@@ -14,7 +13,9 @@ class Stop(Exception):
 
 
 class Clock:
-    def __init__(self, limit_s: float) -> None:
+    def __init__(self, limit_s: float, repeatable: bool = False) -> None:
+        self.repeatable = repeatable
+        """Whether a step's allowance is counted in work done, so that it ends at the same point every time."""
         self._started = time.monotonic()
         self._deadline = self._started + limit_s
         self._soft_deadline = math.inf
@@ -33,15 +34,6 @@ class Clock:
     def left_s(self) -> float:
         deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
         return 0 if self.interrupted else max(0, deadline - time.monotonic())
-
-    def apart(self) -> "Clock":
-        """For another thread: the same deadline and Ctrl-C, whatever shares this one hands out later."""
-        clock = copy.copy(self)
-        clock._soft_deadline = math.inf
-        return clock
-
-    def stop(self) -> None:
-        self._deadline = -math.inf
 
     def tick(self) -> None:
         if not self.left_s:

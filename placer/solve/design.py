@@ -115,6 +115,14 @@ class Design:
 
 
 @dataclass(frozen=True)
+class Guide:
+    """Hops and paths that have done well, to offer again."""
+
+    hops: Sequence[LitHop]
+    lines: Mapping[Moment, Sequence[tuple[Trail, ...]]]
+
+
+@dataclass(frozen=True)
 class Designs:
     moments: Mapping[Moment, Design]
     existing: Sequence[LitHop]
@@ -122,6 +130,10 @@ class Designs:
     @cached_property
     def hops(self) -> list[LitHop]:
         return [hop for design in self.moments.values() for hop in design.hops]
+
+    @property
+    def guide(self) -> Guide:
+        return Guide(self.hops, {moment: design.lines for moment, design in self.moments.items()})
 
     @cached_property
     def circuits(self) -> list[RoutedCircuit]:

@@ -1,5 +1,6 @@
 """HiGHS on a compiled Pyomo model. Pyomo's own interface is slower, and loses the incumbent on Ctrl-C."""
 
+import itertools
 import math
 import time
 from collections import defaultdict
@@ -23,6 +24,8 @@ Status = highspy.HighsModelStatus
 
 USD_A_UNIT = 1000
 POLISH_S = 2.0
+CHECK_S = 0.02
+"""About the time between two of HiGHS's checks for an interrupt, which are a repeatable measure of work."""
 
 
 @dataclass(frozen=True)
@@ -138,8 +141,9 @@ class Solver:
         for row in (row for name in without for row in self._rows[name]):
             highs.changeRowBounds(row, -math.inf, math.inf)
         highs.changeColsIntegrality(len(whole), np.arange(len(whole), dtype=np.int32), whole)
-        limit_s = min(seconds * patience, self.clock.left_s)
-        set_options(highs, time_limit=limit_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT)
+        set_options(
+            highs, time_limit=self.clock.left_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT
+        )
         set_options(
             highs,
             mip_feasibility_tolerance=1e-7,
@@ -153,12 +157,13 @@ class Solver:
             highs.setSolution(
                 len(start), np.array(list(start), dtype=np.int32), np.array(list(start.values()), float)
             )
-        until = time.monotonic() + seconds
+        began_s, checks = time.monotonic(), itertools.count()
 
         def had_enough(progress: Any) -> bool:
             if on_bound:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
-            return time.monotonic() > until and progress.mip_primal_bound < highspy.kHighsInf
+            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.monotonic() - began_s
+            return spent_s > seconds * (1 if progress.mip_primal_bound < highspy.kHighsInf else patience)
 
         outcome = self._run(highs, is_mip, had_enough)
         if outcome.status == "infeasible" and cutoff_usd == math.inf and not fixed:

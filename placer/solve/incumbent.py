@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from placer.candidates.horizon import Horizon
 from placer.check import check
 from placer.milp.campuses import Campuses
-from placer.milp.goals import COST_WEIGHT, EXCESS_USD, LeastExcess
+from placer.milp.goals import Goal, uncommitted_usd
 from placer.milp.model import Expr, Model
 from placer.milp.network import Network
 from placer.plan.model import Plan
@@ -19,6 +19,7 @@ from placer.solve.assembly import assemble
 from placer.solve.clock import Clock
 from placer.solve.design import Designs
 from placer.solve.progress import Progress
+from placer.solve.start import Start
 
 log = logging.getLogger("placer.solve")
 
@@ -49,13 +50,15 @@ class Search:
         clock: Clock,
         gap: float,
         progress: Callable[[Progress], None] | None = None,
-        goal: LeastExcess | None = None,
+        goal: Goal | None = None,
         threads: int | None = None,
+        horizon: Horizon | None = None,
     ) -> None:
         self.clock, self.gap_asked, self.goal, self._progress = clock, gap, goal, progress
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
-        self.horizon = Horizon(scenario, clock.tick)
+        self.horizon = horizon or Horizon(scenario, clock.tick)
+        self.start: Start | None = None
         self.best: Built | None = None
         self.bound_usd = 0.0
         self.network_bound_usd = 0.0
@@ -65,6 +68,14 @@ class Search:
         """Whether a model with every path and layout has been solved."""
         self.last_refusal: str | None = None
         self._stage = ""
+
+    def towards(self, goal: Goal) -> "Search":
+        """A fresh search on the same clock, whose designs this one can take."""
+        search = Search(
+            self.horizon.scenario, self.clock, self.gap_asked, None, goal, self.threads, self.horizon
+        )
+        search.start = self.start
+        return search
 
     @property
     def plan(self) -> Plan | None:
@@ -86,6 +97,11 @@ class Search:
     def finished(self) -> bool:
         return self.infeasible or self.gap <= self.gap_asked
 
+    @property
+    def cutoff_usd(self) -> float:
+        """A bound this high would end the search."""
+        return self.usd * (1 - 0.99 * min(self.gap_asked, 0.5))
+
     def objective_usd(
         self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None, proves: bool
     ) -> Expr:
@@ -100,7 +116,7 @@ class Search:
             self.last_refusal = str(violations[0])
             log.debug("%.1f s: a design fails the check: %s", self.clock.elapsed_s, self.last_refusal)
             return None
-        usd = self._score_usd(plan)
+        usd = self.goal.score_usd(plan, self.horizon) if self.goal else uncommitted_usd(plan, self.horizon)
         log.debug("%.1f s: a plan at %.0f", self.clock.elapsed_s, usd)
         built = Built(designs, plan, usd)
         tidier = self.plan and usd < self.usd + NOISE_USD and _expected_usd(plan) < _expected_usd(self.plan)
@@ -110,16 +126,6 @@ class Search:
             self.network_bound_usd = self.network_bound_usd if same_circuits else 0
             self._report()
         return built
-
-    def _score_usd(self, plan: Plan) -> float:
-        assert plan.cost
-        usd = plan.cost.total_usd_per_year - self.horizon.committed_usd
-        if not self.goal:
-            return usd
-        violations = check(self.goal.original, plan).violations
-        return COST_WEIGHT * usd + EXCESS_USD * sum(
-            v.excess or 0 for v in violations if v.rule == self.goal.limit
-        )
 
     def prove(self, bound_usd: float) -> None:
         with self._lock:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
+import highspy
 import numpy as np
 from pyomo.repn import generate_standard_repn
 from scipy.sparse import csr_array, vstack
@@ -28,9 +30,23 @@ DEVEX = "1"
 UNTIL_NONE = 100
 """Rounds of cuts, where a solution must violate none."""
 IDLE_SOLVES = 10
+KEEP = 10
 MOST_ADMITTED = 150
-# The longest that Ctrl-C has to wait: a callback on every pivot would hold up the other thread.
-SLICE_S = 0.5
+# Ctrl-C waits for so many pivots at most. A callback on each would be slow, and a time limit not repeatable.
+SLICE_PIVOTS = 3000
+
+
+STATUSES = np.array([highspy.HighsBasisStatus.kNonbasic, highspy.HighsBasisStatus.kBasic], dtype=object)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """An optimal basis, which stays valid as rows and columns come and go."""
+
+    columns: np.ndarray
+    """Those that are basic."""
+    tight_rows: np.ndarray
+    tight_cuts: np.ndarray
 
 
 class Linear:
@@ -75,6 +91,31 @@ class Linear:
             if not (self.pool_new_rows() and self._admit(outcome.values)):
                 return outcome
 
+    def basis(self) -> Basis:
+        basic = self._lp.getBasicVariables()[1]
+        tight = np.ones(self._lp.getNumRow(), dtype=bool)
+        tight[-1 - basic[basic < 0]] = False
+        return Basis(
+            basic[basic >= 0], np.flatnonzero(tight[: self._own_rows]), self._active[tight[self._own_rows :]]
+        )
+
+    def restore(self, basis: Basis) -> None:
+        """Go back to an earlier solution, with the cuts that held it."""
+        wanted = np.isin(self._active, basis.tight_cuts)
+        self._idle[wanted] = 0
+        self._drop(np.flatnonzero(self._idle > KEEP))
+        self._add(np.setdiff1d(basis.tight_cuts, self._active))
+        columns, rows = np.zeros(self._lp.getNumCol(), dtype=int), np.ones(self._own_rows, dtype=int)
+        columns[basis.columns], rows[basis.tight_rows] = 1, 0
+        rows = np.concatenate([rows, ~np.isin(self._active, basis.tight_cuts)])
+        start = highspy.HighsBasis()
+        start.col_status, start.row_status, start.alien = (
+            STATUSES[columns].tolist(),
+            STATUSES[rows].tolist(),
+            False,
+        )
+        must_work(self._lp.setBasis(start), "restore a basis")
+
     def _limit(self, limits: Limits) -> None:
         changed = [
             column for column in {*limits, *self._limits} if limits.get(column) != self._limits.get(column)
@@ -94,9 +135,8 @@ class Linear:
         while True:
             clock.tick()
             warm = lp.getBasis().valid
-            set_options(
-                lp, time_limit=lp.getRunTime() + (min(SLICE_S, clock.left_s) if warm else clock.left_s)
-            )
+            pivots = str(SLICE_PIVOTS if warm else highspy.kHighsIInf)
+            set_options(lp, time_limit=lp.getRunTime() + clock.left_s, simplex_iteration_limit=pivots)
             lp.run()
             status = lp.getModelStatus().name
             if status == "kObjectiveBound":
@@ -111,7 +151,7 @@ class Linear:
                     if outcome.usd <= cutoff_usd or outcome is INFEASIBLE
                     else Outcome("stopped", bound_usd=outcome.usd)
                 )
-            elif status != "kTimeLimit":
+            elif status not in ("kTimeLimit", "kIterationLimit"):
                 if retried:
                     return Outcome("stopped")
                 lp.clearSolver()
@@ -145,26 +185,28 @@ class Linear:
         excess[self._active] = 0
         violated = np.flatnonzero(excess > VIOLATION)
         violated = violated[np.argsort(-excess[violated], kind="stable")[:MOST_ADMITTED]]
-        if len(violated):
-            rows, count = self._pool[violated], len(violated)
-            lower, starts = np.full(count, -np.inf), rows.indptr[:-1]
-            must_work(
-                self._lp.addRows(
-                    count, lower, self._most[violated], rows.nnz, starts, rows.indices, rows.data
-                ),
-                "add cuts",
-            )
-            self._active = np.concatenate([self._active, violated])
-            self._idle = np.concatenate([self._idle, np.zeros(count, dtype=int)])
+        self._add(violated)
         return bool(len(violated))
+
+    def _add(self, cuts: np.ndarray) -> None:
+        if count := len(cuts):
+            rows, lower = self._pool[cuts], np.full(count, -np.inf)
+            status = self._lp.addRows(
+                count, lower, self._most[cuts], rows.nnz, rows.indptr[:-1], rows.indices, rows.data
+            )
+            must_work(status, "add cuts")
+            self._active = np.concatenate([self._active, cuts])
+            self._idle = np.concatenate([self._idle, np.zeros(count, dtype=int)])
+
+    def _drop(self, places: np.ndarray) -> None:
+        if len(places):
+            self._lp.deleteRows(len(places), (places + self._own_rows).astype(np.int32))
+            self._active, self._idle = np.delete(self._active, places), np.delete(self._idle, places)
 
     def _retire(self) -> None:
         idle = self._idle > IDLE_SOLVES
         if idle.sum() > 50:
             status = self._lp.getBasis().row_status
             # Only rows outside the basis's hold can go without losing it.
-            rows = [
-                row for row in np.flatnonzero(idle).tolist() if status[self._own_rows + row].name == "kBasic"
-            ]
-            self._lp.deleteRows(len(rows), np.array(rows, dtype=np.int32) + self._own_rows)
-            self._active, self._idle = np.delete(self._active, rows), np.delete(self._idle, rows)
+            rows = [row for row in np.flatnonzero(idle) if status[self._own_rows + row].name == "kBasic"]
+            self._drop(np.array(rows, dtype=int))

@@ -10,7 +10,7 @@ from functools import partial
 
 from placer.candidates.survey import Survey
 from placer.milp.model import Var
-from placer.milp.relaxed import RelaxedModel, Sketch
+from placer.milp.relaxed import Placed, RelaxedModel, Sketch
 from placer.milp.relaxed_training import RelaxedJob
 from placer.scenario.timeline import Moment
 from placer.solve.dive import Decisions, dive
@@ -28,6 +28,9 @@ ROUNDING = (
     ("load_at", False),
     ("hosts", False),
     ("campus_open", False),
+    ("kv_joined", True),
+    ("other_family", False),
+    ("group_used", False),
     ("units", False),
     ("gateway", False),
     ("in_catchment", False),
@@ -58,13 +61,28 @@ class Placing:
             {column: (number, number) for column, number in fixed.items()}, rounds=rounds
         )
 
-    def adopt(self, choices: Mapping[str, Sequence[int]]) -> Sketch | None:
-        """A solution of another copy of the relaxation."""
-        variables = self._relaxed.model.variables
-        pairs = (
-            pair for name, numbers in choices.items() for pair in zip(variables[name], numbers, strict=True)
-        )
-        return self._price(self._solver.numbered(pairs))
+    def adopt(self, placed: Sequence[Placed]) -> Sketch | None:
+        """A placement from elsewhere, moment by moment. None if it does not fit this model."""
+        fixed: Fixed = {}
+        for each, there in zip(self._relaxed.moments.values(), placed, strict=True):
+            for workload in (*each.jobs, *each.whole_loads):
+                if not (hosts := self._as_in(there, each.campuses.hosts[workload], workload)):
+                    return None
+                fixed |= hosts
+        return self._rounded(fixed)
+
+    def _as_in(self, placed: Placed, hosts: Mapping[str, Var], workload: str) -> Fixed:
+        campuses = placed.job_campuses.get(workload) or placed.campuses.get(workload) or ()
+        if not (campuses and hosts.keys() >= set(campuses)):
+            return {}
+        return self._solver.numbered((hosted, campus in campuses) for campus, hosted in hosts.items())
+
+    def _rounded(self, fixed: Fixed) -> Sketch | None:
+        stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
+        values = dive(
+            self._linear, stages, {column: (number, number) for column, number in fixed.items()}
+        ).values
+        return None if values is None else self._price(self._solver.integers(values))
 
     def _price(self, fixed: Mapping[int, float]) -> Sketch | None:
         """A whole-number solution with all its cuts. Moves start from it if it is the best."""
@@ -84,17 +102,15 @@ class Placing:
         self._linear.pool_new_rows()
         self.usd = math.inf
 
-    def first(self) -> Sketch | None:
+    def first(self, earlier: Sequence[Placed] = ()) -> Sketch | None:
         """Each job in turn takes its likeliest groups, and the rest is rounded; or else HiGHS searches."""
-        fixed = self._dive(dict.fromkeys(self._solver.named("other_family", "kv_joined"), 0.0))
-        if fixed is not None:
-            stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
-            limits = {column: (number, number) for column, number in fixed.items()}
-            if (values := dive(self._linear, stages, limits).values) is not None and (
-                sketch := self._price(self._solver.integers(values))
-            ):
-                return sketch
-        return self._settle({}, math.inf)
+        fixed = dict.fromkeys(self._solver.named("other_family", "kv_joined"), 0.0)
+        for each, there in zip(self._relaxed.moments.values(), earlier, strict=False):
+            for workload in (*each.whole_loads, *each.jobs):
+                kept = fixed | self._as_in(there, each.campuses.hosts[workload], workload)
+                fixed = fixed if self._relax(kept, 0).values is None else kept
+        dived = self._dive(fixed)
+        return (dived is not None and self._rounded(dived)) or self._settle({}, math.inf)
 
     def _dive(self, fixed: Fixed) -> Fixed | None:
         outcome = self._relax(fixed, 2)
@@ -104,11 +120,11 @@ class Placing:
             self._solver.load(outcome.values)
             before_usd, best, outcome = outcome.usd, {}, Outcome("stopped")
             for choice in itertools.islice(choices(), CHOICES_TO_TRY):
-                if (tried := self._relax(fixed | choice, 1)).usd < outcome.usd:
+                if (tried := self._relax(choice | fixed, 1)).usd < outcome.usd:
                     best, outcome = choice, tried
                 if outcome.usd < before_usd * (1 + GOOD_ENOUGH_STEP):
                     break
-            fixed = fixed | best
+            fixed = best | fixed
             outcome = outcome if best else self._relax(fixed, 0)
         return None if outcome.values is None else fixed
 

@@ -12,7 +12,7 @@ from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
 from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.timeline import Moment
-from placer.solve.design import Designs
+from placer.solve.design import Guide
 from placer.solve.highs import Solver
 from placer.solve.incumbent import Built, Search
 from placer.solve.reading import read_designs
@@ -30,7 +30,7 @@ class TooDear(Exception):
 
 
 def realise(
-    search: Search, sketch: Sketch, breadth: int, cutoff_usd: float, guide: Designs | None = None
+    search: Search, sketch: Sketch, breadth: int, cutoff_usd: float, guide: Guide | None = None
 ) -> Built | None:
     """Solve the exact model near a sketch; `breadth` widens the choice of layouts, gateways and paths.
 
@@ -47,9 +47,7 @@ def realise(
     trails = math.ceil(horizon.scenario.solver.paths_per_circuit * (breadth + 1) / 3) if breadth else 0
     breadth = max(breadth, 1)
     routers = {
-        moment: GuidedRouter(
-            study, stretches, lit, ends, trails, guide.moments[moment].lines if guide else ()
-        )
+        moment: GuidedRouter(study, stretches, lit, ends, trails, guide.lines[moment] if guide else ())
         for moment, study in horizon.studies.items()
     }
     scopes = {moment: _scope(search, moment, each, breadth) for moment, each in sketch.moments.items()}
@@ -65,6 +63,13 @@ def realise(
         return None
     tidy(solver, outcome.values, exact.network.circuits)
     return search.offer(read_designs(exact))
+
+
+def rebuild(search: Search) -> None:
+    """The plan to start from, with its amounts and network fitted to the scenario as it is now."""
+    if search.start and search.start.sketch and not search.plan:
+        search.begin("rebuilding the earlier plan")
+        realise(search, search.start.sketch, 0, math.inf, search.start.guide)
 
 
 def _scope(search: Search, moment: Moment, placed: Placed, breadth: int) -> Scope:

@@ -92,7 +92,7 @@ class Rewiring:
             if not self._is_close():
                 start = self._search_roughly(solver, gap_usd, start) or start
         if not self._is_close():
-            outcome = solver.search(search.clock.left_s, gap_usd=gap_usd, start=start, on_bound=self._prove)
+            outcome = solver.search(math.inf, gap_usd=gap_usd, start=start, on_bound=self._prove)
             self._keep(solver, outcome)
 
     def _is_close(self) -> bool:

@@ -19,10 +19,13 @@ from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
 from placer.solve.rewire import Rewiring, paths_per_circuit
+from placer.solve.sequential import in_sequence
+from placer.solve.start import Start
 from placer.solve.strategy import optimise
 
 SHARE_FOR_PLACEMENT = 0.75
 SHARE_BEFORE_REGRET = 0.7
+NO_START = "The plan to start from has no campus or hop that this scenario can use, so it was of no help."
 EVERYTHING = "The bound holds for every layout, simple path, hop and optic."
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
@@ -34,35 +37,44 @@ def solve(
     time_limit_s: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
+    method: str = "joint",
+    start: Plan | None = None,
     progress: Callable[[Progress], None] | None = None,
+    spent_s: float = 0,
 ) -> Plan:
+    """`spent_s` of the time limit has gone already, or is kept for later."""
     given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
     settings = SolverSettings.model_validate(
         dict(scenario.solver) | {k: each for k, each in given.items() if each is not None}
     )
-    clock = Clock(settings.time_limit_s)
+    clock = Clock(settings.time_limit_s - spent_s, repeatable=settings.threads == 1)
     with clock.catching_interrupts():
         search = Search(scenario, clock, settings.gap, progress, threads=settings.threads)
+        search.start = Start(search.horizon, start) if start else None
         with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
-            every_path = _plan(search)
+            every_path = _plan(search, method)
         plan = _finished(search, every_path) if search.plan else _refusal(search)
     record = {
         "gap_asked": settings.gap,
         "solve_s": clock.elapsed_s,
         "interrupted": clock.interrupted,
-        "warnings": scenario.warnings,
+        "warnings": (*scenario.warnings, *([NO_START] if search.start and search.start.is_empty else [])),
         "assumptions": scenario.assumptions,
     }
-    plan = stamped(plan.model_copy(update=record), scenario, dict(settings), ("HiGHS", Highs().version()))
+    used = dict(settings) | {"method": method, "start": bool(start)}
+    plan = stamped(plan.model_copy(update=record), scenario, used, ("HiGHS", Highs().version()))
     if search.plan and (violations := check(scenario, plan).violations):
         raise SolverFault(f"the plan fails its check: {violations[0]}")
     return complete(scenario, plan) if search.plan else plan
 
 
-def _plan(search: Search) -> bool | None:
+def _plan(search: Search, method: str) -> bool | None:
     with ExitStack() as background:
         with suppress(Stop), search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
-            optimise(search, background)
+            if method == "sequential":
+                in_sequence(search)
+            else:
+                optimise(search, background)
         return _rewire(search)
 
 

@@ -1,19 +1,24 @@
 """The search for large scenarios: one relaxation proves the bound while another proposes placements."""
 
 import math
-import os
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 
-from placer.candidates.survey import surveys
-from placer.milp.relaxed import Sketch
+from placer.candidates.survey import Survey, all_groups, surveys
+from placer.milp.relaxed import Placed, Sketch
+from placer.scenario.timeline import Moment
 from placer.solve.incumbent import Built, Search, relative_gap
 from placer.solve.placing import Placing
 from placer.solve.prover import Prover
 from placer.solve.realise import ANY_CAMPUS, TooDear, realise
 from placer.solve.rewire import Rewiring
+from placer.solve.second_core import RemoteProver
+from placer.solve.shortlist import shortlisted
 
 MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
 MOST_FAILURES = 20
+FAILURES_ON_A_SHORTLIST = 2
 MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
 NODES_A_MOVE = 10
@@ -23,15 +28,17 @@ SHARE_TO_REWIRE = 0.5
 
 
 class Staged:
-    def __init__(self, search: Search, background: ExitStack, linger: bool) -> None:
-        """With a second core, the bound goes on rising until `background` closes."""
+    def __init__(self, search: Search, remote: RemoteProver | None = None) -> None:
+        """Without a second process, proving and placing take turns."""
         self._search = search
         search.begin("listing layouts")
-        survey = surveys(search.horizon)
-        self._placing, self._prover = Placing(search, survey), Prover(search, survey)
-        self._side_by_side = min(search.threads or math.inf, os.cpu_count() or 1) > 1
-        if self._side_by_side:
-            background.enter_context(self._prover.in_background(linger))
+        groups = all_groups(search.horizon)
+        shortlist = shortlisted(search, groups, search.start.campuses if search.start else ())
+        self._is_shortlisted = shortlist != groups
+        self._placing = Placing(
+            search, surveys(search.horizon, shortlist) if self._is_shortlisted else self._all
+        )
+        self._prover = remote or Prover(search, self._all)
         self._waiting: dict[tuple[object, ...], Sketch] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None
@@ -39,16 +46,25 @@ class Staged:
         workloads = sum(len(moment.scenario.index.workloads) for moment in search.horizon.moments)
         self._least_breadth = int(workloads <= MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS)
 
-    def solve(self) -> None:
+    @cached_property
+    def _all(self) -> Mapping[Moment, Survey]:
+        return surveys(self._search.horizon)
+
+    def solve(self, most_moves: float = math.inf) -> None:
         search, idle_moves, moves = self._search, 0, 0
-        while not search.finished and (search.plan or self._failures < MOST_FAILURES):
+        if search.start and not search.finished:
+            self._resume(list(search.start.placed.values()))
+        while not search.finished and (search.plan or self._failures < MOST_FAILURES) and moves < most_moves:
             search.begin("placing")
-            self._prover.raise_any_fault()
-            if not self._side_by_side:
+            self._widen_if_stuck()
+            if isinstance(self._prover, RemoteProver):
+                self._prover.raise_any_fault()
+            elif moves:
                 self._prover.advance(NODES_A_MOVE)
             before_usd = self._placing.usd
             for _ in range(min(len(self._prover.leaves), MOVES_BEFORE_BUILDING)):
-                self._note(self._placing.adopt(self._prover.leaves.popleft()))
+                if sketch := self._placing.adopt(self._prover.leaves.popleft()):
+                    self._note(sketch)
             if idle_moves < MOST_IDLE_MOVES or not self._prover.done:
                 self._note(self._placing.move())
             elif not (self._waiting or self._prover.leaves):
@@ -60,6 +76,18 @@ class Staged:
         if self._best and not search.finished:
             self._build_again(self._best, self._least_breadth + 2)
 
+    def _resume(self, earlier: Sequence[Placed]) -> None:
+        """Moves go on from the earlier placement, mended where it no longer fits."""
+        if (sketch := self._placing.adopt(earlier)) and self._search.plan:
+            self._best = sketch
+            self._built.add(sketch.outline)
+        else:
+            self._note(sketch or self._placing.first(earlier))
+
+    def _widen_if_stuck(self) -> None:
+        if self._is_shortlisted and self._failures >= FAILURES_ON_A_SHORTLIST and not self._search.plan:
+            self._placing, self._is_shortlisted = Placing(self._search, self._all), False
+
     def _note(self, sketch: Sketch | None) -> None:
         if sketch and sketch.outline not in self._built:
             self._waiting[sketch.outline] = sketch
@@ -67,7 +95,7 @@ class Staged:
             self._failures += 1
 
     def _is_urgent(self) -> bool:
-        """There is no plan, little time, or a sketch that could close the gap."""
+        """There is no plan, or a sketch that could close the gap, or little time."""
         search = self._search
         closes = search.bound_usd >= self._placing.usd * (1 - search.gap_asked / 2)
         return not search.plan or closes or search.clock.left_s < 0.25 * search.clock.elapsed_s
@@ -84,7 +112,7 @@ class Staged:
         first, before_usd = not search.plan, search.usd
         with suppress(TooDear):
             if built := self._build(sketch):
-                hoped_usd = built.usd - LIKELY_SAVING * built.network_usd
+                hoped_usd = built.usd - self._likely_saving_usd(built)
                 closes = relative_gap(hoped_usd, search.bound_usd) <= search.gap_asked
                 if (
                     built.network_usd
@@ -99,10 +127,14 @@ class Staged:
             if not (first or search.finished):
                 self._build_again(sketch, self._least_breadth)
 
+    def _likely_saving_usd(self, built: Built) -> float:
+        goal = self._search.goal
+        return LIKELY_SAVING * built.network_usd * (goal.network_weight if goal else 1)
+
     def _build(self, sketch: Sketch) -> Built | None:
         search = self._search
         search.begin("routing")
-        cutoff_usd = search.usd + LIKELY_SAVING * search.best.network_usd if search.best else math.inf
+        cutoff_usd = search.usd + self._likely_saving_usd(search.best) if search.best else math.inf
         for breadth in range(
             self._least_breadth, (self._least_breadth + 1 if search.best else ANY_CAMPUS) + 1
         ):
@@ -118,4 +150,4 @@ class Staged:
         assert search.best
         search.begin("routing")
         with suppress(TooDear):
-            realise(search, sketch, breadth, search.usd, search.best.designs)
+            realise(search, sketch, breadth, search.usd, search.best.designs.guide)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from placer.solve.highs import Outcome, Values
-from placer.solve.linear import UNTIL_NONE, Limits, Linear
+from placer.solve.linear import UNTIL_NONE, Basis, Limits, Linear
 
 FRACTION = 1e-4
 ROUNDS_A_NODE = 2
@@ -25,6 +25,7 @@ class _Branch:
     up: bool
     distance: float
     usd: float
+    basis: Basis
 
 
 class Tree:
@@ -67,6 +68,8 @@ class Tree:
         bound_usd, _, limits, branch = self._open[0]
         outcome = Outcome("stopped", bound_usd=bound_usd)
         if bound_usd < cutoff_usd:
+            if branch:
+                self._linear.restore(branch.basis)
             outcome = self._evaluate(limits, cutoff_usd)
             self._learn(branch, min(outcome.bound_usd, cutoff_usd))
         bound_usd = max(bound_usd, outcome.bound_usd)
@@ -108,7 +111,9 @@ class Tree:
         column = int(self._columns[place])
         number, (least, most) = outcome.values[column], self._linear.limits_of(column, limits)
         side = (math.ceil(number), most) if up else (least, math.floor(number))
-        return {**limits, column: side}, _Branch(place, up, abs(side[not up] - number), outcome.usd)
+        return {**limits, column: side}, _Branch(
+            place, up, abs(side[not up] - number), outcome.usd, self._basis
+        )
 
     def _scores(self, places: np.ndarray, values: Values) -> np.ndarray:
         """The product of the gains expected down and up."""
@@ -128,6 +133,7 @@ class Tree:
     ) -> list[tuple[float, Limits, _Branch | None]]:
         """Try out the most promising columns that have never been tried, then take the best."""
         assert outcome.values is not None
+        self._basis = self._linear.basis()
         places = self._fractional(outcome.values)
         places = places[self._tiers[places] == self._tiers[places[0]]]
         bounds: dict[tuple[int, bool], float] = defaultdict(lambda: outcome.usd)
@@ -137,6 +143,7 @@ class Tree:
                 break
             for up in (False, True):
                 child, branch = self._child(limits, place, outcome, up)
+                self._linear.restore(self._basis)
                 bounds[place, up] = self._linear.solve(child, cutoff_usd, ROUNDS_A_NODE).bound_usd
                 self._learn(branch, min(bounds[place, up], cutoff_usd, 2 * outcome.usd))
         tried = [each for each in places if self._tries[:, each].all()] or [place]

@@ -77,7 +77,7 @@ class Whole:
         # Half the gap is left for what the model approximates.
         gap = search.gap_asked / 2 if search.gap_asked < 1 else math.inf
         on_bound = search.prove if proves else None
-        outcome = solver.search(search.clock.left_s, gap, cutoff_usd=cutoff_usd, on_bound=on_bound)
+        outcome = solver.search(math.inf, gap, cutoff_usd=cutoff_usd, on_bound=on_bound)
         if outcome.values is None:
             return outcome, False
         tidy(solver, outcome.values, exact.network.circuits)

@@ -26,7 +26,10 @@ def test_the_public_names_are_pinned():
 
 def test_the_signatures_are_pinned():
     assert signature(placer.load) == "(path, changes=None)"
-    assert signature(placer.solve) == "(scenario, *, time_limit_s=None, gap=None, threads=None)"
+    assert (
+        signature(placer.solve)
+        == "(scenario, *, time_limit_s=None, gap=None, threads=None, method='joint', start=None)"
+    )
     assert signature(placer.check) == "(scenario, plan)"
     assert signature(placer.load_plan) == "(path)"
     assert signature(placer.Scenario.with_changes) == "(self, changes)"

@@ -1,7 +1,7 @@
 """The search for large scenarios, run alone on some that the whole model can also solve."""
 
 import random
-from contextlib import ExitStack, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from placer.milp import relaxed
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
 from placer.solve.prover import Prover
+from placer.solve.second_core import RemoteProver
 from placer.solve.staged import Staged
 from placer.solve.whole import Whole
 
@@ -64,8 +65,8 @@ def optimum_usd(seed):
 
 def staged(scenario, gap, threads):
     search = Search(scenario, Clock(AMPLE_S), gap, threads=threads)
-    with suppress(Stop), ExitStack() as background:
-        Staged(search, background, linger=False).solve()
+    with suppress(Stop), closing(RemoteProver(search)) if threads > 1 else nullcontext() as remote:
+        Staged(search, remote).solve()
     return search
 
 
