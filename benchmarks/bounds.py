@@ -87,8 +87,8 @@ def as_if_large(way: str) -> Iterator[None]:
 def staged_search(scenario: Scenario, seconds: float, gap: float) -> Search:
     """It leaves most of the time on its clock."""
     search = Search(scenario, Clock(seconds), gap, threads=1)
-    with search.clock.share(0.25), ExitStack() as background:
-        Staged(search, background, linger=False).solve()
+    with search.clock.share(0.25):
+        Staged(search).solve()
     return search
 
 

@@ -63,7 +63,7 @@ def solve(
 ) -> Plan:
     """Find the least-cost plan. A setting left out comes from the scenario's `solver` section.
 
-    `sequential` picks the cheapest power first, and then the network. `start` is an earlier plan to go on from.
+    `sequential` picks the cheapest power first, and then the network. `start` is a plan to go on from.
     Read the plan's `status`: an infeasible scenario gives a `diagnosis`, not an exception.
     Ctrl-C returns the best plan so far.
     """

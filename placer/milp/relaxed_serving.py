@@ -81,7 +81,7 @@ class RelaxedService(RelaxedTraffic):
     def _add_transfers(self, partners: int | None) -> dict[tuple[Group, Group], Var]:
         model, between = self._model, {}
         ties_groups = partners is not None or len(self._groups) <= MOST_GROUPS_TO_TIE
-        for one, two in ((one, two) for two in self._groups for one in self._senders(two, partners)):
+        for one, two in [(near, each) for each in self._groups for near in self._senders(each, partners)]:
             self._study.tick()
             if rates := [self._floors.rate(a, b, self.rules) for a, b in self._pairs(one, two)]:
                 requests = between[one, two] = model.amount("kv_between")

@@ -15,7 +15,7 @@ class Stop(Exception):
 class Clock:
     def __init__(self, limit_s: float, repeatable: bool = False) -> None:
         self.repeatable = repeatable
-        """Whether a step's allowance is counted in work done, so that it ends at the same point every time."""
+        """Whether a step's allowance is counted in work done, so that it always ends at the same point."""
         self._started = time.monotonic()
         self._deadline = self._started + limit_s
         self._soft_deadline = math.inf

@@ -86,7 +86,7 @@ class Rewiring:
         )
 
     def solve(self) -> None:
-        search, solver, gap_usd, start = self._search, self._solver, self._gap_usd, None
+        solver, gap_usd, start = self._solver, self._gap_usd, None
         if sum(len(circuit.on_step) for circuit in self._network.circuits) > MOST_STEPS_TO_START_WITH:
             start = self.improve()
             if not self._is_close():

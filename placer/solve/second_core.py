@@ -32,7 +32,7 @@ class RemoteProver:
         self.leaves: deque[Sequence[Placed]] = deque()
         self.done = False
         self._fault: str | None = None
-        self._closing = False
+        self._closing, self._nodes = False, 0
         self._process = subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *sys.path],
             stdin=subprocess.PIPE,
@@ -52,6 +52,12 @@ class RemoteProver:
         while not (self.done or search.finished) and search.plan and search.clock.left_s:
             self._listener.join(0.05)
 
+    def await_nodes(self, nodes: int) -> None:
+        """It may yet prove that there is no plan."""
+        while not self.done and self._nodes < nodes:
+            self._search.clock.tick()
+            self._listener.join(0.05)
+
     def close(self) -> None:
         self._closing = True
         self._process.kill()
@@ -68,6 +74,7 @@ class RemoteProver:
             while (answer := pickle.load(answers))[0] == "progress":
                 search.prove(answer[1])
                 self.leaves.extend(answer[2])
+                self._nodes += 1
                 _send(orders, math.nan if search.finished else search.cutoff_usd)
             self._fault = answer[1]
         except (EOFError, OSError, pickle.UnpicklingError):

@@ -73,6 +73,8 @@ class Staged:
             idle_moves, moves = 0 if improved else idle_moves + 1, moves + 1
             if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
                 self._build_cheapest()
+        if not search.plan and isinstance(self._prover, RemoteProver):
+            self._prover.await_nodes(MOST_FAILURES * NODES_A_MOVE)
         if self._best and not search.finished:
             self._build_again(self._best, self._least_breadth + 2)
 

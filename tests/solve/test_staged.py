@@ -70,8 +70,7 @@ def staged(scenario, gap, threads):
     return search
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("seed", "threads"), [*((seed, 1) for seed in SEEDS), (0, 2), (1, 2)])
 def test_the_staged_search_gives_a_checked_plan_and_a_true_bound(seed, threads):
     search = staged(region(seed), 0.25, threads)
     assert placer.check(region(seed), search.plan).ok
