@@ -10,6 +10,7 @@ from placer.cli.terminal import complain, say
 from placer.export.atomic import write_together
 from placer.export.blocks import Blocks
 from placer.export.summary import WIDTH
+from placer.export.wording import counted
 from placer.plan.files import load_plan, unknown_keys
 from placer.plan.inputs import scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
@@ -25,10 +26,28 @@ def plan_and_scenario(path: Path, scenario_path: Path | None, settings: list[str
     if plan.status not in WITH_A_PLAN:
         raise ScenarioError([Fault(str(path), None, "status", f"is {plan.status}, so there is no plan")])
     if scenario_path:
-        return plan, load(scenario_path, changes)
-    if saved := scenario_of(plan):
-        return plan, saved.with_changes(changes) if changes else saved
-    raise ScenarioError([Fault(str(path), None, None, "does not carry its input", "give --scenario FILE")])
+        scenario = load(scenario_path, changes)
+    elif saved := scenario_of(plan):
+        scenario = saved.with_changes(changes) if changes else saved
+    else:
+        raise ScenarioError(
+            [Fault(str(path), None, None, "does not carry its input", "give --scenario FILE")]
+        )
+    _warn_of_broken_rules(scenario, plan, path)
+    return plan, scenario
+
+
+def _warn_of_broken_rules(scenario: Scenario, plan: Plan, path: Path) -> None:
+    from placer.check import check
+
+    result = check(scenario, plan)
+    # One that is too damaged to price is refused by the drill itself.
+    if result.violations and result.total_usd_per_year is not None:
+        found = counted(len(result.violations), "violation")
+        complain(
+            f"warning: {path} fails its check against this scenario, with {found}; it is drilled as it is."
+        )
+        complain(f"warning: the first is {result.violations[0]}")
 
 
 def drill_command(

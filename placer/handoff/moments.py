@@ -1,20 +1,16 @@
 """A plan period by period, checked for form, with a file name for each period and future."""
 
 import json
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from hashlib import sha256
 
 from placer.check import Violation, stages
 from placer.check.facts import Facts
+from placer.export.sheets import file_stem
 from placer.plan.inputs import scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
-
-_MOST_LETTERS = 50
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def moments(plan: Plan) -> list[tuple[Facts, tuple[str, ...]]]:
@@ -42,18 +38,12 @@ def refuse(violations: Iterable[Violation]) -> None:
 
 def stems(names: Iterable[str], noun: str) -> dict[str, str]:
     """For each name, a part of a file name that any system takes and that no other name has."""
-    plain = {name: _stem(name, noun) for name in names}
+    plain = {name: file_stem(name, noun) for name in names}
     takers = Counter(plain.values())
     return {
         name: stem if takers[stem] == 1 else f"{stem}-{sha256(name.encode()).hexdigest()[:8]}"
         for name, stem in plain.items()
     }
-
-
-def _stem(name: str, noun: str) -> str:
-    words = re.findall(r"\w+", unicodedata.normalize("NFKC", name).casefold())
-    stem = "-".join(words)[:_MOST_LETTERS].strip("-")
-    return stem if stem and not _WINDOWS_DEVICE.fullmatch(stem) else f"{noun}-{stem}".strip("-")
 
 
 def json_bytes(document: object) -> bytes:

@@ -93,6 +93,12 @@ def test_a_conduit_is_cut_once_however_many_offers_are_in_it():
     )
 
 
+def test_a_route_may_have_its_own_rate_and_repair_time():
+    own = {"routes.0.cuts_per_year": 3, "routes.0.repair_hours": 100, "routes.1.cuts_per_year": 0}
+    found = drilled(network, None, own, **ONLY_CUTS)
+    assert 1 - row(found.circuits).availability == approx(chance(3, 100) * cut(150))
+
+
 def test_a_burst_right_has_no_spare():
     found = drilled(contracts, **ONLY_CUTS)
     assert row(found.circuits, kind="burst").availability == approx((1 - cut(50)) ** 2, abs=1e-12)

@@ -1,6 +1,7 @@
 """What failures do to jobs and services, against figures worked by hand."""
 
 import random
+from itertools import combinations
 
 import pytest
 from builders import campus, junction, mapping, route
@@ -8,12 +9,15 @@ from check.buildouts import chat, standby, years
 from check.examples import inference, pipeline_extra_s, plan, training
 from drill.drilling import ONLY_CUTS, chance, cut, drilled, row
 from pytest import approx
-from solve.support import GPU, LLM, demand, job, service, split
+from solve.support import GPU, LLM, demand, job, service, split, world
 
 import placer
+from placer.check.lines import Failure
 from placer.check.pairing import most_paired
+from placer.check.serving import user_rtts_ms
 from placer.studies import drill
 from placer.studies.outages.balancing import Balance
+from placer.studies.outages.users import Roads
 
 DARK = chance(0.2, 8)
 
@@ -82,6 +86,25 @@ def test_users_whose_way_round_is_too_long_are_late():
     assert row(found.service_effects, failure="route near").requests_late_per_s == 10
     only = row(found.services)
     assert only.availability - only.in_time_availability == approx(cut(20))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_way_round_is_the_shortest_on_the_map_without_what_failed(seed):
+    rng, nodes = random.Random(seed), "abcdefgh"
+    routes = [
+        route(f"r{n}", *rng.sample(nodes, 2), rng.randint(1, 99), srlg=[f"s{n % 7}"]) for n in range(14)
+    ]
+    scenario = world(
+        campuses=[*map(campus, nodes)], routes=routes, inference=[service()], demand=[demand("a", 1)]
+    )
+    roads = Roads(scenario)
+    cuts = {Failure("route", each.id): {each} for each in scenario.routes}
+    cuts |= {Failure("shared risk", f"s{n}"): set(scenario.routes[n::7]) for n in range(7)}
+    cuts |= {Failure("node", id): {r for r in scenario.routes if id in (r.from_, r.to)} for id in "bcdefg"}
+    for event in combinations(cuts, 2):
+        left = tuple(each for each in scenario.routes if each not in cuts[event[0]] | cuts[event[1]])
+        shortest = user_rtts_ms(scenario.model_copy(update={"routes": left}), {"h"})["at-a", "h"]
+        assert roads.rtt_ms("at-a", "h", event) == approx(shortest)
 
 
 def test_a_cut_kv_circuit_loses_the_requests_with_remote_prefill():

@@ -62,6 +62,21 @@ def test_the_comparisons_page(cli, repo):
     assert Path("changes/compare.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_hand_offs_page(cli, repo):
+    page, _, _ = follow(cli, repo, "handoffs.md")
+    named = re.findall(r'[\w-]+\.json|"line[^"]+"', page.partition("```console")[2].partition("```")[0])
+    topology = Path("out/gnpy/topology.json").read_text()
+    assert len(named) == 8 and all(word in topology or Path("out/gnpy", word).exists() for word in named)
+    assert "--use-tp-pp-dp-mapping" in Path("out/megatron/pretrain.args").read_text().split()
+
+
+def test_a_plan_that_no_longer_meets_its_scenario_is_drilled_with_a_warning(cli):
+    save(network)
+    assert cli("drill", "plan.json").err == ""
+    done = cli("drill", "plan.json", "--set", "flows.f.gbps=9999")
+    assert (done.code, "fails its check" in done.err) == (0, True)
+
+
 def test_the_calls_keep_their_signatures():
     assert [(p.name, p.kind == p.KEYWORD_ONLY) for p in inspect.signature(drill).parameters.values()] == [
         ("scenario", False),

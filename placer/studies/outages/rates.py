@@ -96,4 +96,8 @@ def _cuts(scenario: Scenario, rates: Rates) -> Iterator[tuple[Failure, Hazard]]:
 
 
 def _cut(route: Route, rates: Rates) -> Hazard:
-    return Hazard(rates.cuts_per_1000_km_year * route.length_km / 1000, rates.repair_hours)
+    by_length = rates.cuts_per_1000_km_year * route.length_km / 1000
+    return Hazard(
+        by_length if route.cuts_per_year is None else route.cuts_per_year,
+        rates.repair_hours if route.repair_hours is None else route.repair_hours,
+    )
