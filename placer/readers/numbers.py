@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from placer.readers.errors import ReadError
-from placer.readers.units import Unit
+from placer.readers.units import Unit, parse_unit
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _UNGROUPED = re.compile(rf"[+-]?(?:[0-9]+|(?=.?[0-9])[0-9]*(?P<decimal>[.,])[0-9]*){_EXPONENT}")
@@ -87,6 +87,8 @@ def _settle(text: str, mark: str, notation: Notation) -> tuple[str, str]:
 def _hint(text: str) -> str | None:
     if text.casefold() in PLACEHOLDERS or text.startswith("#"):
         return "leave it empty where there is no value"
+    if parse_unit(text):
+        return "a unit goes after its number, or in its column's header"
     if re.search("[0-9]", text):
-        return "write one bare number, in the unit that the field's name gives"
+        return "write one number, bare or with its unit"
     return None

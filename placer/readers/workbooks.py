@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -34,6 +35,20 @@ def sheet_names(path: Path) -> list[str]:
     """Of the sheets that hold anything."""
     with _opened(path) as (data, _):
         return [sheet.title for sheet in _load(data).worksheets if any(map(_is_filled, _cells(sheet)))]
+
+
+def headed(path: Path, names: list[str], is_column: IsColumn) -> list[str]:
+    """Those of these sheets that have a row of known columns near the top."""
+
+    def has_header(sheet: Any) -> bool:
+        rows = islice(filter(_is_filled, _cells(sheet)), grid.TITLE_LINES + 1)
+        return any(
+            grid.header_score([str(cell.value or "") for cell in row], is_column)[1] > 1 for row in rows
+        )
+
+    with _opened(path) as (data, _):
+        book = _load(data, data_only=True)
+        return [name for name in names if has_header(book[name])]
 
 
 def read_sheet(path: Path, name: str, is_column: IsColumn = grid.knows_none) -> Table:

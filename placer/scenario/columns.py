@@ -8,11 +8,10 @@ from dataclasses import dataclass, field, replace
 from placer.readers.errors import ReadError
 from placer.scenario import headers
 from placer.scenario.faults import suggestion
-from placer.scenario.headers import SYNONYM, Column
+from placer.scenario.headers import EXACT, MAPPED, SYNONYM, Column
 from placer.scenario.schema import specs
+from placer.scenario.synonyms import REGION_COLUMNS
 from placer.scenario.varying import cannot_vary, varies
-
-_MAPPED = 0
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def lay_out(table: str, names: Sequence[str], choices: Choices) -> Layout:
         _settle(table, sorted(rivals, key=lambda rival: rival[1].rank), layout)
     passed |= {header for rivals in offers.values() for header, _ in rivals}
     for header in names:
-        if header not in passed:
+        if header not in passed and not (table == "campuses" and header.casefold() in REGION_COLUMNS):
             _flag(table, header, layout)
     return layout
 
@@ -90,7 +89,7 @@ def _automatic(table: str, header: str) -> Column | None:
     name, dot, entry = header.partition(".")
     spec = specs(table).get(name)
     if spec and (spec.entry and entry if dot else name != "extra"):
-        return Column(header, unit=spec.unit)
+        return Column(header, unit=spec.unit, rank=EXACT)
     return headers.column_for(table, header.replace(".", " ") if spec else header)
 
 
@@ -107,7 +106,7 @@ def _mapped(table: str, key: str, header: str) -> Column:
         except ReadError as error:
             hint = error.hint or "if the header misleads, state the unit in the key, as in power (MW)"
             raise ReadError(f"columns: {header!r} cannot be {key}: {error.message}", hint) from None
-    return replace(column, unit=unit, rank=_MAPPED)
+    return replace(column, unit=unit, rank=MAPPED)
 
 
 def _map_hint(table: str, key: str, header: str) -> str | None:
@@ -128,7 +127,7 @@ def _settle(table: str, rivals: list[tuple[str, Column]], layout: Layout) -> Non
         layout.doubts += [
             f"{column.key} is read from {header!r}, and {other!r} is only passed on."
             for other, rival in others
-            if column.rank != _MAPPED and rival.rank < SYNONYM + (column.key != "id")
+            if column.rank != MAPPED and rival.rank < SYNONYM + (column.key != "id")
         ]
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
+from itertools import chain
 
 from placer.readers.errors import ReadError
 from placer.readers.quantities import measured
 from placer.readers.units import LATITUDE, LONGITUDE, Unit, parse_unit, refuse_foreign_money, split_name
 from placer.scenario.schema import specs
-from placer.scenario.synonyms import BARE, synonyms
+from placer.scenario.synonyms import BARE, RELATED, synonyms
 
 _PERIOD = re.compile(
     r"(?<![^\W_])(?:(Q[1-4])[ _-]?)?(?:FY)?((?:19|20|21)[0-9]{2})(?:[ _-]?(Q[1-4]))?(?![^\W_])", re.IGNORECASE
@@ -27,7 +28,7 @@ _BREAK = re.compile(r"^|(?<=[ _,:-])|(?=[(\[$%])")
 _LONGEST = 100
 _SLIP, _ALIKE = 0.84, 0.75
 
-OWN_NAME, SYNONYM = 1, 2
+MAPPED, EXACT, OWN_NAME, SYNONYM = range(4)
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,9 @@ def likeness(table: str, header: str, taken: Iterable[str]) -> str | None:
     text = _without_period(header[:_LONGEST])[0]
     free = [field for field in _fields(table) if field not in taken]
     long = [field for field in _fields(table) if len(field) > 4]
-    found = (field for field in free if shares_words(table, field, text))
+    typed = set(words(text))
+    related = (field for field, names in RELATED.get(table, {}).items() if field in free and typed & names)
+    found = chain(related, (field for field in free if shares_words(table, field, text)))
     return _closest(text, long, _SLIP) or next(found, None) or _closest(text, free, _ALIKE)
 
 

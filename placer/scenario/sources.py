@@ -1,5 +1,6 @@
 """Where a table's rows come from: a list, a file, a workbook's sheet, or several laid over one another."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -138,7 +139,7 @@ def _read_file(
     name, part = str(file.path), file.part
     try:
         if file.path.suffix.lower() in workbooks.SUFFIXES:
-            part = _choose_sheet(table, part, workbooks.sheet_names(file.path))
+            part = _choose_sheet(table, file)
             name = f"{name}[{part}]"
             content = workbooks.read_sheet(file.path, part, file.choices.knows(table))
         elif _is_map(table, file.path):
@@ -154,7 +155,7 @@ def _read_file(
     assert source.layout, "a file's columns are laid out"
     draft.doubts += [f"{name}: {doubt}" for doubt in (*content.doubts, *source.layout.doubts)]
     if guessed := tables.guesses(source.layout):
-        draft.readings.append(f"{name} is read with {guessed}.")
+        draft.readings.append(f"{name.removeprefix(f'{file.path.parent}{os.sep}')} is read with {guessed}.")
     if not content.rows and not draft.tables.get(table):
         draft.doubts.append(f"{name} has no rows.")
     records = tables.read_rows(table, content, source)
@@ -175,13 +176,21 @@ def _sheets_for(table: str, sheets: Sequence[str]) -> list[str]:
     return []
 
 
-def _choose_sheet(table: str, asked: str | None, sheets: list[str]) -> str:
+def _choose_sheet(table: str, file: TableFile) -> str:
+    asked, sheets = file.part, workbooks.sheet_names(file.path)
     if asked is not None:
         found = [sheet for sheet in sheets if sheet.strip().casefold() == asked.casefold()]
         if not found:
             raise ReadError(f"there is no sheet {asked!r}, or it is empty", suggestion(asked, sheets))
         return found[0]
-    found = _sheets_for(table, sheets) or sheets
+    found = _sheets_for(table, sheets)
+    if not found:
+        # Another table's sheet may have the same columns, as campuses have those of junctions.
+        taken = {sheet for other in TABLES for sheet in _sheets_for(other, sheets)}
+        free = [sheet for sheet in sheets if sheet not in taken]
+        if sheets and not free:
+            raise ReadError(f"there is no sheet of {table}", f"name one as sheet: {', '.join(sheets)}")
+        found = (free[1:] and workbooks.headed(file.path, free, file.choices.knows(table))) or free
     if len(found) != 1:
         message = f"which sheet holds the {table} is not clear" if found else "every sheet is empty"
         raise ReadError(message, f"name one as sheet: {', '.join(found)}" if found else None)

@@ -11,6 +11,9 @@ SHEETS: Mapping[str, tuple[str, ...]] = {
     "inference": ("inference services",),
 }
 
+REGION_COLUMNS = ("zone", "region", "state")
+"""A campus's extra columns that put it in the zone which they name."""
+
 BARE = ""
 """Stands for a header that is only a unit, such as `MW`."""
 _POINT = {"lon": ("longitude", "long", "lng", "x"), "lat": ("latitude", "y")}
@@ -83,6 +86,13 @@ COLUMNS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
     "flows": {"id": ("flow id", "name", "flow"), **_ENDS, **_RATE, "max_rtt_ms": ("max rtt",)},
 }
 """By table and field. Of several columns that could be the id, the first listed is."""
+
+RELATED: Mapping[str, Mapping[str, set[str]]] = {
+    "zones": {"power_mw": {"capacity", "headroom", "limit", "mw", "gw"}},
+    "routes": {"fiber_pairs": {"strands", "strand", "fibers", "count"}, "rtt_ms": {"latency", "delay"}},
+    "flows": {"max_rtt_ms": {"latency", "delay", "rtt"}},
+}
+"""Words that are not a field's synonyms, but deserve a warning, as it has no limit if left out."""
 
 
 def synonyms(table: str) -> Mapping[str, tuple[str, ...]]:

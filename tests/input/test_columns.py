@@ -87,7 +87,7 @@ def test_periods_in_headers(read):
         ("", {"Fixed cost (EUR)": "1"}, "all money here is in USD"),
         ("", {"gatway": "yes"}, "did you mean 'gateway'"),
         ("", {"powr_mw_2028": "1"}, "did you mean 'power_mw_2028'"),
-        ("", {"Power (kW)": "1"}, "are both power_mw"),
+        ("power_mw", {"Power (kW)": "1", "Power (MW)": "1"}, "are both power_mw"),
         ("", {"Take or pay fraction (%)": "0.8"}, "write 0.8% or 80%"),
     ],
 )
@@ -101,6 +101,7 @@ def test_a_column_that_could_be_misread_is_one_fault(read, fault, without, cells
         ("", "Design PUE", "looks like pue"),
         ("", "peu", "looks like pue"),
         ("", "powr_mw", "looks like power_mw"),
+        ("", "Power (kW)", "'Power (kW)' is only passed on"),
         ("", "Block", "looks like block_mw"),
         ("", "Capacity (MW)", "power_mw is read from 'power_mw', and 'Capacity (MW)' is only passed on"),
         ("power_mw", "Power", "gives no unit, and is read as power_mw"),
@@ -109,6 +110,14 @@ def test_a_column_that_could_be_misread_is_one_fault(read, fault, without, cells
 def test_a_doubtful_column_is_flagged(read, without, header, said):
     (warning,) = about_the_file(read(site(without, **{header: "2"})))
     assert said in warning
+
+
+def test_strands_are_not_read_as_pairs(read):
+    loaded = read(
+        "id,from,to,length_km,Strands\nr,a,b,5,24", "routes", {"campuses": [campus("a"), campus("b")]}
+    )
+    assert loaded.routes[0].fiber_pairs is None
+    assert about_the_file(loaded) == ["the column 'Strands' looks like fiber_pairs, but is only passed on."]
 
 
 def test_extra_columns_are_kept_as_typed(read):

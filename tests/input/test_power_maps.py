@@ -58,8 +58,9 @@ def test_a_named_zone_adds_to_the_map_unless_it_is_on_the_map():
     assert [row.zones for row in loaded.campuses] == [("grid", "west"), ("east",)]
 
 
-def test_a_table_by_region(write):
-    write("sites.csv", "Name,Lat,Long,MW,State\na,32,-98,10,tx\nb,40,-83,10,OH\n")
+@pytest.mark.parametrize("column", ["State", "zone", "REGION"])
+def test_a_table_by_region(write, column):
+    write("sites.csv", f"Name,Lat,Long,MW,{column}\na,32,-98,10,tx\nb,40,-83,10,OH\n")
     folder = write("zones.csv", "State,Price (¢/kWh),Cap (GW)\nTX,6.1,1\nOH,7,\nNA,9,2\n").parent
     loaded = from_mapping(mapping(campuses="sites.csv", zones="zones.csv"), folder)
     assert taken(loaded) == [(("TX",), 61, None), (("OH",), 70, None)]

@@ -58,6 +58,11 @@ def test_the_scenario_overrides_the_workbook_and_may_say_how_to_read_a_sheet(rea
     assert loaded.warnings == ()
 
 
+def test_the_one_sheet_with_the_tables_columns_is_found(read, fault):
+    assert read(workbook(About=[["Name"], ["Our list"]], Data=[HEAD, ROW])).campuses[0].id == "a"
+    assert "no sheet of junctions" in fault(read, workbook(Sites=[HEAD, ROW]), junctions="b.xlsx").message
+
+
 def test_a_merged_cell_counts_for_all_its_rows(read):
     rows = [[*HEAD, "pue", "Seen"], [*ROW, 1.5, date(2026, 3, 1)], ["b", *ROW[1:]]]
     found = read(workbook(lambda book: book["Sheet1"].merge_cells("F2:F3"), Sheet1=rows)).campuses

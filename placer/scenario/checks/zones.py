@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.synonyms import REGION_COLUMNS
 
 INHERITED = ("energy_usd_per_mwh", "carbon_kg_per_mwh")
-REGION_COLUMNS = ("zone", "region", "state")
-"""A campus's extra columns that put it in the zone which they name."""
 
 
 def complete_zones(checked: Checked) -> None:
