@@ -30,6 +30,7 @@ __all__ = [
     "draw_points",
     "image_bytes",
     "map_axes",
+    "points_per_degree",
 ]
 
 DOTS_PER_INCH = 150
@@ -100,6 +101,13 @@ def _middle_lon(axes: Axes) -> float:
     return sum(axes.get_xlim()) / 2
 
 
+def points_per_degree(axes: Axes) -> tuple[float, float]:
+    """Of longitude and of latitude, if the map fills its figure."""
+    west, east = axes.get_xlim()
+    x_scale = axes.figure.bbox.width / axes.figure.dpi * 72 / (east - west)
+    return x_scale, x_scale * float(axes.get_aspect())
+
+
 def draw_lines(axes: Axes, lines: Iterable[Iterable[Sequence[float]]], **style: Any) -> LineCollection:
     """Lines of (lon, lat) points. The style is a LineCollection's: color, linewidth, linestyle, label."""
     drawn = LineCollection([unbroken(line, _middle_lon(axes)) for line in lines], **{"zorder": 2} | style)
@@ -116,8 +124,7 @@ def draw_points(axes: Axes, points: Iterable[Sequence[float]], **style: Any) -> 
 def draw_labels(axes: Axes, labels: Iterable[tuple[str, Sequence[float]]], offset_points: float = 7) -> None:
     """Names beside (lon, lat) points, the most important first. One that finds no room is left out."""
     west, east = axes.get_xlim()
-    x_scale = axes.figure.bbox.width / axes.figure.dpi * 72 / (east - west)
-    y_scale = x_scale * float(axes.get_aspect())
+    x_scale, y_scale = points_per_degree(axes)
     places = [(name, near(point[0], _middle_lon(axes)), point[1]) for name, point in labels]
     taken = [(lon * x_scale, lat * y_scale, offset_points, offset_points) for _, lon, lat in places]
     for name, lon, lat in places:

@@ -24,3 +24,9 @@ PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW, INK)
 
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
+
+
+def workload_colour(index: int) -> str:
+    """Yellow is lost on pale land, so three of Paul Tol's muted colours take its place."""
+    colours = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY, "#332288", "#999933", "#882255")
+    return colours[index % len(colours)]
