@@ -64,7 +64,7 @@ class Topology:
 
 
 def _rings(shape: Geometry) -> list[list[int]]:
-    polygons = {"Polygon": [shape.get("arcs")], "MultiPolygon": shape.get("arcs")}.get(shape["type"]) or []
+    polygons = [shape["arcs"]] if shape["type"] == "Polygon" else shape.get("arcs", [])
     return [ring for polygon in polygons for ring in polygon]
 
 

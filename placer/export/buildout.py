@@ -55,9 +55,9 @@ def periods(states: Sequence[Plan]) -> Blocks:
         ">Hops",
         ">Tb/s lit",
     )
-    figures = grid(columns, [_period_row(state) for state in states], MOST_PERIODS)
+    figures = grid(columns, [period_row(state) for state in states], MOST_PERIODS)
     changes = [
-        (str(state.periods[0].period), "; ".join(_changes(before, state)) or "nothing")
+        (str(state.periods[0].period), "; ".join(changes_since(before, state)) or "nothing")
         for before, state in zip((None, *states), states, strict=False)
     ]
     future = states[0].periods[0].future
@@ -65,7 +65,7 @@ def periods(states: Sequence[Plan]) -> Blocks:
     yield section(title, figures, line(""), grid(("Period", "What changes"), changes, MOST_PERIODS))
 
 
-def _period_row(state: Plan) -> tuple[str, ...]:
+def period_row(state: Plan) -> tuple[str, ...]:
     cost = state.periods[0]
     return (
         str(cost.period),
@@ -87,7 +87,7 @@ def _running(state: Plan | None) -> set[str]:
     return {row.workload for row in state.placements} if state else set()
 
 
-def _changes(before: Plan | None, state: Plan) -> Iterator[str]:
+def changes_since(before: Plan | None, state: Plan) -> Iterator[str]:
     names = {
         "starts" if before else "runs": _running(state) - _running(before),
         "ends": _running(before) - _running(state),
@@ -123,10 +123,10 @@ def futures(plan: Plan) -> Blocks:
     if plan.futures:
         columns = ("Future", ">Probability", ">Present value", ">With hindsight", ">Regret", ">At most")
         title = "Futures, and the regret in each: what knowing it from the start would have saved"
-        yield section(title, grid(columns, [_future_row(future) for future in plan.futures]))
+        yield section(title, grid(columns, [future_row(future) for future in plan.futures]))
 
 
-def _future_row(future: FutureCost) -> tuple[str, ...]:
+def future_row(future: FutureCost) -> tuple[str, ...]:
     bound_usd = future.hindsight_bound_usd
     most_usd = None if bound_usd is None else max(0, future.present_value_usd - bound_usd)
     amounts = (future.present_value_usd, future.hindsight_present_value_usd, future.regret_usd, most_usd)

@@ -12,7 +12,7 @@ from placer.plan.rows import BurstOption, Order, OrderKind
 
 MOST_BATCHES = 14
 
-_NAMES: Mapping[OrderKind, str] = {
+NAMES: Mapping[OrderKind, str] = {
     "campus": "campuses",
     "power": "power",
     "gpus": "GPUs",
@@ -70,17 +70,17 @@ def _batch_row(batch: Sequence[Order]) -> tuple[str, ...]:
         "*" if first.critical else "",
         first.order_by or MISSING,
         str(first.period),
-        _what(batch),
+        what(batch),
         *(usd(each) if each else MISSING for each in amounts),
     )
 
 
-def _what(batch: Sequence[Order]) -> str:
+def what(batch: Sequence[Order]) -> str:
     kind, unit = batch[0].kind, batch[0].unit
     subjects = list(dict.fromkeys(order.subject for order in batch))
     if kind in ("campus", "site"):
-        return f"{_NAMES[kind]}: {listed(subjects, most=2)}"
-    label = "" if _NAMES[kind] == unit else f"{_NAMES[kind]}: "
+        return f"{NAMES[kind]}: {listed(subjects, most=2)}"
+    label = "" if NAMES[kind] == unit else f"{NAMES[kind]}: "
     names = ", ".join(subjects)
     where = names if len(subjects) == 1 or len(names) <= 30 else _places(batch)
     return f"{label}{amount(sum(order.quantity for order in batch), unit)} ({where})"
@@ -98,7 +98,7 @@ def _places(batch: Sequence[Order]) -> str:
 def longest_lead(plan: Plan) -> Blocks:
     critical = [order for order in plan.orders if order.critical]
     if critical and not plan.periods:
-        kinds = " and ".join(dict.fromkeys(_NAMES[order.kind] for order in critical))
+        kinds = " and ".join(dict.fromkeys(NAMES[order.kind] for order in critical))
         months = amount(ceil(critical[0].lead_time_months), "months")
         rest = f"orders.csv lists {counted(len(plan.orders), 'order')}"
         yield section(
@@ -122,7 +122,7 @@ def bursts(plan: Plan) -> Blocks:
         ">95th-pct\nbilled",
         ">Its bill",
     )
-    table = grid(columns, [_burst_row(option) for option in options])
+    table = grid(columns, [burst_row(option) for option in options])
     title = f"Bursts{f' ({future})' if future else ''}, in Gb/s and USD a year"
     latest = {option.flow: option for option in options}
     yield section(title, table, bullets([_p95(option) for option in latest.values()], most=4))
@@ -132,7 +132,7 @@ def _label(option: BurstOption) -> str:
     return option.flow if option.period is None else f"{option.flow}, {option.period}"
 
 
-def _burst_row(option: BurstOption) -> tuple[str, ...]:
+def burst_row(option: BurstOption) -> tuple[str, ...]:
     return (
         _label(option),
         number(option.steady_gbps),

@@ -32,6 +32,7 @@ def _layers(ending: str) -> tuple[str, ...]:
 
 FORMATS: Mapping[str, Format] = {
     "summary": Format("placer.export.summary:files", ("summary.txt",), every_solve=True),
+    "report": Format("placer.report.page:files", ("report.html",), every_solve=True),
     "geojson": Format("placer.export.gis.geojson:files", _layers("geojson"), every_solve=True),
     "csv": Format(
         "placer.export.bills:files", ("bom.csv", "channels.csv", "costs.csv", "orders.csv"), every_solve=True
@@ -40,6 +41,8 @@ FORMATS: Mapping[str, Format] = {
     "gpkg": Format("placer.export.gis.geopackage:files", ("plan.gpkg",)),
     "qml": Format("placer.export.gis.qgis:files", _layers("qml")),
     "kml": Format("placer.export.gis.kml:files", ("plan.kml",)),
+    "png": Format("placer.pictures.plan_map:png_file", ("map.png",), needs_input=True),
+    "svg": Format("placer.pictures.plan_map:svg_file", ("map.svg",), needs_input=True),
     "megatron": Format(
         "placer.handoff.megatron:files",
         ("megatron/*.json", "megatron/*.args", "megatron/*.ranks.csv"),

@@ -56,7 +56,7 @@ def _headline(plan: Plan) -> Blocks:
         advice = "" if plan.interrupted else " That does not prove that none exists."
         yield line(f"{plan.scenario}: no plan found{stopped}.{advice}", "bold red")
     else:
-        total = f", {_total(plan, plan.cost)}" if plan.cost else ""
+        total = f", {total_cost(plan, plan.cost)}" if plan.cost else ""
         style = "bold green" if plan.status == "optimal" else "bold yellow"
         yield line(f"{plan.scenario}: {plan.status} plan{stopped}{total}", style)
         yield from map(line, _gaps(plan))
@@ -68,7 +68,7 @@ def _headline(plan: Plan) -> Blocks:
         yield line(f"Searched for {plan.solve_s:.1f} s{first}.")
 
 
-def _total(plan: Plan, cost: Cost) -> str:
+def total_cost(plan: Plan, cost: Cost) -> str:
     if cost.present_value_usd is None or not plan.periods:
         return f"{usd(cost.total_usd_per_year)} a year"
     kind = f"{buildout.objective(plan)} " if plan.futures else ""
@@ -77,7 +77,7 @@ def _total(plan: Plan, cost: Cost) -> str:
     )
 
 
-def _saving(cost: Cost) -> str | None:
+def saving(cost: Cost) -> str | None:
     if cost.present_value_usd is not None and cost.bound_present_value_usd is not None:
         return usd(max(cost.present_value_usd - cost.bound_present_value_usd, 0))
     if cost.bound_usd_per_year is not None:
@@ -86,10 +86,10 @@ def _saving(cost: Cost) -> str | None:
 
 
 def _gaps(plan: Plan) -> Iterator[str]:
-    if plan.cost and plan.gap is not None and (saving := _saving(plan.cost)):
+    if plan.cost and plan.gap is not None and (most := saving(plan.cost)):
         asked = "" if plan.gap_asked is None else f" (asked for {percent(plan.gap_asked)})"
         network = "" if plan.network_gap is None else f" Network gap {percent(plan.network_gap)}."
-        yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {saving}.{network}"
+        yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {most}.{network}"
 
 
 def _diagnosis(plan: Plan) -> Blocks:
@@ -196,11 +196,11 @@ def _serving(plan: Plan, when: str) -> Blocks:
         services[row.service or "all"].append(row)
     if services:
         columns = ("Service", ">Requests/s", ">Remote prefill", ">User RTT", ">TTFT", ">Tail TTFT", ">TPOT")
-        rows = [_service_row(service, served) for service, served in services.items()]
+        rows = [service_row(service, served) for service, served in services.items()]
         yield section(f"Inference{when}, with the worst-served users' times in ms", grid(columns, rows))
 
 
-def _service_row(service: str, served: list[Serving]) -> tuple[str, ...]:
+def service_row(service: str, served: list[Serving]) -> tuple[str, ...]:
     requests = sum(row.requests_per_s for row in served)
     remote = sum(row.requests_per_s for row in served if row.prefill_campus != row.decode_campus)
     return (

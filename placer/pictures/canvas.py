@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import cos, radians
 from typing import Any, Literal
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
@@ -14,6 +15,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from placer.export.wording import printable
 from placer.pictures import basemap, palette
@@ -37,6 +39,7 @@ DOTS_PER_INCH = 150
 MARGIN = 0.08
 LEAST_SPAN_DEGREES = 0.05
 LABEL_POINTS = 8
+LINES_Z = 2
 
 
 class Picture(Figure):
@@ -77,8 +80,9 @@ def map_axes(bounds: Bounds, size_inches: tuple[float, float] = (10, 6.2)) -> tu
     axes.set_autoscale_on(False)
     axes.spines[:].set_color(palette.COAST)
     _fill(axes, "land", view, palette.LAND, zorder=0.1)
-    for layer, ink in (("states", palette.STATE_LINE), ("borders", palette.BORDER)):
-        lines = list(basemap.lines(layer, view))  # type: ignore[arg-type]
+    inks: dict[basemap.Layer, str] = {"states": palette.STATE_LINE, "borders": palette.BORDER}
+    for layer, ink in inks.items():
+        lines = list(basemap.lines(layer, view))
         axes.add_collection(LineCollection(lines, colors=ink, linewidths=0.7, zorder=0.2))
     _fill(axes, "lakes", view, palette.SEA, zorder=0.3)
     return figure, axes
@@ -110,7 +114,9 @@ def points_per_degree(axes: Axes) -> tuple[float, float]:
 
 def draw_lines(axes: Axes, lines: Iterable[Iterable[Sequence[float]]], **style: Any) -> LineCollection:
     """Lines of (lon, lat) points. The style is a LineCollection's: color, linewidth, linestyle, label."""
-    drawn = LineCollection([unbroken(line, _middle_lon(axes)) for line in lines], **{"zorder": 2} | style)
+    drawn = LineCollection(
+        [unbroken(line, _middle_lon(axes)) for line in lines], **{"zorder": LINES_Z} | style
+    )
     axes.add_collection(drawn)
     return drawn
 
@@ -118,30 +124,39 @@ def draw_lines(axes: Axes, lines: Iterable[Iterable[Sequence[float]]], **style: 
 def draw_points(axes: Axes, points: Iterable[Sequence[float]], **style: Any) -> PathCollection:
     """Markers at (lon, lat) points. The style is that of `Axes.scatter`: color, s, marker, label."""
     places = [(near(point[0], _middle_lon(axes)), point[1]) for point in points]
-    return axes.scatter([lon for lon, _ in places], [lat for _, lat in places], **{"zorder": 3} | style)
+    style.setdefault("zorder", LINES_Z + 1)
+    return axes.scatter([lon for lon, _ in places], [lat for _, lat in places], **style)
 
 
 def draw_labels(axes: Axes, labels: Iterable[tuple[str, Sequence[float]]], offset_points: float = 7) -> None:
     """Names beside (lon, lat) points, the most important first. One that finds no room is left out."""
-    west, east = axes.get_xlim()
-    x_scale, y_scale = points_per_degree(axes)
-    places = [(name, near(point[0], _middle_lon(axes)), point[1]) for name, point in labels]
-    taken = [(lon * x_scale, lat * y_scale, offset_points, offset_points) for _, lon, lat in places]
-    for name, lon, lat in places:
+    scale = np.array(points_per_degree(axes))
+    frame = Bbox(axes.viewLim.get_points() * scale)
+    places = [(name, (near(point[0], _middle_lon(axes)), point[1])) for name, point in labels]
+    taken = [_box(scale * at, offset_points, offset_points) for _, at in places]
+    drawn = (each for each in axes.collections if isinstance(each, LineCollection) and each.zorder >= LINES_Z)
+    lines = [Path(line * scale) for each in drawn for line in each.get_segments()]
+    for name, at in places:
         width, height = 0.58 * LABEL_POINTS * len(name), 1.2 * LABEL_POINTS
         across, up = offset_points + width / 2, offset_points + height / 2
-        for dx, dy in ((across, 0), (-across, 0), (0, up), (0, -up), (across, -up), (-across, up)):
-            box = (lon * x_scale + dx, lat * y_scale + dy, width, height)
-            inside = west * x_scale < box[0] - width / 2 and box[0] + width / 2 < east * x_scale
-            if inside and not any(_overlap(box, other) for other in taken):
-                taken.append(box)
-                _label(axes, name, (lon, lat), (dx, dy), width)
-                break
+        offsets = ((across, 0), (-across, 0), (0, up), (0, -up), (across, -up), (-across, up))
+        boxes = {offset: _box(scale * at + offset, width, height) for offset in offsets}
+        free = [
+            offset
+            for offset, box in boxes.items()
+            if frame.count_contains(box.get_points()) == 2 and not box.count_overlaps(taken)
+        ]
+        if free:
+            crossings = {
+                each: sum(line.intersects_bbox(boxes[each], False) for line in lines) for each in free
+            }
+            offset = min(free, key=crossings.__getitem__)
+            taken.append(boxes[offset])
+            _label(axes, name, at, offset, width)
 
 
-def _overlap(one: Sequence[float], other: Sequence[float]) -> bool:
-    """Of two boxes, each a middle, a width and a height."""
-    return all(2 * abs(one[axis] - other[axis]) < one[axis + 2] + other[axis + 2] for axis in (0, 1))
+def _box(middle: np.ndarray, width: float, height: float) -> Bbox:
+    return Bbox.from_bounds(middle[0] - width / 2, middle[1] - height / 2, width, height)
 
 
 def _label(axes: Axes, name: str, at: tuple[float, float], offset: tuple[float, float], width: float) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import cos, hypot, radians
 
+from placer.physics import tracing
 from placer.pictures.extent import Point, near
 from placer.plan.model import Plan
 from placer.plan.rows import Hop
@@ -40,7 +41,7 @@ class Ground:
     def _survey(self, scenario: Scenario) -> None:
         self.nodes = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
         for route in scenario.routes:
-            self.lines[(route.id,)] = route.geometry or (self.nodes[route.from_], self.nodes[route.to])
+            self.lines[(route.id,)] = tracing.drawn(scenario, route)
 
     def _trace(self, hop: Hop) -> None:
         if len(self.legs(hop.routes)) == len(hop.routes):

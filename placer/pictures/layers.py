@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 from placer.pictures import palette
 from placer.plan.model import Plan
@@ -37,10 +38,12 @@ def layers_of(plan: Plan) -> dict[str | None, Layer]:
     for row in plan.placements:
         size_mw[row.workload] += row.it_mw
     names = sorted(kinds, key=lambda name: (_ORDER.index(kinds[name]), -size_mw[name]))
-    names += dict.fromkeys(row.workload for row in plan.circuits if row.workload and row.workload not in kinds)
+    names += dict.fromkeys(
+        row.workload for row in plan.circuits if row.workload and row.workload not in kinds
+    )
     layers: dict[str | None, Layer] = {
-        name: Layer(name, kinds.get(name, "flow"), palette.workload_colour(index))
-        for index, name in enumerate(names)
+        name: Layer(name, kinds.get(name, "flow"), colour)
+        for name, colour in zip(names, cycle(palette.WORKLOADS))
     }
     return layers | {None: Layer("Uplinks and idle hops", "network", palette.MUTED)}
 

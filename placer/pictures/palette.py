@@ -20,13 +20,10 @@ BORDER = "#a9b1ba"
 STATE_LINE = "#d9dbdc"
 
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW, INK)
+# Patches side by side need more contrast than lines with a legend, so some of Paul Tol's colours join in.
+# They are in the order that keeps the first few farthest apart under simulated colour blindness.
+WORKLOADS = (BLUE, ORANGE, "#88ccee", "#661100", GREEN, "#332288", VERMILION, "#ddcc77", PURPLE)
 
 
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
-
-
-def workload_colour(index: int) -> str:
-    """Yellow is lost on pale land, so three of Paul Tol's muted colours take its place."""
-    colours = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY, "#332288", "#999933", "#882255")
-    return colours[index % len(colours)]

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import hypot, sqrt
-from typing import Any
+from math import floor, hypot, log10, sqrt
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from placer.export.wording import counted, listed, number
+from placer.physics.geodesy import great_circle_km
 from placer.pictures import canvas, palette
 from placer.pictures.extent import Point, near, unbroken
 from placer.pictures.ground import Ground
@@ -23,7 +24,8 @@ from placer.plan.inputs import scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
 
-SIZE_INCHES = (10, 6.4)
+MAP_INCHES = (10, 5.7)
+FIGURE_INCHES = (10, 6.4)
 LARGEST_RADIUS_POINTS = 11
 WIDEST_BUNDLE_POINTS = 9
 SPARE_DASHES = (0, (2.2, 1.3))
@@ -49,14 +51,29 @@ def draw(plan: Plan, period: int | str | None = None, future: str | None = None)
         raise _refusal(plan, None, "has no coordinates to draw")
     lit = list(strands(state.plan))
     hosted = {id: shares for id, shares in hosted_mw(state.plan).items() if id in ground.nodes}
-    figure, axes = canvas.map_axes(canvas.bounds_of(_extent(state, ground, lit)), SIZE_INCHES)
+    figure, axes = canvas.map_axes(canvas.bounds_of(_extent(state, ground, lit)), MAP_INCHES)
+    figure.set_size_inches(FIGURE_INCHES)
+    _draw_scale(axes)
     _draw_context(axes, state, ground, hosted)
     _draw_strands(axes, ground, lit, layers)
     _draw_campuses(axes, _clusters(axes, ground, hosted), layers)
     axes.set_title(_title(state, len(hosted)), loc="left", color=palette.INK, fontsize=11)
-    shown = {row.workload for row in (*state.plan.placements, *lit)}
+    shown = {each.workload for each in lit} | {row.workload for row in state.plan.placements}
     _legend(figure, [layer for name, layer in layers.items() if name in shown])
     return figure
+
+
+def png_file(plan: Plan) -> dict[str, bytes]:
+    return _file(plan, "png")
+
+
+def svg_file(plan: Plan) -> dict[str, bytes]:
+    return _file(plan, "svg")
+
+
+def _file(plan: Plan, kind: Literal["png", "svg"]) -> dict[str, bytes]:
+    has_map = Ground(plan, scenario_of(plan)).nodes
+    return {f"map.{kind}": canvas.image_bytes(draw(plan), kind)} if has_map else {}
 
 
 def _refusal(plan: Plan, field: str | None, message: str) -> ScenarioError:
@@ -84,13 +101,29 @@ def _extent(state: State, ground: Ground, lit: Sequence[Strand]) -> list[Point]:
     return points or list(ground.nodes.values())
 
 
+def _draw_scale(axes: Axes) -> None:
+    """True at the map's middle latitude."""
+    (west, east), lat = axes.get_xlim(), sum(axes.get_ylim()) / 2
+    across_km = (east - west) * great_circle_km(0, lat, 1, lat)
+    decade = 10 ** floor(log10(across_km / 7))
+    km = max(each * decade for each in (1, 2, 5) if each * decade <= across_km / 7)
+    style: dict[str, Any] = {"transform": axes.transAxes, "color": palette.MUTED}
+    axes.plot([0.02, 0.02 + km / across_km], [0.03, 0.03], linewidth=1.2, **style)
+    axes.text(0.02, 0.04, f"{km:,g} km", fontsize=7.5, **style)
+
+
 def _draw_context(axes: Axes, state: State, ground: Ground, hosted: Mapping[str, object]) -> None:
     canvas.draw_lines(axes, ground.lines.values(), color=palette.GREY, linewidth=0.5, alpha=0.7, zorder=1)
     campuses = set(_campus_ids(state))
     ends = {end for hop in state.plan.hops for end in (hop.from_, hop.to)} - campuses
-    for ids, marker, area, ink in ((campuses - set(hosted), "o", 16, palette.MUTED), (ends, "D", 9, palette.INK)):
+    for ids, marker, area, ink in (
+        (campuses - set(hosted), "o", 16, palette.MUTED),
+        (ends, "D", 9, palette.INK),
+    ):
         points = [ground.nodes[id] for id in sorted(ids) if id in ground.nodes]
-        canvas.draw_points(axes, points, s=area, marker=marker, facecolor="white", edgecolor=ink, linewidth=0.7)
+        canvas.draw_points(
+            axes, points, s=area, marker=marker, facecolor="white", edgecolor=ink, linewidth=0.7
+        )
 
 
 def _draw_strands(axes: Axes, ground: Ground, lit: Sequence[Strand], layers: Layers) -> None:

@@ -28,6 +28,7 @@ from placer.plan.rows import (
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 Status = Literal["optimal", "feasible", "infeasible", "no_plan"]
@@ -77,6 +78,17 @@ class Plan(Record):
         from placer.export.gis import layers
 
         return layers.frame(self, name)
+
+    def plot(self, *, period: int | str | None = None, future: str | None = None) -> "Figure":
+        """The map, as a matplotlib Figure. By default a build-out's last period, in its likeliest future."""
+        from placer.pictures.plan_map import draw
+
+        return draw(self, period, future)
+
+    def _repr_html_(self) -> str:
+        from placer.report.notebook import plan_html
+
+        return plan_html(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the plan as JSON, atomically. `placer.load_plan` reads it back without loss."""

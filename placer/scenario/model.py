@@ -126,6 +126,11 @@ class Scenario(Frozen):
 
         return changed(self, self._origin.draft, changes)
 
+    def _repr_html_(self) -> str:
+        from placer.report.notebook import scenario_html
+
+        return scenario_html(self)
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """An unchecked copy. It keeps nothing that `update` could make stale."""
         copy = super().model_copy(update=update, deep=deep)

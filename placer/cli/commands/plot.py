@@ -31,7 +31,11 @@ def plot(
         raise ScenarioError([Fault(str(output), None, None, "must end in .png or .svg")])
     figure = load_plan(plan).plot(period=period, future=future)
     try:
-        write_together(output.parent, {output.name: image_bytes(figure, "png" if suffix == ".png" else "svg")})
+        write_together(
+            output.parent, {output.name: image_bytes(figure, "png" if suffix == ".png" else "svg")}
+        )
     except OSError as error:
-        raise ScenarioError([Fault(str(output), None, None, f"cannot be written: {error.strerror}")]) from None
+        raise ScenarioError(
+            [Fault(str(output), None, None, f"cannot be written: {error.strerror}")]
+        ) from None
     say(f"Wrote {output}")

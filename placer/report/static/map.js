@@ -1,0 +1,136 @@
+// The map: its view, its layers and its selection.
+
+class PlanMap {
+  static PRINT_PX = [960, 600];
+  static CLOSE_KM = 600;
+
+  view = new View();
+  selected = null;
+  #waiting = false;
+  #printing = false;
+
+  constructor(root, data, basemap) {
+    Object.assign(this, { root, data, basemap, network: new Network(data), state: data.states[0] });
+    [this.surface, this.panel, this.tip] = ["svg.surface", ".details", ".tip"].map((css) => root.querySelector(css));
+    this.#measure();
+    this.#goHome();
+    new ResizeObserver(() => this.#measure()).observe(this.surface);
+    listenForGestures(this.surface, this.view, { moved: () => this.#drawSoon(), tapped: (key) => this.select(key) });
+    this.surface.addEventListener("pointermove", (event) => this.#hint(event));
+    this.surface.addEventListener("pointerleave", () => (this.tip.hidden = true));
+    root.addEventListener("change", () => this.draw());
+    root.addEventListener("click", (event) => this.#act(event.target.closest("[data-map]")));
+  }
+
+  show(stateNumber) {
+    this.state = this.data.states[stateNumber];
+    // Failures and users are numbered afresh in each period.
+    this.select(/^(failure|users|cluster):/.test(this.selected) ? null : this.selected);
+  }
+
+  thing(key) {
+    if (key?.startsWith("cluster:")) return clusterOf(JSON.parse(key.slice("cluster:".length)), this.state);
+    return this.state.things[key] ?? this.data.things[key];
+  }
+
+  select(key, { zoom = key?.startsWith("cluster:") } = {}) {
+    const thing = this.thing(key);
+    this.selected = thing ? key : null;
+    this.panel.replaceChildren(...(thing ? detailsOf(thing) : []));
+    this.panel.hidden = !thing;
+    this.panel.scrollTop = 0;
+    this.tip.hidden = true;
+    if (thing && zoom) this.view.fit(this.network.pointsOf(thing));
+    this.draw();
+  }
+
+  // Paper has its own shape, whatever the window's.
+  setPrinting(printing) {
+    this.#printing = printing;
+    this.#measure();
+  }
+
+  draw() {
+    const { view, state, network } = this;
+    const off = new Set([...this.root.querySelectorAll("input:not(:checked)")].map((box) => box.name));
+    const isOn = (name) => !off.has(name);
+    const thing = this.thing(this.selected);
+    const dims = thing?.working?.length || thing?.spare?.length || thing?.cut?.length;
+    const isClose = view.kmPerPixel * view.width < PlanMap.CLOSE_KM;
+    const labels = new Labels(view);
+    labels.taken.push([0, 0, 270, 50]); // the buttons
+    const strands = network.strands(view, state, isOn, labels);
+    const sites = network.sites(view, state, isOn, labels);
+    this.basemap.label(view, labels);
+    const group = (name, nodes) => svg("g", { class: name }, ...nodes);
+    this.surface.setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
+    this.surface.replaceChildren(
+      group("basemap", this.basemap.draw(view)),
+      group("graticule", isClose ? graticule(view) : []),
+      group("routes", isOn("routes") ? network.routes(view) : []),
+      group(dims ? "strands dimmed" : "strands", strands),
+      group("marks", network.marks(view, thing ?? state.blamed)),
+      group("sites", sites),
+      group("labels", labels.nodes),
+      scaleBar(view),
+      ...(isClose ? [this.basemap.locator(view, labels)] : []),
+    );
+  }
+
+  // The whole map, if that hardly shrinks the plan.
+  #goHome() {
+    this.view.fit(this.network.everything);
+    const whole = { ...this.view };
+    this.view.fit(this.network.home);
+    if (this.view.scale < 1.3 * whole.scale) Object.assign(this.view, whole);
+  }
+
+  #drawSoon() {
+    this.tip.hidden = true;
+    if (this.#waiting) return;
+    this.#waiting = true;
+    requestAnimationFrame(() => {
+      this.#waiting = false;
+      this.draw();
+    });
+  }
+
+  #measure() {
+    const { view, surface } = this;
+    const [width, height] = this.#printing ? PlanMap.PRINT_PX : [surface.clientWidth, surface.clientHeight];
+    if (!width || !height || (width === view.width && height === view.height)) return;
+    view.scale *= Math.min(width, height * 1.5) / Math.min(view.width, view.height * 1.5);
+    Object.assign(view, { width, height });
+    this.draw();
+  }
+
+  #hint(event) {
+    const thing = this.thing(event.target.closest("[data-show]")?.dataset.show);
+    this.tip.hidden = !thing || event.pointerType !== "mouse";
+    if (!thing) return;
+    const box = this.surface.getBoundingClientRect();
+    this.tip.replaceChildren(html("span", {}, `${thing.kind}: `), thing.title);
+    this.tip.style.left = `${Math.max(0, Math.min(event.clientX - box.left + 14, box.width - this.tip.offsetWidth))}px`;
+    this.tip.style.top = `${event.clientY - box.top + 14}px`;
+  }
+
+  #act(button) {
+    const actions = {
+      in: () => this.view.zoom(2),
+      out: () => this.view.zoom(0.5),
+      home: () => this.#goHome(),
+      everything: () => this.view.fit(this.network.everything),
+      selection: () => this.view.fit(this.network.pointsOf(this.thing(this.selected))),
+      close: () => this.select(null),
+      only: () => this.#switchLayers((box) => box.name === button.dataset.layer),
+      all: () => this.#switchLayers(() => true),
+    };
+    if (!button) return;
+    actions[button.dataset.map]();
+    this.draw();
+  }
+
+  #switchLayers(isOn) {
+    for (const box of this.root.querySelectorAll('input[name^="layer-"]')) box.checked = isOn(box);
+  }
+}

@@ -1,0 +1,146 @@
+// The plan on the map: routes, each workload's strands, campuses, and the marks of a selection.
+
+class Network {
+  static WIDEST_BUNDLE_PX = 15;
+  static LANE_GAP_PX = 1;
+  static LARGEST_RADIUS_PX = 17;
+
+  constructor(data) {
+    this.data = data;
+    this.lines = data.lines.map(shapeOf);
+    this.nodes = new Map(data.nodes.map(([id, lon, lat]) => [id, project(lon, lat)]));
+    // One scale for all periods, so that growth shows.
+    const most = (values) => values.reduce((one, other) => Math.max(one, other), 0) || 1;
+    this.mostGbps = most(data.states.flatMap((state) => state.strands.map((strand) => strand.gbps)));
+    this.mostMw = most(data.states.flatMap((state) => state.campuses.map((campus) => campus.mw)));
+  }
+
+  pointsOf({ nodes = [], working = [], spare = [], cut = [] }) {
+    const along = [...working, ...spare, ...cut].flatMap((line) => this.lines[line].points);
+    return [...along, ...nodes.map((id) => this.nodes.get(id)).filter(Boolean)];
+  }
+
+  // All that the plan uses in any period; the whole map if it uses nothing.
+  get home() {
+    const { states } = this.data;
+    const nodes = states.flatMap((state) => state.campuses.filter((row) => row.shares.length).map((row) => row.id));
+    const working = [...new Set(states.flatMap((state) => state.strands.flatMap((strand) => strand.lines)))];
+    const points = this.pointsOf({ nodes, working });
+    return points.length > 1 ? points : this.everything;
+  }
+
+  get everything() {
+    return [...this.nodes.values(), ...this.lines.flatMap(({ box }) => [box.slice(0, 2), box.slice(2)])];
+  }
+
+  routes(view) {
+    return this.data.routes.flatMap((key, line) => {
+      const d = pathOf(view.trace(this.lines[line]));
+      return d ? svg("g", { "data-show": key }, svg("path", { class: "route", d }), svg("path", { class: "hit", d })) : [];
+    });
+  }
+
+  strands(view, state, shown, labels) {
+    const bundles = new Map();
+    for (const strand of [...state.strands].sort((one, other) => one.layer - other.layer)) {
+      if (!shown(`layer-${strand.layer}`) || !shown(strand.spare ? "spare" : "working")) continue;
+      for (const line of strand.lines) bundles.set(line, [...(bundles.get(line) ?? []), strand]);
+    }
+    const drawn = [...bundles].flatMap(([line, bundle]) => this.#bundle(view, line, bundle, labels));
+    // Every wide, unseen target lies under every strand, so that a click on a strand is never taken for its neighbour.
+    return [...drawn.map(([target]) => target), ...drawn.map(([, strand]) => strand)];
+  }
+
+  #bundle(view, line, bundle, labels) {
+    const points = view.trace(this.lines[line], { leastStep: 5 });
+    if (points.length < 2) return [];
+    labels.shun(points);
+    const lanes = bundle.map((strand) => 1.7 + 2.8 * Math.sqrt(strand.gbps / this.mostGbps) + Network.LANE_GAP_PX);
+    const total = lanes.reduce((sum, lane) => sum + lane);
+    const squeeze = Math.min(1, Network.WIDEST_BUNDLE_PX / total);
+    let edge = -total / 2;
+    return bundle.map((strand, at) => {
+      const shared = { d: pathOf(beside(points, (edge + lanes[at] / 2) * squeeze)), "data-show": `hop:${strand.hop}` };
+      edge += lanes[at];
+      const style = {
+        class: strand.spare ? "strand spare" : "strand working",
+        stroke: this.data.layers[strand.layer].colour,
+        "stroke-width": ((lanes[at] - Network.LANE_GAP_PX) * squeeze).toFixed(2),
+      };
+      return [svg("path", { ...shared, class: "hit" }), svg("path", { ...shared, ...style })];
+    });
+  }
+
+  marks(view, thing) {
+    const lines = ["spare", "working", "cut"].flatMap((role) =>
+      (thing[role] ?? []).map((line) => ({ role, d: pathOf(view.trace(this.lines[line])) })),
+    );
+    const rings = this.pointsOf({ nodes: thing.nodes }).map((point) => this.#at(view.screen(point)));
+    return [
+      ...rings.map((place) => svg("circle", { class: "ring", r: Network.LARGEST_RADIUS_PX + 7, ...place })),
+      ...lines.map(({ d }) => svg("path", { class: "halo", d })),
+      ...lines.map(({ role, d }) => svg("path", { class: `mark ${role}`, d })),
+    ];
+  }
+
+  sites(view, state, shown, labels) {
+    const pixel = (id) => view.screen(this.nodes.get(id));
+    const clusters = this.#clusters(state.campuses.filter((row) => row.shares.length), pixel);
+    const unused = shown("unused") ? state.campuses.filter((row) => !row.shares.length).map((row) => row.id) : [];
+    const users = (shown("users") ? state.users : []).map(([lon, lat]) => view.screen(project(lon, lat)));
+    const clear = (id) => clusters.every((each) => Math.hypot(pixel(id)[0] - each.at[0], pixel(id)[1] - each.at[1]) > each.radius);
+    for (const each of clusters) labels.block(each.at, each.radius);
+    for (const id of [...unused, ...state.ends]) labels.block(pixel(id), 2);
+    for (const each of clusters) labels.beside(each.name, each.at, each.radius, "name");
+    for (const id of [...unused, ...state.ends].filter(clear)) labels.beside(id, pixel(id), 4, "minor");
+    const marker = (key, at, attributes) => svg("path", { "data-show": key, ...this.#at(at), ...attributes });
+    return [
+      ...users.map((at, place) => marker(`users:${place}`, at, { class: "users", d: "M0 -8L7 5H-7Z" })),
+      ...state.ends.map((id) => marker(`node:${id}`, pixel(id), { class: "end", d: "M0 -4.5L4.5 0L0 4.5L-4.5 0Z" })),
+      ...unused.map((id) => svg("circle", { class: "unused", r: 4, "data-show": `node:${id}`, ...this.#at(pixel(id)) })),
+      ...clusters.map((each) => this.#pie(each, shown)),
+    ];
+  }
+
+  #at([x, y]) {
+    return { transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})` };
+  }
+
+  #radius(mw) {
+    return Math.max(6, Network.LARGEST_RADIUS_PX * Math.sqrt(mw / this.mostMw));
+  }
+
+  // Campuses that would cover each other are drawn as one, until the reader zooms in.
+  #clusters(campuses, pixel) {
+    const clusters = [];
+    for (const campus of [...campuses].sort((one, other) => other.mw - one.mw)) {
+      const [x, y] = pixel(campus.id);
+      const reach = this.#radius(campus.mw) / 2;
+      let cluster = clusters.find(({ at, radius }) => Math.hypot(x - at[0], y - at[1]) < radius + reach);
+      if (!cluster) clusters.push((cluster = { at: [x, y], ids: [], mw: 0, shares: new Map() }));
+      cluster.ids.push(campus.id);
+      cluster.mw += campus.mw;
+      cluster.radius = Math.min(this.#radius(cluster.mw), Network.LARGEST_RADIUS_PX + 4);
+      const names = cluster.ids.join(", ");
+      cluster.name = names.length > 14 && cluster.ids.length > 1 ? `${cluster.ids[0]} + ${cluster.ids.length - 1}` : names;
+      for (const [layer, mw] of campus.shares) cluster.shares.set(layer, (cluster.shares.get(layer) ?? 0) + mw);
+    }
+    return clusters;
+  }
+
+  #pie({ at, ids, radius, shares }, shown) {
+    const total = [...shares.values()].reduce((sum, mw) => sum + mw) || 1;
+    const rim = (turn) => [Math.sin, (angle) => -Math.cos(angle)].map((of) => (radius * of(2 * Math.PI * turn)).toFixed(2));
+    const arc = (turn) => `A${radius} ${radius} 0 0 1 ${rim(turn)}`;
+    let turned = 0;
+    const wedges = [...shares].sort((one, other) => one[0] - other[0]).map(([layer, mw]) => {
+      const start = turned;
+      turned += mw / total;
+      const d = `M0 0L${rim(start)}${arc((start + turned) / 2)}${arc(turned)}Z`;
+      return svg("path", shown(`layer-${layer}`) ? { d, fill: this.data.layers[layer].colour } : { d, class: "off" });
+    });
+    const key = ids.length > 1 ? `cluster:${JSON.stringify(ids)}` : `node:${ids[0]}`;
+    const back = svg("circle", { r: radius + 1.5 });
+    return svg("g", { class: "campus", "data-show": key, ...this.#at(at) }, back, ...wedges);
+  }
+}
