@@ -18,7 +18,7 @@ LIGHT_NM_THZ = 299_792.458
 _MATERIALS = dated_columns(
     string="cost_item kind item subject provider unit",
     float64="quantity added billed unit_one_off_usd unit_usd_per_year fixed_one_off_usd fixed_usd_per_year "
-    "one_off_usd annuity_usd_per_year recurring_usd_per_year usd_per_year lead_time_months",
+    "one_off_usd annuity_usd_per_year recurring_usd_per_year usd_per_year lead_time_months length_km",
     object="routes assumed",
 )
 _CHANNELS = dated_columns(
@@ -66,6 +66,7 @@ def _source(material: Material) -> Row | None:
 
 def _material(material: Material, source: Row | None) -> dict[str, object]:
     article, tariff = material.holding.article, material.holding.tariff
+    routes = material.moment.scenario.index.routes
     usd = {
         "unit_one_off_usd": tariff.unit_one_off_usd,
         "unit_usd_per_year": tariff.unit_usd_per_year,
@@ -80,6 +81,7 @@ def _material(material: Material, source: Row | None) -> dict[str, object]:
         **when(material.moment),
         **vars(article),
         "cost_item": COST_ITEMS[article.kind],
+        "length_km": round(sum(routes[id].length_km for id in article.routes), 3) or None,
         "quantity": round(material.holding.quantity, 4),
         "billed": round(tariff.billed(material.holding.quantity), 4),
         "added": round(material.added, 4),

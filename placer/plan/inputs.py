@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Mapping
+from importlib import import_module
 
-from placer import __version__
 from placer.plan.model import Plan
 from placer.plan.rows import Provenance, frozen
 from placer.scenario import standalone
@@ -16,7 +16,7 @@ _recent: deque[tuple[object, Scenario]] = deque(maxlen=2)
 def stamped(plan: Plan, scenario: Scenario, settings: Mapping[str, object], solver: tuple[str, str]) -> Plan:
     """A copy that records its input, the settings used, and the solver's name and version."""
     provenance = Provenance(
-        version=__version__,
+        version=import_module("placer").__version__,  # an import of the root would reach the solver
         solver=solver[0],
         solver_version=solver[1],
         settings=dict(settings),

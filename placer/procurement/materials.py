@@ -51,6 +51,8 @@ def materials(scenario: Scenario, plan: Plan) -> Iterator[Material]:
     """Period by period, for a valid plan."""
     if plan.status not in WITH_A_PLAN:
         return
+    hosts: set[str]
+    annuities: dict[Article, float]
     for moment, state in slices.states(scenario, plan).items():
         if moment.previous is None:
             before, hosts, annuities = _parts(moment, existing(moment.scenario)), set(), {}

@@ -26,12 +26,14 @@ def style(layer: Layer, periods: Mapping[When, bool]) -> str:
     renderer = add(root, "renderer-v2", type="RuleRenderer")
     rules, symbols = add(renderer, "rules", key="all"), add(renderer, "symbols")
     groups = [_group(rules, number, when, shown) for number, (when, shown) in enumerate(periods.items())]
+    looks = LOOKS[layer.name]
     for group in groups or [rules]:
-        for status, look in LOOKS[layer.name].items():
+        for rank, (status, look) in enumerate(looks.items()):
             name = len(symbols)
             test = f'"{STATUS}" = {_literal(status)}'
             add(group, "rule", key=f"rule-{name}", label=look.label, filter=test, symbol=name)
-            _symbol(symbols, name, look, layer.has_points)
+            # The first is drawn last, so that an unused campus hides no neighbour.
+            _symbol(symbols, name, look, layer.has_points).set("pass", str(len(looks) - rank))
     if is_labelled:
         _labels(root)
     return xml_text(root)
@@ -56,7 +58,7 @@ def _rgba(colour: str) -> str:
     return ",".join(map(str, (*bytes.fromhex(colour[1:]), 255)))
 
 
-def _symbol(symbols: Element, name: int, look: Look, is_point: bool) -> None:
+def _symbol(symbols: Element, name: int, look: Look, is_point: bool) -> Element:
     colour, size_mm = _rgba(look.colour), round(look.size_px * _MM_A_PIXEL, 2)
     options = (
         {"name": look.shape, "color": colour, "size": size_mm, "outline_color": _rgba(palette.INK)}
@@ -68,6 +70,7 @@ def _symbol(symbols: Element, name: int, look: Look, is_point: bool) -> None:
     listed = add(drawing, "Option", type="Map")
     for key, value in options.items():
         add(listed, "Option", name=key, type="QString", value=value)
+    return drawing
 
 
 def _labels(root: Element) -> None:
