@@ -53,6 +53,13 @@ def test_the_checker_gives_the_same_verdict_and_cost(source, name, tmp_path):
     assert placer.check(carried(scenario, tmp_path, plan), plan) == placer.check(scenario, plan)
 
 
+def test_an_input_that_was_saved_earlier_still_opens_with_the_same_hash():
+    plan = placer.load_plan(REPO / "tests/shell/v1/plan-with-input.json")
+    scenario = scenario_of(plan)
+    assert scenario.periods and digest(scenario) == plan.provenance.input_sha256
+    assert placer.check(scenario, plan).violations == ()
+
+
 def test_a_solve_records_what_made_it(tiny):
     scenario = placer.load(tiny)
     made = placer.solve(scenario, gap=0.01, threads=1).provenance
