@@ -1,0 +1,116 @@
+"""A study's folder. A plan is filed under a digest of its input, so a changed input finds no plan."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count, takewhile
+from pathlib import Path
+
+from placer import __version__
+from placer.check import check
+from placer.export.atomic import require_writable, write_together
+from placer.export.outputs import PLAN_FILE, PREVIOUS_FOLDER
+from placer.plan.files import load_plan
+from placer.plan.model import WITH_A_PLAN, Plan
+from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.model import Scenario
+
+RUNS_FOLDER = "runs"
+RESULTS_FILE = "results.csv"
+SUMMARIES = (
+    *("cost.png", "items.png", "pareto.csv", "pareto.png", "tornado.csv", "tornado.png"),
+    *("alternatives.csv", "choices.csv", "alternatives.png"),
+)
+"""What the studies make of their runs."""
+DIGITS = 16
+LONGEST_LABEL = 60
+_RUN_NAME = re.compile(rf".+-([0-9a-f]{{{DIGITS}}})")
+
+
+def run_name(label: str, scenario: Scenario, settings: Mapping[str, object]) -> str:
+    # Warnings name files by the path that was typed, which is no part of the question.
+    values = scenario.model_dump_json(exclude={"warnings", "assumptions"})
+    digest = hashlib.sha256(json.dumps([__version__, settings, values]).encode()).hexdigest()
+    words = re.sub(r"[^A-Za-z0-9.=+-]+", "_", label)[:LONGEST_LABEL].strip("._-=+")
+    return f"{words or 'run'}-{digest[:DIGITS]}"
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._writing():
+            require_writable(path, [RESULTS_FILE, *SUMMARIES, f"{RUNS_FOLDER}/any"])
+        runs = (*self._runs_in(PREVIOUS_FOLDER), *self._runs_in(RUNS_FOLDER))
+        self._by_digest = {run.name[-DIGITS:]: run for run in runs}
+
+    def find(self, name: str, scenario: Scenario) -> Plan | None:
+        """The saved answer to the same input, whatever it was called. One that is damaged does not count."""
+        home, aside = self.path / RUNS_FOLDER / name, self.path / PREVIOUS_FOLDER / name
+        if aside.is_dir() and not home.exists():
+            with self._writing():
+                home.parent.mkdir(exist_ok=True)
+                aside.rename(home)
+        for run in dict.fromkeys((home, self._by_digest.get(name[-DIGITS:], home))):
+            if plan := _sound_plan(run / PLAN_FILE, scenario):
+                if run != home:
+                    self.save(name, (run / PLAN_FILE).read_bytes())
+                return plan
+        return None
+
+    def save(self, name: str, plan_json: bytes) -> None:
+        with self._writing():
+            write_together(self.path / RUNS_FOLDER / name, {PLAN_FILE: plan_json})
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Summaries that are not among `files` go, as they are of other runs."""
+        plans = takewhile(self._has, map(alternative_path, count(1)))
+        stale = dict.fromkeys([*filter(self._has, SUMMARIES), *plans])
+        with self._writing():
+            write_together(self.path, {**stale, **files})
+
+    def contents(self) -> list[str]:
+        plans = takewhile(self._has, map(alternative_path, count(1)))
+        folders = [f"{Path(plan).parent}/" for plan in plans]
+        return list(filter(self._has, [*SUMMARIES, *folders, RESULTS_FILE, f"{RUNS_FOLDER}/"]))
+
+    def _has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def set_aside_all_but(self, names: Collection[str]) -> None:
+        with self._writing():
+            for run in self._runs_in(RUNS_FOLDER):
+                if run.name not in names:
+                    target = self.path / PREVIOUS_FOLDER / run.name
+                    target.parent.mkdir(exist_ok=True)
+                    shutil.copytree(run, target, dirs_exist_ok=True)
+                    shutil.rmtree(run)
+
+    def _runs_in(self, name: str) -> list[Path]:
+        return sorted(run for run in (self.path / name).glob("*/") if _RUN_NAME.fullmatch(run.name))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"the study cannot be written here: {error.strerror or error}"
+            raise ScenarioError([Fault(str(self.path), None, None, message)]) from None
+
+
+def plan_path(name: str) -> str:
+    return f"{RUNS_FOLDER}/{name}/{PLAN_FILE}"
+
+
+def alternative_path(number: int) -> str:
+    return f"alternative-{number}/{PLAN_FILE}"
+
+
+def _sound_plan(file: Path, scenario: Scenario) -> Plan | None:
+    with suppress(ScenarioError):
+        plan = load_plan(file)
+        if not plan.interrupted and (plan.status not in WITH_A_PLAN or check(scenario, plan).ok):
+            return plan
+    return None

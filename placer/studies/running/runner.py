@@ -1,0 +1,264 @@
+"""What every study runs on: cases go in, and each comes out with a row, whatever became of it."""
+
+import pickle
+import queue
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import Any, Protocol, Self, TypedDict
+
+from pydantic import ValidationError
+
+from placer.export.cells import csv_text
+from placer.plan.model import WITH_A_PLAN, Plan
+from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.model import Scenario
+from placer.scenario.settings import SolverSettings
+from placer.studies.running.folder import RESULTS_FILE, Folder, plan_path, run_name
+from placer.studies.running.headline import COLUMNS, Row, headline
+from placer.studies.running.local import LocalPool
+from placer.studies.running.progress import Bar
+from placer.studies.running.worker import Order, Reply
+
+TABLE_EVERY_S = 5
+WAKE_S = 0.25
+# HiGHS can overrun its limit, and a busy machine starts slowly. Only far beyond that is a run taken to hang.
+OVERRUN_FACTOR, OVERRUN_S = 3, 300
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every study with runs takes."""
+
+    output: str | PathLike[str] | None
+    workers: int | None
+    scheduler: str | None
+    time_limit_s: float | None
+    gap: float | None
+    progress: bool
+
+
+class Pool(Protocol):
+    def slots(self) -> int: ...
+    def solve(self, order: Order) -> Reply: ...
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    build: Callable[[], Scenario]
+    """Called when its turn comes, as hundreds of large scenarios would not fit in memory."""
+    values: Mapping[str, object] = field(default_factory=dict)
+    """Its own columns of the table."""
+    may_be_invalid: bool = False
+    """The study made it up, so a refusal is an answer and no cause for a warning."""
+
+
+@dataclass
+class Run:
+    case: Case
+    row: Row
+    name: str = ""
+    plan: Plan | None = None
+    """Only one that places the work, and only where the study keeps plans."""
+    items: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def status(self) -> str:
+        return self.row["status"]
+
+
+class NoPlan(ScenarioError):
+    """The scenario itself has no plan, so there is nothing to study around."""
+
+    status: str
+
+
+def refusal(name: str | None, message: str, hint: str | None = None) -> ScenarioError:
+    return ScenarioError([Fault(None, None, name, message, hint)])
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise refusal(name, f"must be a whole number of {least} or more, not {value!r}")
+
+
+def require_scenario(value: object) -> None:
+    if not isinstance(value, Scenario):
+        raise TypeError(f"expected a Scenario, such as placer.load(path) gives; got {type(value).__name__}")
+
+
+class Runner:
+    """A context manager. However it ends, no process is left and results.csv tells what was done."""
+
+    def __init__(self, options: Options, keep_plans: bool = True) -> None:
+        for name in options.keys() - Options.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        self._options, self._keep_plans = options, keep_plans
+        self._settings = _settings(options)
+        self._workers = options.get("workers")
+        if self._workers is not None:
+            require_count("workers", self._workers, 1)
+        output = options.get("output")
+        self.folder = None if output is None else Folder(Path(output))
+        self.runs: list[Run] = []
+        self.reused = 0
+        self._counts: Counter[str] = Counter()
+        self._replies: queue.SimpleQueue[tuple[Run, Scenario, Reply | Exception]] = queue.SimpleQueue()
+        self._pool: Pool | None = None
+        self._written_s: float | None = None
+
+    def __enter__(self) -> Self:
+        self._bar = Bar(self._options.get("progress", True))
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        try:
+            self._bar.close()
+            if self._pool:
+                self._pool.close()
+        finally:
+            # A study that was refused before any run leaves the last one's table alone.
+            if self.folder and (self._written_s or (self.runs and kind is None)):
+                self.write({})
+        if self.folder and kind is None:
+            self.folder.set_aside_all_but({run.name for run in self.runs})
+
+    @property
+    def columns(self) -> list[str]:
+        return ["run", *dict.fromkeys(name for run in self.runs for name in run.case.values), *COLUMNS]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [run.row for run in self.runs]
+
+    def write(self, summaries: Mapping[str, bytes]) -> None:
+        if self.folder:
+            self.folder.write({**summaries, RESULTS_FILE: csv_text(self.rows, self.columns).encode()})
+            self._written_s = monotonic()
+
+    def solve_all(self, cases: Sequence[Case]) -> list[Run]:
+        runs = [Run(case, {"run": case.label, **case.values, "status": "pending"}) for case in cases]
+        self.runs += runs
+        waiting, busy = deque(runs), 0
+        while waiting or busy:
+            slots = self._slots()
+            self._show(slots)
+            if waiting and busy < slots:
+                busy += self._begin(waiting.popleft())
+            else:
+                busy -= self._collect()
+        self._show(1)
+        return runs
+
+    def require_plan(self, run: Run) -> Plan:
+        """Of a run that the study cannot do without."""
+        if run.plan is None:
+            self.write({})
+            message = f"the scenario has no plan to study ({run.status})"
+            error = NoPlan([Fault(None, None, None, message, run.row.get("message"))])
+            error.status = run.status
+            raise error
+        return run.plan
+
+    def _slots(self) -> int:
+        if self._pool is None:
+            return 1
+        slots = self._pool.slots()
+        return (
+            (self._workers or slots)
+            if isinstance(self._pool, LocalPool)
+            else min(slots, self._workers or slots)
+        )
+
+    def _begin(self, run: Run) -> bool:
+        """Says whether the run went to a worker."""
+        try:
+            scenario = run.case.build()
+        except ScenarioError as error:
+            self._record(run, {"status": "invalid", "message": " | ".join(map(str, error.faults[:3]))})
+            return False
+        solver = scenario.solver
+        settings = {"time_limit_s": solver.time_limit_s, "gap": solver.gap, **self._settings, "threads": 1}
+        run.name = run_name(run.case.label, scenario, settings)
+        if self.folder and (plan := self.folder.find(run.name, scenario)):
+            self.reused += 1
+            self._accept(run, scenario, plan)
+            return False
+        self._pool = self._pool or self._open_pool()
+        deadline_s = OVERRUN_FACTOR * settings["time_limit_s"] + OVERRUN_S
+        order = Order(pickle.dumps({"scenario": scenario, **settings}), deadline_s)
+        threading.Thread(target=self._send, args=(self._pool, run, scenario, order), daemon=True).start()
+        self._write_if_due()
+        return True
+
+    def _open_pool(self) -> Pool:
+        if (address := self._options.get("scheduler")) is None:
+            return LocalPool()
+        from placer.studies.running.cluster import ClusterPool
+
+        return ClusterPool(address)
+
+    def _send(self, pool: Pool, run: Run, scenario: Scenario, order: Order) -> None:
+        try:
+            self._replies.put((run, scenario, pool.solve(order)))
+        except Exception as error:
+            self._replies.put((run, scenario, error))
+
+    def _collect(self) -> bool:
+        """Says whether a run came back."""
+        try:
+            run, scenario, reply = self._replies.get(timeout=WAKE_S)
+        except queue.Empty:
+            return False
+        if isinstance(reply, Exception):
+            raise reply
+        if reply.plan_json is None:
+            self._record(run, {"status": "failed", "message": reply.message})
+            return True
+        if self.folder:
+            self.folder.save(run.name, reply.plan_json.encode())
+        self._accept(run, scenario, Plan.model_validate_json(reply.plan_json), reply.message)
+        self._write_if_due()
+        return True
+
+    def _accept(self, run: Run, scenario: Scenario, plan: Plan, remark: str | None = None) -> None:
+        row = headline(scenario, plan)
+        if remark:
+            row["message"] = " ".join(filter(None, (row.get("message"), f"Run twice, as {remark}.")))
+            self._bar.say(f"warning: {run.case.label}: {remark}")
+        if plan.cost:
+            run.plan, run.items = plan if self._keep_plans else None, plan.cost.items
+        self._record(run, row | {"plan": plan_path(run.name) if self.folder else None})
+
+    def _record(self, run: Run, row: Row) -> None:
+        run.row |= row
+        self._counts[run.status] += 1
+        if run.status == "failed" or (run.status == "invalid" and not run.case.may_be_invalid):
+            self._bar.say(f"warning: {run.case.label}: {run.status}: {run.row['message']}")
+
+    def _write_if_due(self) -> None:
+        if self._written_s is None or monotonic() - self._written_s >= TABLE_EVERY_S:
+            self.write({})
+
+    def _show(self, slots: int) -> None:
+        remarks = [
+            f"{count:,} {status}" for status, count in self._counts.items() if status not in WITH_A_PLAN
+        ]
+        remarks += [f"{self.reused:,} done before"] if self.reused else []
+        remarks += [] if slots else ["waiting for a Dask worker"]
+        self._bar.update(self._counts.total(), len(self.runs), "".join(f", {each}" for each in remarks))
+
+
+def _settings(options: Mapping[str, Any]) -> dict[str, float]:
+    given = {name: options[name] for name in ("time_limit_s", "gap") if options.get(name) is not None}
+    try:
+        SolverSettings.model_validate(given, strict=True)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        raise refusal(str(detail["loc"][0]), detail["msg"].removeprefix("Input ")) from None
+    return {name: float(value) for name, value in given.items()}
