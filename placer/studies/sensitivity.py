@@ -132,7 +132,7 @@ def _row(
         if run.plan and best.plan:
             own_usd, kept_usd = run.row["total_usd_per_year"], cost_under(run.case.build(), best.plan)
             keeps = kept_usd is not None and kept_usd <= own_usd + NOISE_USD
-            end_usd = kept_usd if keeps else own_usd
+            end_usd = kept_usd if keeps and kept_usd is not None else own_usd
             row[f"{side}_usd_per_year"] = end_usd
             row[f"{side}_saving_usd_per_year"] = None if kept_usd is None else kept_usd - end_usd
             row[f"{side}_plan"] = (best if keeps else run).row["plan"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from placer.export.cells import csv_text
 from placer.scenario.faults import suggestion
 from placer.scenario.model import Scenario
+from placer.scenario.workloads import Flow, GpuWorkload
 from placer.studies.running import grid, paths
 from placer.studies.running.headline import Row, frame
 from placer.studies.running.recosting import cost_under
@@ -130,7 +131,7 @@ def _goal(scenario: Scenario, against: str) -> Goal:
     if against == "carbon" and unrated:
         message = f"carbon needs carbon_kg_per_mwh at every campus, and {unrated[0]!r} has none"
         raise refusal("against", message, "write 0 if it is 0")
-    owners = (*scenario.training, *scenario.inference, *scenario.flows)
+    owners: list[GpuWorkload | Flow] = [*scenario.training, *scenario.inference, *scenario.flows]
     own_rules = owners and all(each.survive_fraction is not None for each in owners)
     if against == "protection" and own_rules and not (scenario.policy.uplink_gbps or scenario.periods):
         message = "every workload and flow has a survive_fraction of its own, so the policy's changes nothing"

@@ -113,9 +113,8 @@ def _restated(scenario: Scenario, base: Plan, found: Found) -> Plan:
         "assumptions": base.assumptions,
     }
     made = base.provenance
-    plan = stamped(
-        plan.model_copy(update=update), scenario, made.settings, (made.solver, made.solver_version)
-    )
+    solver = str(made.solver), str(made.solver_version)
+    plan = stamped(plan.model_copy(update=update), scenario, made.settings, solver)
     if violations := check(scenario, plan).violations:
         raise RuntimeError(f"an alternative fails its check: {violations[0]}")
     return complete(scenario, plan)

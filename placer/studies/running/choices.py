@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
+from placer.scenario.schema import WORKLOADS
 
 Kind = Literal["campus", "placement", "route", "lease", "optic"]
 
@@ -74,26 +75,24 @@ class Profile:
 
     def difference(self, other: "Profile") -> float:
         found = self.differences(other)
-        return sum(WEIGHTS[name] * share for name, share in found.items()) / (
-            sum(map(WEIGHTS.get, found)) or 1
-        )
+        whole = sum(WEIGHTS[aspect] for aspect in found) or 1
+        return sum(WEIGHTS[aspect] * share for aspect, share in found.items()) / whole
 
 
 def is_required(scenario: Scenario, choice: Choice) -> bool:
-    rows = {"campus": scenario.index.campuses, "route": scenario.index.routes}.get(choice.kind)
-    return rows is not None and rows[choice.id].use == "required"  # type: ignore[index]
+    if choice.kind == "campus":
+        return scenario.index.campuses[choice.id].use == "required"
+    return choice.kind == "route" and scenario.index.routes[choice.id].use == "required"
 
 
 def without(scenario: Scenario, choices: Collection[Choice]) -> Scenario:
     """It allows every plan that makes none of the choices, at the same cost. So its bound holds for them."""
-    changes: dict[str, object] = {}
+    changes: dict[str, Any] = {}
     for kind, id, workload in sorted(choices):
         if kind == "placement":
-            table = next(
-                t for t in ("training", "inference", "loads") if workload in getattr(scenario.index, t)
-            )
-            path = f"{table}.{workload}.banned_campuses"
-            changes[path] = [*changes.get(path, scenario.index.workloads[workload].banned_campuses), id]  # type: ignore[misc]
+            table = next(table for table in WORKLOADS if workload in getattr(scenario.index, table))
+            banned = list(scenario.index.workloads[workload].banned_campuses)
+            changes.setdefault(f"{table}.{workload}.banned_campuses", banned).append(id)
         elif kind == "lease":
             changes[f"leases.{id}.max_count"] = 0
         elif kind == "optic":

@@ -138,10 +138,17 @@ class Explorer:
         choices.sort(key=worth, reverse=True)
         packed, left_usd = [], ceiling_usd - parent.usd
         for choice in choices:
-            if extra_usd(choice) <= left_usd:
+            if extra_usd(choice) <= left_usd and not any(self._are_rivals(choice, each) for each in packed):
                 packed.append(choice)
                 left_usd -= extra_usd(choice)
         while len(packed) > 1:
             yield parent.bans.union(packed)
             packed = packed[: len(packed) // 2]
         yield from (parent.bans | {choice} for choice in choices)
+
+    def _are_rivals(self, one: Choice, other: Choice) -> bool:
+        """Each may be cheap to lose only because the other stands in for it."""
+        if one.kind == other.kind == "route":
+            a, b = (self._scenario.index.routes[choice.id] for choice in (one, other))
+            return not {a.from_, a.to}.isdisjoint((b.from_, b.to))
+        return one.kind == other.kind == "optic" or (one.aspect == other.aspect and one.id == other.id)
