@@ -38,7 +38,7 @@ def sweep(scenario: Scenario, vary: Mapping[str, object], **options: Unpack[Opti
 def run_batch(
     scenarios: Iterable[Given] | Mapping[str, Given], changes: Mapping[str, object], options: Options
 ) -> Runner:
-    if isinstance(scenarios, Given):
+    if isinstance(scenarios, Scenario | str | PathLike):
         scenarios = [scenarios]
     named = scenarios if isinstance(scenarios, Mapping) else _named(list(scenarios))
     if not named:

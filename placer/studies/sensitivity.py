@@ -76,7 +76,7 @@ def _solve(runner: Runner, scenario: Scenario, added: Prices, swing: float) -> t
         if not new:
             return paid, best, base_usd
         prices |= new
-        for run in runner.solve_all([case for path in new for case in _cases(scenario, path, new, swing)]):
+        for run in runner.solve_all(list(_cases(scenario, new, swing, plan))):
             # A run may find a better plan by luck, and its price must not get the credit for that.
             usd = cost_under(scenario, run.plan) if run.plan else None
             if run.plan and usd is not None and usd < base_usd - NOISE_USD:
@@ -114,11 +114,12 @@ def _rows_in_use(scenario: Scenario, plan: Plan) -> set[str | None]:
     }
 
 
-def _cases(scenario: Scenario, path: str, prices: Prices, swing: float) -> Iterator[Case]:
-    for side, sign in SIDES.items():
-        factor = round(1 + sign * swing, 12)
-        build = partial(paths.scaled, scenario, prices[path], factor)
-        yield Case(f"{path} {side}", build, {"price": path, "factor": factor})
+def _cases(scenario: Scenario, prices: Prices, swing: float, start: Plan) -> Iterator[Case]:
+    for path, fields in prices.items():
+        for side, sign in SIDES.items():
+            factor = round(1 + sign * swing, 12)
+            build = partial(paths.scaled, scenario, fields, factor)
+            yield Case(f"{path} {side}", build, {"price": path, "factor": factor}, start)
 
 
 def _row(

@@ -52,7 +52,7 @@ def test_a_grid_has_every_combination_and_a_wildcard_moves_its_rows_together():
 
 def test_commas_inside_a_value_and_text_that_looks_like_a_factor_stay():
     found = points({"loads.x.campuses": "[tx.a, ok],tx.b,null"})
-    assert [each.loads[0].campuses for each in found] == [("tx.a", "ok"), ("tx.b",), ()]
+    assert [each.loads[0].campuses for each in found] == [("tx.a", "ok"), ("tx.b",), None]
     assert [each.routes[0].provider for each in points({"routes.r1.provider": "x2,007,'a,b'"})] == [
         "x2",
         "007",

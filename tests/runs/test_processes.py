@@ -58,9 +58,9 @@ def started(folder, *arguments):
         process.wait()
 
 
-def holder(marker):
+def holder(marker, has_ended):
     """The solver process that has the held run."""
-    wait_for(lambda: marker.exists() and marker.read_text())
+    wait_for(lambda: has_ended() or (marker.exists() and marker.read_text()))
     return psutil.Process(int(marker.read_text()))
 
 
@@ -94,7 +94,7 @@ def test_a_worker_that_hangs_is_stopped():
 def test_a_study_that_is_stopped_leaves_no_worker_and_resumes(tiny, tmp_path, how, solves, rows_of):
     (tmp_path / "study.py").write_text(SCRIPT)
     with started(tmp_path, "study.py") as study:
-        solver = holder(tmp_path / "held")
+        solver = holder(tmp_path / "held", lambda: study.poll() is not None)
         os.killpg(study.pid, how)
         study.wait()
     wait_for(lambda: is_gone(solver))
@@ -131,7 +131,7 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(tiny, tmp_path, req
         }
         held = runs | {"3 MW": hold(runs["3 MW"], marker)}
         study = background.submit(studies.batch, held, scheduler=address, output=tmp_path / "far")
-        solver = holder(marker)
+        solver = holder(marker, study.done)
         workers.pop(solver.ppid()).kill()
         far = study.result(timeout=600)
         wait_for(lambda: is_gone(solver))

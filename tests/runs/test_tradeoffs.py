@@ -172,3 +172,11 @@ def test_the_budget_leaves_out_committed_gpus_and_a_shared_choice_may_be_unprove
 def test_refusals_name_their_cause(cli, tiny, arguments, code, words):
     done = cli(*arguments, tiny, "-o", "out")
     assert (done.code, words in done.err) == (code, True)
+
+
+def test_what_the_scenario_pins_is_proven_and_a_lease_can_be_ruled_out():
+    lease = {"id": "wave", "routes": ["north"], "gbps": 500, "usd_per_year": 15_900, "min_count": 2}
+    data = near_ties(leases=[lease]) | {"loads": [LOAD | {"campuses": ["c"]}]}
+    found = studies.alternatives(scenario(**data), k=3, within=0.0005)
+    assert list(found.table.drops) == ["", "lease wave"]
+    assert list(found.choices.query("proven").id) == ["c", "c", "north"]

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 
+from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from placer.pictures import palette
@@ -86,7 +88,8 @@ def _curves(runs: Sequence[Run], grid: Sequence[Axis]) -> Figure:
     if not is_scale:
         axes.set_xticks(list(place.values()), list(map(_short, place)), rotation=30, ha="right")
     if others or lost:
-        figure.legend(loc="outside right upper", title="\n".join(axis.path for axis in others), frameon=False)
+        title = "\n".join(_short(axis.path) for axis in others)
+        figure.legend(loc="outside right upper", title=title, title_fontsize=8, frameon=False)
     axes.set_xlabel(along.path + (", times" if is_scale and along.levels[0].factor is not None else ""))
     _in_usd(axes, "y", "Total a year")
     axes.set_title(GAP_NOTE, loc="left", fontsize=9, color=palette.MUTED)
@@ -94,8 +97,6 @@ def _curves(runs: Sequence[Run], grid: Sequence[Axis]) -> Figure:
 
 
 def _shade(share: float) -> str:
-    from matplotlib import colormaps, colors
-
     return colors.to_hex(colormaps["viridis"](0.9 * share))
 
 
@@ -172,10 +173,12 @@ def tornado(rows: Sequence[Row], swing: float) -> bytes:
     reach_usd = _reach_usd(
         [max(abs(ends.get((at, s), 0)) for s in ("low", "high")) for at in range(len(rows))]
     )
+    keys = []
     for side, ink, sign in (("low", palette.BLUE, "−"), ("high", palette.ORANGE, "+")):
         usd = {at: change for (at, each), change in ends.items() if each == side}
         drawn = [max(-reach_usd, min(reach_usd, change)) for change in usd.values()]
-        bars = axes.barh(list(usd), drawn, 0.65, color=ink, label=f"{sign}{swing * 100:g}%")
+        bars = axes.barh(list(usd), drawn, 0.65, color=ink)
+        keys.append(Patch(color=ink, label=f"{sign}{swing * 100:g}%"))
         for bar, change in zip(bars, usd.values(), strict=True):
             bar.set(hatch="///" if abs(change) > reach_usd else None, edgecolor="white")
         axes.bar_label(bars, [_rough(change) for change in usd.values()], padding=3, fontsize=8)
@@ -189,7 +192,7 @@ def tornado(rows: Sequence[Row], swing: float) -> bytes:
     _in_usd(axes, "x", f"Change from {_money(rows[0]['base_usd_per_year'])} a year")
     if any(abs(change) > reach_usd for change in ends.values()):
         axes.set_title("A hatched bar is cut short.", loc="left", fontsize=9, color=palette.MUTED)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(handles=keys, loc="outside upper right", ncols=2, frameon=False)
     return image_bytes(figure, "png")
 
 
@@ -220,7 +223,7 @@ def alternatives(rows: Sequence[Row], shares: Sequence[Mapping[Choice, float]]) 
     axes.set(xlim=(-0.5, len(rows) - 0.5), ylim=(len(shown) - 0.4, -0.6))
     axes.set_xlabel("Alternative, and its extra cost a year")
     title = (
-        f"{len(shown)} of the {len(differing)} choices that differ"
+        f"Choices that differ ({len(shown)} of {len(differing)})"
         if differing
         else "The choices that all share"
     )

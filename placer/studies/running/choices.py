@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
+from placer.check.placements import least_it_mw
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.schema import WORKLOADS
+from placer.scenario.timeline import moments
+from placer.scenario.workloads import Inference, Load, Training
 
 Kind = Literal["campus", "placement", "route", "lease", "optic"]
 
@@ -80,9 +83,23 @@ class Profile:
 
 
 def is_required(scenario: Scenario, choice: Choice) -> bool:
-    if choice.kind == "campus":
-        return scenario.index.campuses[choice.id].use == "required"
-    return choice.kind == "route" and scenario.index.routes[choice.id].use == "required"
+    """Whether the scenario says so itself."""
+    if choice.kind == "route":
+        return scenario.index.routes[choice.id].use == "required"
+    if choice.kind == "campus" and scenario.index.campuses[choice.id].use == "required":
+        return True
+    return choice.aspect == "placement" and any(
+        choice.workload in ("", workload.id) and choice.id in _pinned(moment.scenario, workload)
+        for moment in moments(scenario)
+        for workload in moment.scenario.index.workloads.values()
+    )
+
+
+def _pinned(scenario: Scenario, workload: Training | Inference | Load) -> Collection[str]:
+    if not least_it_mw(scenario, workload):
+        return ()
+    allowed = workload.campuses or list(scenario.index.campuses)
+    return allowed if len(allowed) == 1 else workload.required_campuses
 
 
 def without(scenario: Scenario, choices: Collection[Choice]) -> Scenario:

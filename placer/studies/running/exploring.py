@@ -63,7 +63,7 @@ class Explorer:
             proposals = self._proposals()
 
     def most_different(self) -> list[Found]:
-        """The best plan, then each time the one that is farthest from all before it."""
+        """The best plan, then each time the one farthest from all before it. Those come in order of cost."""
         chosen, ceiling_usd = [self.best], self.ceiling_usd
         apart = {found: math.inf for found in self._found if found.usd <= ceiling_usd}
         while len(chosen) < self._k:
@@ -72,7 +72,7 @@ class Explorer:
             if apart[farthest] < LEAST_DIFFERENCE:
                 break
             chosen.append(farthest)
-        return chosen
+        return [chosen[0], *sorted(chosen[1:], key=lambda found: found.usd)]
 
     def cheapest_without(self, choice: Choice) -> float | None:
         return min((found.usd for found in self._found if choice not in found.profile.shares), default=None)
@@ -84,14 +84,16 @@ class Explorer:
         if choice.kind == "placement" and len(self._scenario.index.workloads) == 1:
             return self.bound_without(Choice("campus", choice.id))
         run = self.tried.get(frozenset([choice]))
-        if run and run.status in ("infeasible", "invalid"):
+        if run and run.status == "infeasible":
             return math.inf
         return run.row.get("bound_usd_per_year") if run else None
 
     def _case(self, bans: Bans, number: int) -> Case:
         names = "; ".join(map(str, sorted(bans)))
         build = partial(without, self._scenario, bans)
-        return Case(f"try {len(self.tried) + number}", build, {"without": names}, may_be_invalid=True)
+        start = max((found for found in self._found if found.bans <= bans), key=lambda found: len(found.bans))
+        label = f"try {len(self.tried) + number}"
+        return Case(label, build, {"without": names}, start.plan, may_be_invalid=True)
 
     def _keep(self, bans: Bans, run: Run) -> None:
         self.tried[bans] = run

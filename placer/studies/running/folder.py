@@ -15,6 +15,7 @@ from placer.export.atomic import require_writable, write_together
 from placer.export.outputs import PLAN_FILE, PREVIOUS_FOLDER
 from placer.plan.files import load_plan
 from placer.plan.model import WITH_A_PLAN, Plan
+from placer.scenario import standalone
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
 
@@ -111,6 +112,12 @@ def alternative_path(number: int) -> str:
 def _sound_plan(file: Path, scenario: Scenario) -> Plan | None:
     with suppress(ScenarioError):
         plan = load_plan(file)
-        if not plan.interrupted and (plan.status not in WITH_A_PLAN or check(scenario, plan).ok):
+        if (
+            plan.interrupted
+            or not plan.provenance
+            or plan.provenance.input_sha256 != standalone.digest(scenario)
+        ):
+            return None
+        if plan.status not in WITH_A_PLAN or check(scenario, plan).ok:
             return plan
     return None

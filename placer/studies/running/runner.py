@@ -54,6 +54,8 @@ class Case:
     """Called when its turn comes, as hundreds of large scenarios would not fit in memory."""
     values: Mapping[str, object] = field(default_factory=dict)
     """Its own columns of the table."""
+    start: Plan | None = None
+    """A plan to go on from. It only speeds the search, so it is no part of a run's name."""
     may_be_invalid: bool = False
     """The study made it up, so a refusal is an answer and no cause for a warning."""
 
@@ -191,7 +193,7 @@ class Runner:
             return False
         self._pool = self._pool or self._open_pool()
         deadline_s = OVERRUN_FACTOR * settings["time_limit_s"] + OVERRUN_S
-        order = Order(pickle.dumps({"scenario": scenario, **settings}), deadline_s)
+        order = Order(pickle.dumps({"scenario": scenario, "start": run.case.start, **settings}), deadline_s)
         threading.Thread(target=self._send, args=(self._pool, run, scenario, order), daemon=True).start()
         self._write_if_due()
         return True
