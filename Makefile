@@ -21,7 +21,7 @@ lint: $(INSTALLED)
 validation: $(INSTALLED)
 	$(BIN)/python -m validation
 
-# About three hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
+# Its limits add up to over two hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
 bench: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
