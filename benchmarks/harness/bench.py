@@ -33,20 +33,17 @@ class Case:
 
 
 def _cases() -> Iterator[Case]:
-    files = [
-        Case(name, REPO / "benchmarks" / name / "scenario.yaml", *targets)
-        for name, *targets in (
-            ("small", 20, 0.003, 0.02, 4, 1, 12),
-            ("medium", 60, 0.004, 0.02, 6, 1, 30),
-            ("large", 120, 0.005, 0.05, 20, 2, 100),
-            ("huge", 600, 0.0075, 0.05, 120, 6, 300),
-        )
-    ]
-    yield from files
+    sizes = (
+        Case("small", None, 20, 0.003, network_gap=0.02, first_plan_s=4, memory_gb=1, campuses=12),
+        Case("medium", None, 60, 0.004, network_gap=0.02, first_plan_s=6, memory_gb=1, campuses=30),
+        Case("large", None, 120, 0.005, network_gap=0.05, first_plan_s=20, memory_gb=2, campuses=100),
+        Case("huge", None, 600, 0.0075, network_gap=0.05, first_plan_s=120, memory_gb=6, campuses=300),
+    )
+    yield from (replace(case, path=REPO / "benchmarks" / case.name / "scenario.yaml") for case in sizes)
     for name in ("us", "us-buildout", "us-futures"):
         yield _example(name)
-    for case in files[:3]:
-        yield from (replace(case, name=f"{case.name}-{seed}", path=None, seed=seed) for seed in SEEDS)
+    for case in sizes[:3]:
+        yield from (replace(case, name=f"{case.name}-{seed}", seed=seed) for seed in SEEDS)
 
 
 def _example(name: str) -> Case:

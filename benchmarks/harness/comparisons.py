@@ -10,7 +10,8 @@ from benchmarks.harness.cells import NONE, Row, millions, percent, seconds, time
 MORE_PATHS = (16, 32)
 EASY_GAP = 0.01
 AMPLE_S = 600
-TIMINGS = ("solve_s", "first_plan_s")
+# The provenance holds the time that was left for the search.
+TIMINGS = ("solve_s", "first_plan_s", "provenance")
 
 
 def _total(solve: Solve) -> str:
@@ -149,7 +150,7 @@ PATHS = Section(
 REPEATABILITY = Section(
     "Repeatability",
     f"Two runs with `--threads 1 --gap {EASY_GAP}` and different hash seeds. All of `plan.json` but its "
-    "timings is compared.",
+    "timings and provenance is compared.",
     repeatability,
     ("small", "medium", "us"),
 )

@@ -69,7 +69,9 @@ def run(
         watch.over.set()
     wall_s, child.returncode = time.monotonic() - started_s, os.waitstatus_to_exitcode(status)
     (folder / "stderr.txt").write_text("".join(f"{s:8.2f}  {line}\n" for s, line in lines), encoding="utf-8")
-    cpu_s, peak_gb = usage.ru_utime + usage.ru_stime, max(watch.peak_gb, usage.ru_maxrss * MAXRSS_BYTES / 1e9)
+    # The system's figures are exact, but leave out any child that the command did not wait for.
+    cpu_s = max(sum(watch.cpu_s.values()), usage.ru_utime + usage.ru_stime)
+    peak_gb = max(watch.peak_gb, usage.ru_maxrss * MAXRSS_BYTES / 1e9)
     return Run(child.returncode, wall_s, cpu_s, peak_gb, out.read_text("utf-8"), lines, watch.stopped)
 
 
@@ -79,12 +81,15 @@ class _Watch(threading.Thread):
         self._process, self._deadline_s, self._most_gb = psutil.Process(pid), deadline_s, most_gb
         self.over = threading.Event()
         self.peak_gb = 0.0
+        self.cpu_s: dict[int, float] = {}
         self.stopped: str | None = None
 
     def run(self) -> None:
         while not (self.over.wait(LOOK_EVERY_S) or self.stopped):
             with suppress(psutil.NoSuchProcess):
-                self.peak_gb = max(self.peak_gb, sum(p.memory_info().rss for p in self._family()) / 1e9)
+                family = self._family()
+                self.peak_gb = max(self.peak_gb, sum(each.memory_info().rss for each in family) / 1e9)
+                self.cpu_s = self.cpu_s | {each.pid: sum(each.cpu_times()[:2]) for each in family}
             if self.peak_gb > self._most_gb:
                 self.kill(f"stopped at {self._most_gb:.3g} GB of memory")
             elif time.monotonic() > self._deadline_s:

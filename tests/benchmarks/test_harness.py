@@ -90,3 +90,9 @@ def test_a_wrong_name_runs_nothing(arguments, tmp_path):
     with pytest.raises(SystemExit):
         main([*arguments.split(), "-o", str(tmp_path)])
     assert not any(tmp_path.iterdir())
+
+
+def test_a_childs_memory_counts_too(tmp_path):
+    child = "import time; held = b'x' * 200_000_000; time.sleep(600)"
+    code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    assert "0.1 GB" in process.run(["-c", code], tmp_path, 600, 0.1).failure
