@@ -139,7 +139,7 @@ def draw_labels(axes: Axes, labels: Iterable[tuple[str, Sequence[float]]], offse
     for name, at in places:
         width, height = 0.58 * LABEL_POINTS * len(name), 1.2 * LABEL_POINTS
         across, up = offset_points + width / 2, offset_points + height / 2
-        offsets = ((across, 0), (-across, 0), (0, up), (0, -up), (across, -up), (-across, up))
+        offsets = ((across, 0), (-across, 0), (0, up), (0, -up))
         boxes = {offset: _box(scale * at + offset, width, height) for offset in offsets}
         free = [
             offset

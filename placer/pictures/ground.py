@@ -15,14 +15,15 @@ Routes = tuple[str, ...]
 BOW_SHARE = 0.16
 """How far apart parallel routes bow, as a share of their length."""
 WIDEST_BOW_DEGREES = 0.3
-BOW_STEPS = 12
+BOW_STEPS = 24
 
 
 class Ground:
     def __init__(self, plan: Plan, scenario: Scenario | None) -> None:
         self.nodes: dict[str, Point] = {}
         self.lines: dict[Routes, Sequence[Point]] = {}
-        """One for each route; for each hop's chain of routes, where the plan has no scenario."""
+        """One for each conduit; for each hop's chain of routes, where the plan has no scenario."""
+        self._conduits: dict[str, str] = {}
         if scenario:
             self._survey(scenario)
         self.nodes |= {
@@ -36,12 +37,16 @@ class Ground:
         """The keys of the lines along a chain of routes."""
         if routes in self.lines:
             return [routes]
-        return [(route,) for route in routes if (route,) in self.lines]
+        keys = ((self._conduits.get(route, route),) for route in routes)
+        return [key for key in keys if key in self.lines]
 
     def _survey(self, scenario: Scenario) -> None:
         self.nodes = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
         for route in scenario.routes:
-            self.lines[(route.id,)] = tracing.drawn(scenario, route)
+            if route.along:  # another offer in the same conduit must not look like a second way
+                self._conduits[route.id] = route.along
+            else:
+                self.lines[(route.id,)] = tracing.drawn(scenario, route)
 
     def _trace(self, hop: Hop) -> None:
         if len(self.legs(hop.routes)) == len(hop.routes):

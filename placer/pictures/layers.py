@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle
 
 from placer.pictures import palette
 from placer.plan.model import Plan
 from placer.plan.rows import Hop
 
 _KINDS = {"train": "training", "prefill": "inference", "decode": "inference", "load": "load"}
-_ORDER = ("training", "inference", "load")
+_ORDER = ("training", "inference", "load", "flow")
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,8 @@ class Layer:
     name: str
     kind: str
     colour: str
+    meaning: str
+    """What the colour stands for."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,20 @@ def layers_of(plan: Plan) -> dict[str | None, Layer]:
     size_mw: dict[str, float] = defaultdict(float)
     for row in plan.placements:
         size_mw[row.workload] += row.it_mw
+    kinds |= {row.workload: "flow" for row in plan.circuits if row.workload and row.workload not in kinds}
     names = sorted(kinds, key=lambda name: (_ORDER.index(kinds[name]), -size_mw[name]))
-    names += dict.fromkeys(
-        row.workload for row in plan.circuits if row.workload and row.workload not in kinds
-    )
-    layers: dict[str | None, Layer] = {
-        name: Layer(name, kinds.get(name, "flow"), colour)
-        for name, colour in zip(names, cycle(palette.WORKLOADS))
-    }
-    return layers | {None: Layer("Uplinks and idle hops", "network", palette.MUTED)}
+    if len(names) <= len(palette.WORKLOADS):
+        layers = [
+            Layer(name, kinds[name], colour, name)
+            for name, colour in zip(names, palette.WORKLOADS, strict=False)
+        ]
+    else:
+        # A colour that stood for two workloads would be misread, so each stands for a kind.
+        colours = dict(zip(_ORDER, palette.WORKLOADS, strict=False))
+        names.sort(key=lambda name: (_ORDER.index(kinds[name]), name))
+        layers = [Layer(name, kinds[name], colours[kinds[name]], kinds[name].capitalize()) for name in names]
+    rest = "Uplinks and idle hops"
+    return {**{layer.name: layer for layer in layers}, None: Layer(rest, "network", palette.MUTED, rest)}
 
 
 def hosted_mw(plan: Plan) -> dict[str, dict[str, float]]:

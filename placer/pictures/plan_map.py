@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import floor, hypot, log10, sqrt
+from math import ceil, floor, hypot, log10, sqrt
 from typing import Any, Literal
 
 import numpy as np
@@ -25,11 +25,12 @@ from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
 
 MAP_INCHES = (10, 5.7)
-FIGURE_INCHES = (10, 6.4)
+FIGURE_INCHES = (10, 6.5)
+MAP_PLACE = (0.01, 0.085, 0.98, 0.86)
 LARGEST_RADIUS_POINTS = 11
 WIDEST_BUNDLE_POINTS = 9
+MOST_UNUSED_NAMES = 8
 SPARE_DASHES = (0, (2.2, 1.3))
-MOST_IN_LEGEND = 16
 
 Layers = Mapping[str | None, Layer]
 
@@ -52,11 +53,17 @@ def draw(plan: Plan, period: int | str | None = None, future: str | None = None)
     lit = list(strands(state.plan))
     hosted = {id: shares for id, shares in hosted_mw(state.plan).items() if id in ground.nodes}
     figure, axes = canvas.map_axes(canvas.bounds_of(_extent(state, ground, lit)), MAP_INCHES)
-    figure.set_size_inches(FIGURE_INCHES)
+    figure.set(size_inches=FIGURE_INCHES, layout_engine="none")
+    axes.set_position(MAP_PLACE)
     _draw_scale(axes)
     _draw_context(axes, state, ground, hosted)
     _draw_strands(axes, ground, lit, layers)
-    _draw_campuses(axes, _clusters(axes, ground, hosted), layers)
+    clusters = _clusters(axes, ground, hosted)
+    _draw_campuses(axes, clusters, layers)
+    labels = [(listed(each.names, most=1), each.at) for each in clusters]
+    unused = [(id, ground.nodes[id]) for id in _campus_ids(state) if id in ground.nodes and id not in hosted]
+    labels += unused if len(unused) <= MOST_UNUSED_NAMES else []
+    canvas.draw_labels(axes, labels, offset_points=LARGEST_RADIUS_POINTS + 1)
     axes.set_title(_title(state, len(hosted)), loc="left", color=palette.INK, fontsize=11)
     shown = {each.workload for each in lit} | {row.workload for row in state.plan.placements}
     _legend(figure, [layer for name, layer in layers.items() if name in shown])
@@ -180,8 +187,6 @@ def _draw_campuses(axes: Axes, clusters: Sequence[_Cluster], layers: Layers) -> 
             canvas.draw_points(axes, [cluster.at], color=layers[name].colour, **style)
             turned += share
         canvas.draw_points(axes, [cluster.at], s=area, facecolor="none", edgecolor="white", zorder=5)
-    labels = [(listed(each.names, most=1), each.at) for each in clusters]
-    canvas.draw_labels(axes, labels, offset_points=LARGEST_RADIUS_POINTS + 1)
 
 
 def _title(state: State, used: int) -> str:
@@ -194,10 +199,10 @@ def _title(state: State, used: int) -> str:
 
 
 def _legend(figure: Figure, layers: Sequence[Layer]) -> None:
-    named = layers if len(layers) <= MOST_IN_LEGEND else []
+    colours = {layer.meaning: layer.colour for layer in layers}
     ring: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 4}
     entries = [
-        *((layer.name, Patch(color=layer.colour)) for layer in named),
+        *((meaning, Patch(color=colour)) for meaning, colour in colours.items()),
         ("Working path", Line2D([], [], color=palette.INK, linewidth=1.8)),
         ("Spare path", Line2D([], [], color=palette.INK, linewidth=1.8, linestyle=SPARE_DASHES)),
         ("Route on offer", Line2D([], [], color=palette.GREY, linewidth=0.7)),
@@ -205,8 +210,9 @@ def _legend(figure: Figure, layers: Sequence[Layer]) -> None:
         ("End of a hop", Line2D([], [], color=palette.INK, marker="D", **ring)),
     ]
     handles = [handle for _, handle in entries]
+    columns = len(handles) if len(handles) <= 7 else ceil(len(handles) / 2)
     legend = figure.legend(
-        handles, ["-"] * len(handles), loc="outside lower center", ncols=5, frameon=False, fontsize=8.5
+        handles, ["-"] * len(handles), loc="lower center", ncols=columns, frameon=False, fontsize=8.5
     )
     # Set afterwards, because a legend leaves out a name that starts with an underscore.
     for text, (name, _) in zip(legend.get_texts(), entries, strict=True):

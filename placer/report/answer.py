@@ -68,7 +68,9 @@ def _placement(plan: Plan, final: State) -> str:
     }
     running = _joined([counted(count, noun) for noun, count in counts.items() if count])
     if not running:
-        return f"The plan places no workload{final.when}.{cost}"
+        flows = {row.workload for row in state.circuits}
+        carried = f"carries {counted(len(flows), 'flow')} and " if flows else ""
+        return f"The plan {carried}places no workload{final.when}.{cost}"
     campuses = counted(len((final.scenario or state).campuses), "campus", "campuses")
     return f"The plan runs {running} on {_hosts(state)} of {campuses}{final.when}.{cost}"
 
@@ -102,7 +104,7 @@ def _network(final: State) -> str:
         f"leases {counted(leased, 'wavelength')}": leased,
     }
     parts = [words for words, count in counts.items() if count] or ["lights no wavelength"]
-    return f"The network {_joined(parts)}{final.when}, over {counted(len(hops), 'hop')}."
+    return f"The network has {counted(len(hops), 'hop')}{final.when}. It {_joined(parts)}."
 
 
 def _first_order(plan: Plan) -> str | None:
@@ -121,7 +123,7 @@ def _first_order(plan: Plan) -> str | None:
 
 def _proof(plan: Plan) -> str:
     if plan.cost and (most := summary.saving(plan.cost)):
-        return f"No other plan can save more than {most}."
+        return "No other plan costs less." if plan.gap == 0 else f"No other plan can save more than {most}."
     return "There is no bound on what another plan could save."
 
 

@@ -49,7 +49,11 @@ def _figure(value: float | None, unit: str, decimals: int = 0) -> str | None:
 
 def lasting(book: Book, scenario: Scenario | None) -> Things:
     """What is the same in every period."""
-    for route in scenario.routes if scenario else ():
+    routes = scenario.routes if scenario else ()
+    offers = defaultdict(list)
+    for route in routes:
+        offers[route.along].append((key("route", route.id), route.id, f"{route.kind}, in this conduit"))
+    for route in routes:
         facts = {
             "Between": f"{route.from_} and {route.to}",
             "Length": _figure(route.length_km, "km", 1),
@@ -58,7 +62,10 @@ def lasting(book: Book, scenario: Scenario | None) -> Things:
             "Shared risks": ", ".join(route.srlg),
             "Drawn": None if route.geometry else "schematically: the scenario has no line for it",
         }
-        yield key("route", route.id), _thing("Route", route.id, facts, working=book.along([route.id]))
+        yield (
+            key("route", route.id),
+            _thing("Route", route.id, facts, offers[route.id], working=book.along([route.id])),
+        )
 
 
 def dated(book: Book, state: State, demand: Mapping[Point, list[Demand]], drill: Drill | None) -> Things:

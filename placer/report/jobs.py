@@ -42,7 +42,8 @@ class Card:
 
 
 def cards(state: State) -> list[Card]:
-    return [_card(state, run) for run in state.plan.training]
+    """The least efficient first."""
+    return [_card(state, run) for run in sorted(state.plan.training, key=lambda run: run.efficiency)]
 
 
 def _card(state: State, run: TrainingRun) -> Card:

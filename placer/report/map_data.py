@@ -45,7 +45,9 @@ def document(
         "layers": [{"name": layer.name, "colour": layer.colour} for layer in layers.values()],
         "nodes": [[id, *_rounded([point], middle_lon)] for id, point in ground.nodes.items()],
         "lines": [[round(figure, DECIMALS) for point in line for figure in point] for line in lines],
-        "routes": [details.key("route", route.id) for route in scenario.routes] if scenario else [],
+        "routes": [details.key("route", route.id) for route in scenario.routes if not route.along]
+        if scenario
+        else [],
         "things": dict(details.lasting(book, scenario)),
         "states": [_state(state, book, list(layers), middle_lon, drills.get(state)) for state in states],
     }

@@ -100,14 +100,14 @@ def test_the_selectors_change_the_map_and_the_sections(opened, buildout):
 
     def shown():
         hosts = page.locator(".campus").evaluate_all("(all) => all.map((each) => each.dataset.show)")
-        used = page.locator("#power tbody tr:visible").first.inner_text().split()[:2]
+        used = page.locator("#power tbody tr:visible").first.inner_text().split()[:3]
         return page.locator("#cost h2:visible").inner_text(), hosts, len(strands(page)), used
 
-    assert shown() == ("Cost by item in 2028 (on-time)", ["node:b"], 1, ["b", "30.0"])
+    assert shown() == ("Cost by item in 2028 (on-time)", ["node:b"], 1, ["b", "x", "30.0"])
     page.get_by_label("Future").select_option("late")
     assert shown()[:2] == ("Cost by item in 2028 (late)", ["node:a"])
     page.get_by_label("2027").check()
-    assert shown() == ("Cost by item in 2027 (late)", ["node:a"], 0, ["a", "10.0"])
+    assert shown() == ("Cost by item in 2027 (late)", ["node:a"], 0, ["a", "x", "10.0"])
 
 
 def test_names_stay_text_and_the_antimeridian_is_crossed_the_short_way(opened, hostile):

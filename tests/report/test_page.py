@@ -52,7 +52,7 @@ def test_it_starts_with_the_answer_and_ends_with_what_made_it(texas, said):
 def test_cost_power_spectrum_and_orders_have_the_plans_figures(texas, said):
     assert all(f" {usd:,.0f} " in said["cost"] for usd in texas.cost.items.values() if usd)
     assert f"Total {texas.cost.total_usd_per_year:,.0f}" in said["cost"]
-    assert "ohio 15.0 20.0 75%" in said["power"] and "1 campus hosts nothing" in said["power"]
+    assert "ohio store 15.0 20.0 75%" in said["power"] and "1 campus hosts nothing" in said["power"]
     for hop in texas.hops:
         bands = (f"{use.lit_ghz:,.0f} lit, {use.reserved_ghz:,.0f} reserved" for use in hop.spectrum.values())
         assert list(hop.spectrum) == ["C", "L"] and " ".join(bands) in said["spectrum"]

@@ -18,6 +18,7 @@ from placer.cli import run
 from placer.pictures import basemap, canvas, palette
 from placer.pictures.extent import WORLD, bounds_of
 from placer.pictures.ground import Ground
+from placer.pictures.layers import layers_of
 from placer.plan.inputs import scenario_of
 
 # Machado, Oliveira and Fernandes (2009), on linear RGB.
@@ -63,6 +64,13 @@ def test_parallel_routes_are_drawn_apart_between_the_same_ends(texas):
     assert lines[("direct",)] == ((-96.99, 32), (-83, 40))
 
 
+def test_another_offer_in_a_conduit_is_not_drawn_as_a_second_way(texas):
+    given = scenario_of(texas)
+    offer = given.routes[0].model_copy(update={"id": "iru", "along": "duct"})
+    ground = Ground(texas, given.model_copy(update={"routes": (*given.routes, offer)}))
+    assert ground.legs(("iru",)) == [("duct",)] and len(ground.lines[("duct",)]) == 2
+
+
 def test_the_map_has_each_workload_and_dashes_the_spare_path(texas):
     figure = texas.plot()
     (axes,) = figure.axes
@@ -74,6 +82,15 @@ def test_the_map_has_each_workload_and_dashes_the_spare_path(texas):
     assert sorted(each.get_linestyle()[0][1] is not None for each in sync) == [False, True, True]
     assert {"east and 1 more", "ohio"} <= {text.get_text() for text in axes.texts}
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("loads", [1, 7, 8])
+def test_a_colour_never_has_two_meanings(texas, loads):
+    store = next(row for row in texas.placements if row.workload == "store")
+    more = (store.model_copy(update={"workload": f"store-{count}"}) for count in range(loads - 1))
+    layers = layers_of(texas.model_copy(update={"placements": (*texas.placements, *more)})).values()
+    pairs = {(layer.colour, layer.meaning) for layer in layers}
+    assert len(pairs) == len(dict(pairs)) == (4 if loads == 8 else loads + 3)
 
 
 def test_a_build_out_is_drawn_in_the_period_and_future_asked_for(buildout):

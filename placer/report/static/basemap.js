@@ -128,10 +128,10 @@ class Labels {
   beside(text, [x, y], radius, kind) {
     const across = radius + 4;
     const up = radius + Labels.HEIGHT_PX / 2 + 2;
-    const spots = [[across, 0], [-across, 0], [0, -up], [0, up], [across, -up], [-across, up], [across, up], [-across, -up]];
+    const spots = [[across, 0], [-across, 0], [0, -up], [0, up]];
     const width = Labels.LETTER_PX * text.length;
     const place = (shuns) => ([right, down]) => this.#place(text, kind, x + right, y + down, Math.sign(right), width, shuns);
-    if (!spots.some(place(this.lines))) spots.some(place([]));
+    if (!spots.some(place(this.lines))) [...spots, [across, -up], [-across, up]].some(place([]));
   }
 
   #place(text, kind, x, y, side, width, lines) {

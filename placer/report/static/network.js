@@ -4,6 +4,7 @@ class Network {
   static WIDEST_BUNDLE_PX = 15;
   static LANE_GAP_PX = 1;
   static LARGEST_RADIUS_PX = 17;
+  static PIXELS_FOR_A_MINOR_NAME = 16000;
 
   constructor(data) {
     this.data = data;
@@ -92,7 +93,9 @@ class Network {
     for (const each of clusters) labels.block(each.at, each.radius);
     for (const id of [...unused, ...state.ends]) labels.block(pixel(id), 2);
     for (const each of clusters) labels.beside(each.name, each.at, each.radius, "name");
-    for (const id of [...unused, ...state.ends].filter(clear)) labels.beside(id, pixel(id), 4, "minor");
+    const minor = [...unused, ...state.ends].filter((id) => clear(id) && overlap([...pixel(id), ...pixel(id)], view.frame));
+    const room = (view.width * view.height) / Network.PIXELS_FOR_A_MINOR_NAME;
+    for (const id of minor.length <= room ? minor : []) labels.beside(id, pixel(id), 4, "minor");
     const marker = (key, at, attributes) => svg("path", { "data-show": key, ...this.#at(at), ...attributes });
     return [
       ...users.map((at, place) => marker(`users:${place}`, at, { class: "users", d: "M0 -8L7 5H-7Z" })),
