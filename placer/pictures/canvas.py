@@ -136,6 +136,8 @@ def draw_labels(axes: Axes, labels: Iterable[tuple[str, Sequence[float]]], offse
     taken = [_box(scale * at, offset_points, offset_points) for _, at in places]
     drawn = (each for each in axes.collections if isinstance(each, LineCollection) and each.zorder >= LINES_Z)
     lines = [Path(line * scale) for each in drawn for line in each.get_segments()]
+    markers = (each for each in axes.collections if isinstance(each, PathCollection))
+    lines += (Path([at, at]) for each in markers for at in np.array(each.get_offsets()) * scale)
     for name, at in places:
         width, height = 0.58 * LABEL_POINTS * len(name), 1.2 * LABEL_POINTS
         across, up = offset_points + width / 2, offset_points + height / 2

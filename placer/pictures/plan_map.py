@@ -27,7 +27,7 @@ from placer.scenario.faults import Fault, ScenarioError
 MAP_INCHES = (10, 5.7)
 FIGURE_INCHES = (10, 6.5)
 MAP_PLACE = (0.01, 0.085, 0.98, 0.86)
-LARGEST_RADIUS_POINTS = 11
+LARGEST_RADIUS_POINTS = 12
 WIDEST_BUNDLE_POINTS = 9
 MOST_UNUSED_NAMES = 8
 SPARE_DASHES = (0, (2.2, 1.3))
@@ -186,7 +186,9 @@ def _draw_campuses(axes: Axes, clusters: Sequence[_Cluster], layers: Layers) -> 
             style = {"s": area, "marker": marker, "linewidth": 0, "zorder": 4}
             canvas.draw_points(axes, [cluster.at], color=layers[name].colour, **style)
             turned += share
-        canvas.draw_points(axes, [cluster.at], s=area, facecolor="none", edgecolor="white", zorder=5)
+        canvas.draw_points(
+            axes, [cluster.at], s=area, facecolor="none", edgecolor=palette.INK, linewidth=0.5, zorder=5
+        )
 
 
 def _title(state: State, used: int) -> str:

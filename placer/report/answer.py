@@ -17,7 +17,7 @@ _VERDICTS = {
     "infeasible": "Infeasible",
     "no_plan": "No plan found",
 }
-_WORKLOADS = {"train": "training job", "decode": "inference service", "load": "other load"}
+_WORKLOADS = {"train": "training job", "decode": "inference service", "load": "load"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def _training(final: State) -> str | None:
     run = min(split, key=lambda run: run.efficiency)
     worst = min(each.worst_efficiency for each in split)
     speed = f"{percent(run.efficiency)} of the speed that one campus would give"
-    speeds = f"{speed}, and {percent(worst)} after the worst single cut"
+    stops = f"but a single cut can stop {'it' if len(split) == 1 else 'one'}"
+    speeds = f"{speed}, and {percent(worst)} after the worst single cut" if worst else f"{speed}, {stops}"
     if len(split) == 1:
         return f"The job {run.id} spans {_joined(run.campuses)}{final.when}. It runs at {speeds}."
     return f"{len(split)} jobs span campuses{final.when}. Each runs at no less than {speeds}."

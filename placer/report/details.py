@@ -13,6 +13,7 @@ from placer.plan.model import Plan
 from placer.plan.rows import Circuit, Hop
 from placer.report.failures import Drill
 from placer.report.templating import rate
+from placer.scenario.base import Row
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Demand
 from placer.studies.outages.rows import FailureRow
@@ -47,6 +48,11 @@ def _figure(value: float | None, unit: str, decimals: int = 0) -> str | None:
     return None if value is None else f"{number(value, decimals)} {unit}".strip()
 
 
+def _columns(row: Row) -> dict[str, str | None]:
+    """The user's own columns, in quotes so that none is taken for one of ours."""
+    return {f"“{name}”": text for name, text in row.extra.items()}
+
+
 def lasting(book: Book, scenario: Scenario | None) -> Things:
     """What is the same in every period."""
     routes = scenario.routes if scenario else ()
@@ -61,7 +67,7 @@ def lasting(book: Book, scenario: Scenario | None) -> Things:
             "Fiber": route.fiber,
             "Shared risks": ", ".join(route.srlg),
             "Drawn": None if route.geometry else "schematically: the scenario has no line for it",
-        }
+        } | _columns(route)
         yield (
             key("route", route.id),
             _thing("Route", route.id, facts, offers[route.id], working=book.along([route.id])),
@@ -123,7 +129,7 @@ def _nodes(state: State) -> Things:
             "PUE": f"{offer.pue:g}" if offer else None,
             "Carbon": _figure(offer.carbon_kg_per_mwh if offer else None, "kg a MWh"),
             "Tags": ", ".join(use.tags) if use else None,
-        }
+        } | (_columns(offer) if offer else {})
         hosts = [
             (key("workload", row.workload), f"{row.workload} ({row.stage})", _size(row.gpus, row.it_mw))
             for row in plan.placements
@@ -253,4 +259,9 @@ def _users(plan: Plan, demand: list[Demand]) -> Thing:
 def blamed(state: State, book: Book) -> Thing:
     """The nodes and routes that a diagnosis names."""
     subjects = [row.subject for row in state.plan.diagnosis]
-    return {"nodes": [id for id in subjects if id in book.ground.nodes], "cut": book.along(subjects)}
+    nodes = book.ground.nodes
+    # A circuit is named by its two ends, and their own names may have hyphens.
+    halves = ((name[:at], name[at + 1 :]) for name in subjects for at, sign in enumerate(name) if sign == "-")
+    ends = [end for pair in halves if pair[0] in nodes and pair[1] in nodes for end in pair]
+    named = dict.fromkeys(id for id in (*subjects, *ends) if id in nodes)
+    return {"nodes": list(named), "cut": [line for id in subjects for line in book.along([id])]}

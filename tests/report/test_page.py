@@ -34,6 +34,10 @@ def sections(plan):
     return {id: words(markup) for id, markup in found.items()}
 
 
+def drawn(plan):
+    return json.loads(re.search(r'id="map-data">(.*?)</script>', report_html(plan))[1])
+
+
 @pytest.fixture(scope="module")
 def said(texas):
     return sections(texas)
@@ -41,10 +45,9 @@ def said(texas):
 
 def test_it_starts_with_the_answer_and_ends_with_what_made_it(texas, said):
     total = f"${texas.cost.total_usd_per_year / 1e6:,.2f}M"
-    assert (
-        f"runs 1 training job and 1 other load on 3 of 4 campuses. It costs {total} a year." in said["header"]
-    )
+    assert f"runs 1 training job and 1 load on 3 of 4 campuses. It costs {total} a year." in said["header"]
     assert f"It runs at {texas.training[0].efficiency:.2%}" in said["header"]
+    assert "but a single cut can stop it" in said["header"]
     assert "GPUs 32,768 on 2 campuses" in said["header"] and "of 105 MW on offer" in said["header"]
     assert texas.provenance.input_sha256 in said["footer"] and placer.__version__ in said["footer"]
 
@@ -136,6 +139,12 @@ def test_a_plan_that_does_not_fit_its_scenario_is_not_drilled(texas):
     assert "does not fit the scenario" in sections(edited)["failures"]
 
 
+def test_the_map_marks_what_a_diagnosis_names(texas):
+    rows = [Finding(limit="rtt", subject=subject, message="") for subject in ("east-ohio", "north", "job")]
+    blamed = drawn(texas.model_copy(update={"diagnosis": rows}))["states"][0]["blamed"]
+    assert blamed == {"nodes": ["east", "ohio"], "cut": [2]}
+
+
 def test_a_surveyed_route_is_thinned_and_keeps_its_ends(monkeypatch):
     line = [[-97 + step / 2000, 32 + sin(step / 100) / 50] for step in range(2001)]
     ends = [campus(id, lon=lon, lat=lat) for id, (lon, lat) in (("a", line[0]), ("b", line[-1]))]
@@ -145,9 +154,14 @@ def test_a_surveyed_route_is_thinned_and_keeps_its_ends(monkeypatch):
         )
     )
     monkeypatch.setattr(map_data, "MOST_VERTICES", 200)
-    (drawn,) = json.loads(re.search(r'id="map-data">(.*?)</script>', report_html(plan))[1])["lines"]
-    assert 40 < len(drawn) / 2 <= 200
-    assert drawn[:2] + drawn[-2:] == pytest.approx(line[0] + line[-1], abs=1e-5)
+    (thinned,) = drawn(plan)["lines"]
+    assert 40 < len(thinned) / 2 <= 200
+    assert thinned[:2] + thinned[-2:] == pytest.approx(line[0] + line[-1], abs=1e-5)
+
+
+def test_a_solve_writes_it(texas, tmp_path):
+    texas.write(tmp_path)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == report_html(texas)
 
 
 def test_writing_it_loads_no_slow_library(texas, tmp_path):
