@@ -1,5 +1,6 @@
 """The report: every section's figures, put into the templates."""
 
+import shlex
 from base64 import b64encode
 from hashlib import sha256
 
@@ -37,7 +38,7 @@ def report_html(plan: Plan) -> str:
         verdict=answer.verdict(plan),
         sentences=answer.sentences(plan, final),
         figures=answer.figures(plan, final),
-        ways_out=summary._ways_out(plan),
+        ways_out=_ways_out(plan),
         timelines=_timelines(states),
         futures=[buildout.future_row(future) for future in plan.futures],
         costs=costs.by_state(plan, states),
@@ -58,6 +59,14 @@ def report_html(plan: Plan) -> str:
 
 def files(plan: Plan) -> dict[str, str]:
     return {"report.html": report_html(plan)}
+
+
+def _ways_out(plan: Plan) -> list[tuple[str, str]]:
+    options: dict[int, list[str]] = {}
+    for row in plan.diagnosis:
+        if row.way is not None and row.changes:
+            options.setdefault(row.way, []).extend(f"--set {shlex.quote(change)}" for change in row.changes)
+    return [(str(way), " ".join(each)) for way, each in options.items()]
 
 
 def _service_rows(state: Plan) -> list[tuple[str, ...]]:
