@@ -79,7 +79,7 @@ def measure(segments: int, folder: Path) -> dict[str, float]:
     import_s = time.perf_counter() - started
     if code:
         raise SystemExit(code)
-    conduits = list(_conduits(folder / "out" / "routes.geojson"))
+    conduits = tuple(_conduits(folder / "out" / "routes.geojson"))
     started = time.perf_counter()
     trenches = shared_trenches(conduits, within_km=0.1, min_km=1)
     return {

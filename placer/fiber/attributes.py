@@ -46,18 +46,26 @@ def read_fields(
     table: str, feature: Feature, origin: Origin, faults: list[Fault]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The typed fields, and the other attributes as text."""
-    given, extra = {}, {}
+    read = ("id", "extra", *(("from", "to") if feature.ends else ()))
+    nested = feature.properties.get("extra")
+    given, extra = {}, _as_texts(nested) if isinstance(nested, dict) else {}
     for name, value in feature.properties.items():
         if value in (None, "", []):
             continue
         key = _field(table, name)
         if key and (key not in _COMMON_WORDS or value in _COMMON_WORDS[key]):
             given[key] = value
-        elif name.casefold() not in _NOT_FIELDS and (shown := text(value)) and (column := text(name)):
-            extra["name" if column.casefold() == "name" else column] = shown
+        elif name.casefold() not in read:
+            extra |= _as_texts({"name" if name.casefold() == "name" else name: value})
     if table == "routes" and (provider := text(first_given(feature.properties, _PROVIDERS))):
         given["provider"] = provider
     return _typed(table, given, origin, faults) if given else {}, extra
+
+
+def _as_texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        column: shown for name, value in values.items() if (column := text(name)) and (shown := text(value))
+    }
 
 
 @cache

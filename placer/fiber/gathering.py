@@ -108,8 +108,8 @@ class _Gatherer:
 
     def _add_lines(self, feature: Feature, origin: Origin, sheet: _Sheet) -> None:
         fields, extra = read_fields("routes", feature, origin, self.faults)
-        if sheet.source.provider:
-            fields.setdefault("provider", sheet.source.provider)
+        if provider := text(sheet.source.provider):
+            fields.setdefault("provider", provider)
         lengths_km = [length_km(line) for line in feature.lines]
         self.web.source_km += sum(lengths_km)
         if reason := self._reason_to_drop(feature, origin, sheet):

@@ -1,17 +1,17 @@
 """Which routes pass through an area."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import shapely
 
 from placer.fiber.conduits import Conduit
 from placer.fiber.lines import Points, Position
-
-Area = Sequence[Sequence[Sequence[Position]]]
-"""Polygons, each its outer ring and then its holes."""
+from placer.scenario.sites import Area
 
 
+@lru_cache(maxsize=4096)
 def shape_of(area: Area) -> shapely.Geometry:
     """Rings that cross themselves are common in real files."""
     polygons = [shapely.make_valid(shapely.Polygon(rings[0], rings[1:])) for rings in area]
@@ -22,6 +22,11 @@ def routes_through(conduits: Sequence[Conduit], areas: Sequence[Area]) -> list[l
     """For each area. A route that is not drawn is taken to be straight."""
     tree = shapely.STRtree([shapely.MultiLineString(list(_copies(each.points))) for each in conduits])
     return [[conduits[at].id for at in sorted(tree.query(shape_of(area), "intersects"))] for area in areas]
+
+
+def places_in(area: Area, places: Mapping[str, Position]) -> list[str]:
+    shape = shape_of(area)
+    return [id for id, at in places.items() if shapely.intersects_xy(shape, *at)]
 
 
 def _copies(points: Points) -> Iterator[Points]:

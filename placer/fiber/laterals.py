@@ -1,14 +1,22 @@
 """Where a campus's laterals meet the fiber."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
 
 from placer.fiber.conduits import Conduit
 from placer.fiber.index import LONGEST_CHORD_KM, LineIndex
-from placer.fiber.lines import GEOD, SAME_KM, Position, Ruler, bearing_degrees, distance_km, length_km
+from placer.fiber.lines import (
+    GEOD,
+    SAME_KM,
+    Position,
+    Ruler,
+    bearing_degrees,
+    distance_km,
+    rounded,
+)
 
 ENTRANCES_APART_DEGREES = 30
 AT_FENCE_KM = 0.05
@@ -28,46 +36,64 @@ class Tap(NamedTuple):
     """From the route's start."""
 
 
-class Fiber:
-    """The routes that a lateral may meet: those in `cuttable` anywhere, and the others at their nodes."""
+class Wish(NamedTuple):
+    most_km: float
+    apart_km: float
+    two_providers: bool
+    """Whether a second lateral should go to another provider, where there is one."""
 
-    def __init__(
-        self, conduits: Sequence[Conduit], cuttable: Collection[str], barred: Collection[str]
-    ) -> None:
-        """No lateral ends at a node that is `barred`."""
-        self._lines = [each for each in conduits if each.id in cuttable and length_km(each.points) > SAME_KM]
+
+# Each change to a scenario reads it again, and few of them move a campus or a route.
+@lru_cache(maxsize=4)
+def find_taps(
+    conduits: tuple[Conduit, ...], campuses: tuple[tuple[str, Position, int], ...], wish: Wish
+) -> tuple[tuple[Tap, ...], ...]:
+    """For each campus, which is an id, a place and a count."""
+    fiber = _Fiber(conduits)
+    return tuple(fiber.taps(id, at, count, wish) for id, at, count in campuses)
+
+
+class _Fiber:
+    """A lateral may meet a drawn route anywhere, and another at its nodes."""
+
+    def __init__(self, conduits: Sequence[Conduit]) -> None:
+        self._lines = [each for each in conduits if each.geometry and each.km > SAME_KM]
         self._rulers = [Ruler(each.points) for each in self._lines]
         self._index = LineIndex([ruler.points for ruler in self._rulers]) if self._lines else None
-        self.provider = {each.id: each.provider for each in conduits}
+        self._routes = {each.id: each for each in conduits}
         self._nodes = [
             (each.id, node, at)
             for each in conduits
             for node, at in ((each.start, each.start_at), (each.end, each.end_at))
-            if node not in barred
         ]
 
-    def taps(
-        self, campus: Position, count: int, most_km: float, apart_km: float, *, two_providers: bool
-    ) -> list[Tap]:
+    def taps(self, id: str, campus: Position, count: int, wish: Wish) -> tuple[Tap, ...]:
         """The nearest point, then the nearest that is apart from it and reached by another entrance."""
-        first = next((tap for taps in self._rings(campus, most_km) for tap in taps), None)
-        if first is None or count == 1:
-            return [first] if first else []
-        for wants_other in (True, False) if two_providers else (False,):
-            for taps in self._rings(campus, most_km, apart_km):
-                for tap in taps:
-                    is_other = self.provider[tap.route] != self.provider[first.route]
-                    if (is_other or not wants_other) and _are_apart(campus, first, tap, apart_km):
-                        return [first, tap]
-        return [first]
 
-    def _rings(self, campus: Position, most_km: float, apart_km: float | None = None) -> Iterator[list[Tap]]:
+        def nearest_first(*, is_dense: bool) -> Iterator[Tap]:
+            found = (tap for taps in self._rings(campus, wish.most_km, is_dense) for tap in taps)
+            # A route that already ends at the campus gives it no new way out.
+            return (tap for tap in found if id not in self._routes[tap.route].ends)
+
+        first = next(nearest_first(is_dense=False), None)
+        if first is None or count == 1:
+            return (first,) if first else ()
+        provider = self._routes[first.route].provider
+        fallback = None
+        for tap in nearest_first(is_dense=True):
+            if _are_apart(campus, first, tap, wish.apart_km):
+                if not wish.two_providers or self._routes[tap.route].provider != provider:
+                    return first, tap
+                fallback = fallback or tap
+        return (first, fallback) if fallback else (first,)
+
+    def _rings(self, campus: Position, most_km: float, is_dense: bool) -> Iterator[list[Tap]]:
         """The points within ever wider circles, nearest first."""
         nodes = self._at_nodes(campus)
         reach_km = _FIRST_REACH_KM / 2
         while reach_km < most_km:
             reach_km = min(2 * reach_km, most_km)
-            step_km = None if apart_km is None else reach_km / _SAMPLES
+            step_km = reach_km / _SAMPLES if is_dense else None
             taps = [*(tap for tap in nodes if tap.km <= reach_km), *self._on_lines(campus, reach_km, step_km)]
             yield sorted((tap for tap in taps if tap.km <= reach_km), key=lambda tap: round(tap.km, 3))
 
@@ -92,7 +118,7 @@ class Fiber:
         for line, km in sorted(marks):
             conduit, ruler = self._lines[line], self._rulers[line]
             if AT_FENCE_KM < km < ruler.km - AT_FENCE_KM:
-                at = ruler.point_at(km)
+                (at,) = rounded(np.array([ruler.point_at(km)]))
                 yield Tap(conduit.id, at, distance_km(campus, at), None, km)
 
 
@@ -101,13 +127,3 @@ def _are_apart(campus: Position, first: Tap, second: Tap, apart_km: float) -> bo
         return False
     turn = abs(bearing_degrees(campus, first.at) - bearing_degrees(campus, second.at))
     return first.km < AT_FENCE_KM or min(turn, 360 - turn) >= ENTRANCES_APART_DEGREES
-
-
-def pieces(conduits: Sequence[Conduit]) -> list[list[Conduit]]:
-    """The connected pieces, the longest first."""
-    graph = nx.Graph((each.start, each.end) for each in conduits)
-    number = {node: at for at, nodes in enumerate(nx.connected_components(graph)) for node in nodes}
-    found: dict[int, list[Conduit]] = {}
-    for conduit in conduits:
-        found.setdefault(number[conduit.start], []).append(conduit)
-    return sorted(found.values(), key=lambda piece: -sum(length_km(each.points) for each in piece))

@@ -92,9 +92,10 @@ def _properties(fields: Mapping[str, Any]) -> dict[str, Any]:
             flat[name] = ";".join(filter(None, (flat.get(name), period and f"{period}:{value}")))
         elif name not in ("geometry", "lon", "lat", "extra") and value != ():
             flat[key.replace(".", "_")] = ";".join(map(str, value)) if isinstance(value, tuple) else value
-    # Other attributes stay behind, as a scenario would take `Length` or `From` for one of its fields.
-    if name := fields.get("extra", {}).get("name"):
-        flat["name"] = name
+    # Other attributes are nested, as a scenario would take `Length` or `From` for one of its fields.
+    others = dict(fields.get("extra", {}))
+    flat |= {"name": others.pop("name")} if "name" in others else {}
+    flat |= {"extra": others} if others else {}
     return flat
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ class Origin:
     """The feature in the file."""
 
     def __str__(self) -> str:
-        return f"{self.file}, {self.where}" if self.where else self.file
+        return ", ".join(filter(None, (PurePath(self.file).name, self.where)))
 
 
 @dataclass(eq=False)

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from hashlib import sha256
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from placer.fiber.conduits import Conduit
 from placer.fiber.index import LineIndex
-from placer.fiber.lines import SAME_KM, Position, Ruler, length_km, rounded
+from placer.fiber.lines import SAME_KM, Position, Ruler, rounded
 from placer.fiber.nearness import Run, near_runs
 
 # These lengths are in multiples of the distance that counts as near. Lines that cross at 30° are near for 4.
@@ -15,6 +17,7 @@ _CROSSING = 4
 # Lines that leave a node 3° apart are near for 20.
 _FAN = 20
 _BLUR = 2
+_NAMED_ROUTES = 3
 _STEADY = (0.4, 0.6)
 
 Tip = tuple[Run, bool]
@@ -31,14 +34,20 @@ class Trench(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"shared:{'+'.join(self.routes)}"
+        """It follows from the routes alone, so that to accept one risk never comes to mean another."""
+        names = "+".join(self.routes)
+        if len(self.routes) > _NAMED_ROUTES:
+            names = f"{self.routes[0]}+{len(self.routes) - 1}-more-{sha256(names.encode()).hexdigest()[:8]}"
+        return f"shared:{names}"
 
 
-def shared_trenches(conduits: Sequence[Conduit], within_km: float, min_km: float) -> list[Trench]:
+# Each change to a scenario reads it again, and few of them move a route.
+@lru_cache(maxsize=4)
+def shared_trenches(conduits: tuple[Conduit, ...], within_km: float, min_km: float) -> tuple[Trench, ...]:
     """One for each set of drawn routes that lie together somewhere, the longest first."""
-    drawn = [conduit for conduit in conduits if conduit.geometry and length_km(conduit.points) > SAME_KM]
+    drawn = [conduit for conduit in conduits if conduit.geometry and conduit.km > SAME_KM]
     if len(drawn) < 2:
-        return []
+        return ()
     lines = [conduit.points for conduit in drawn]
     index = LineIndex(lines)
     runs = _Runs(drawn, index.line_km.tolist(), within_km, *near_runs(index, (within_km, within_km / 2)))
@@ -53,7 +62,7 @@ def shared_trenches(conduits: Sequence[Conduit], within_km: float, min_km: float
         ruler = Ruler(lines[line])
         routes = tuple(sorted(drawn[member].id for member in group))
         trenches.append(Trench(routes, km, tuple(rounded(ruler.between(*part)) for part in parts)))
-    return sorted(trenches, key=lambda trench: (-round(trench.km, 3), trench.routes))
+    return tuple(sorted(trenches, key=lambda trench: (-round(trench.km, 3), trench.routes)))
 
 
 class _Runs:

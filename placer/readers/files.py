@@ -20,7 +20,7 @@ _MARKS = (
 
 def read_text(path: Path, most_bytes: int = limits.FILE_BYTES) -> str:
     """The text, with `\\n` for every kind of line end."""
-    text = _decode(read_bytes(path, most_bytes))
+    text = decode_text(read_bytes(path, most_bytes))
     if "\0" in text:
         raise ReadError("this is not a text file", "save a spreadsheet as CSV, and unpack an archive")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -45,7 +45,7 @@ def read_bytes(path: Path, most_bytes: int = limits.FILE_BYTES) -> bytes:
         raise ReadError("this is not a valid file name") from None
 
 
-def _decode(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     for encoding in _encodings(data):
         try:
             return data.decode(encoding)

@@ -29,7 +29,7 @@ def read_table(path: Path, is_column: IsColumn = knows_none) -> Table:
     if suffix in _SPREADSHEETS:
         hint = "save the sheet as CSV or .xlsx"
     elif suffix in _MAPS:
-        hint = "export the layer as GeoJSON in WGS84 (EPSG:4326)"
+        hint = "campuses, junctions, demand, routes, zones and hazards may be KML, shapefiles or GeoPackages"
     raise ReadError("this kind of file cannot be read", hint)
 
 

@@ -43,12 +43,20 @@ def parse_features(document: Map) -> Table:
 def _check_members(member: Map) -> None:
     for key, line in member.repeats:
         raise ReadError(f"{key!r} is given twice", line=line)
-    crs = member.get("crs")
-    properties = crs.get("properties") if isinstance(crs, Map) else None
-    name = properties.get("name", properties) if isinstance(properties, Map) else crs
-    if crs is not None and not _WGS84.fullmatch(str(name)):
-        hint = "export the layer in WGS84 (EPSG:4326)"
-        raise ReadError(f"the coordinates are in {name}, not in WGS84 degrees", hint, member.lines["crs"])
+    if not names_wgs84(crs := member.get("crs")):
+        hint = "name the coordinate system once, for the whole file"
+        raise ReadError(
+            f"the coordinates are in {_name(crs)}, not in WGS84 degrees", hint, member.lines["crs"]
+        )
+
+
+def names_wgs84(crs: object) -> bool:
+    return crs is None or bool(_WGS84.fullmatch(str(_name(crs))))
+
+
+def _name(crs: object) -> object:
+    properties = crs.get("properties") if isinstance(crs, dict) else None
+    return properties.get("name", properties) if isinstance(properties, dict) else crs
 
 
 def _properties(feature: Map) -> Map:

@@ -20,6 +20,7 @@ _CAMPUS_LIMITS = {"water_l_per_kwh": "water_m3_per_year", "floor_m2_per_it_mw": 
 
 def warnings(scenario: Scenario, checked: Checked) -> list[str]:
     return [
+        *checked.draft.imports.doubts,
         *checked.draft.doubts,
         *_prices(scenario, checked),
         *_zones(scenario),
@@ -33,6 +34,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
 
 
 def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
+    yield from checked.draft.imports.readings
     yield from checked.draft.readings
     yield from _taken_from_zones(checked)
     unmeasured = [
@@ -153,7 +155,9 @@ def _risks(scenario: Scenario) -> Iterator[str]:
     for risk in risks:
         if risk.casefold() in PLACEHOLDERS:
             yield f"The srlg {risk!r} is read as a shared risk: leave the field empty where there is none."
-    for alike in _look_alike(risks):
+    for alike in _look_alike(
+        risk for risk in risks if not risk.startswith(("shared:", "hazard:", "conduit:"))
+    ):
         yield f"The srlg ids {alike} look alike, but count as separate risks."
 
 

@@ -69,6 +69,20 @@ class Record:
         places = {key: place for key, place in lower.places.items() if key not in replaced}
         return replace(lower, values={**kept, **self.values}, places={**places, **self.places})
 
+    def with_defaults(self, defaults: "Record | None") -> "Record":
+        merged = self.over(defaults)
+        return replace(self, values=merged.values, places=merged.places)
+
+
+@dataclass(frozen=True)
+class Imports:
+    """What fiber maps have put into a draft."""
+
+    ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By table."""
+    doubts: tuple[str, ...] = ()
+    readings: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -96,6 +110,7 @@ class Draft:
     doubts: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)
     """How headers that are not fields' names were understood."""
+    imports: Imports = Imports()
 
     def copy(self) -> Self:
         return replace(
@@ -115,8 +130,15 @@ class Draft:
         rows[key] = record.over(rows.get(key))
         self.dropped.discard((table, key))
 
+    def forget_imports(self) -> None:
+        for table, ids in self.imports.ids.items():
+            self.tables[table] = {id: row for id, row in self.tables.get(table, {}).items() if id not in ids}
+        self.imports = Imports()
+
     def clear(self, table: str) -> None:
         """Forget a table's given rows, so that a catalog is the built-in one again."""
+        if table == "routes":
+            self.forget_imports()
         self.tables.pop(table, None)
         self.replaced.discard(table)
         self.dropped = {pair for pair in self.dropped if pair[0] != table}

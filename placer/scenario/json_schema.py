@@ -26,6 +26,14 @@ _DATE: Schema = {
     "maximum": 2200,
     "pattern": "[0-9]{4}|^$",
 }
+_TRUTH: Schema = {"type": ["boolean", "string", "integer", "null"]}
+_FIGURE: Schema = {"type": ["number", "string", "null"], "minimum": 0}
+_JOINING = {
+    "join": {**_TRUTH, "description": "True for a fiber map, and false for a table that names its nodes."},
+    "snap_m": {**_FIGURE, "description": "Ends that miss by this much are joined."},
+    "junction_every_km": {**_FIGURE, "description": "The longest route to leave without a junction."},
+    "planned": {**_TRUTH, "description": "Keep the lines that are not built yet."},
+}
 _LOADER_FIELDS = {
     "base": "Another row, given or built in, to inherit from.",
     "config": "A Hugging Face config.json that gives the fields which this row leaves out.",
@@ -78,8 +86,9 @@ def _table(table: str) -> Schema:
         {
             "file": _described({"type": "string"}, "Relative to this scenario."),
             "sheet": _described(_TEXT, "Of a workbook; by default the one named after the table."),
-            "layer": _described(_TEXT, "Of a map."),
+            "layer": _described(_list(_TEXT), "Of a map; all of them if left out."),
             "crs": _described(_TEXT, "Of a map, in place of its own, such as EPSG:3857."),
+            **(_JOINING if table == "routes" else {}),
             "columns": _described({"type": "object", "additionalProperties": _TEXT}, "By field, its header."),
             "defaults": _described({"allOf": [fields]}, "For the rows that leave a field empty."),
             "extra": _described(_list(_TEXT), "Headers to pass on, whatever they look like."),
@@ -133,7 +142,7 @@ def _value(annotation: Any) -> Schema:
         return _list(_value(parts[0]))
     if kind in (int, float):
         return _number(annotation, "integer" if kind is int else "number")
-    return {"type": ["boolean", "string", "integer", "null"]} if kind is bool else _TEXT
+    return _TRUTH if kind is bool else _TEXT
 
 
 def _number(annotation: Any, kind: str) -> Schema:

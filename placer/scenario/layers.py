@@ -72,7 +72,8 @@ def _add_layer(draft: Draft, document: Mapping[Any, object], source: Source, cha
         _add_base(draft, document, source, chain)
     if _is_given(document.get("workbook")):
         add_workbook(draft, document, source)
-    for key, value in document.items():
+    # Routes come last, so that the nodes of a fiber map can make way for the ids of campuses.
+    for key, value in sorted(document.items(), key=lambda item: item[0] == "routes"):
         place = source.place(document, key)
         if key in MODELS:
             add_part(draft, key, value, source, place)

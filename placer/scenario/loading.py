@@ -10,6 +10,7 @@ from placer.scenario import values
 from placer.scenario.building import check_draft, finish
 from placer.scenario.draft import Draft, Origin, Place
 from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.geography import with_geography
 from placer.scenario.horizon import read_periods
 from placer.scenario.layers import make_draft, read_draft
 from placer.scenario.model import Scenario
@@ -49,7 +50,7 @@ def changed(scenario: Scenario, draft: Draft | None, changes: Mapping[str, objec
 def _build(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> Scenario:
     apply_changes(draft, changes, faults)
     periods = read_periods(draft, faults)
-    checks = check_draft(resumed(draft, periods, faults), periods, faults)
+    checks = check_draft(with_geography(resumed(draft, periods, faults), faults), periods, faults)
     if faults:
         raise ScenarioError(_in_order(faults))
     scenario = finish(checks)

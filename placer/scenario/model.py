@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr
 from placer.scenario.base import Frozen, FrozenMap, Id, Row, Share
 from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
 from placer.scenario.draft import Origin
+from placer.scenario.ground import Hazard, Laterals, SharedRisk
 from placer.scenario.periods import Period
 from placer.scenario.settings import Economics, Policy, SolverSettings
 from placer.scenario.sites import BurstRight, Campus, ExistingHop, Junction, Lease, Route, Zone
@@ -83,6 +84,8 @@ class Scenario(Frozen):
     economics: Economics = Economics()
     policy: Policy = Policy()
     solver: SolverSettings = SolverSettings()
+    laterals: Laterals = Laterals()
+    shared_risk: SharedRisk = SharedRisk()
     periods: tuple[Period, ...] = ()
     futures: tuple[Future, ...] = ()
     future_known_from: Period | None = None
@@ -91,6 +94,7 @@ class Scenario(Frozen):
     zones: tuple[Zone, ...] = ()
     junctions: tuple[Junction, ...] = ()
     routes: tuple[Route, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
     leases: tuple[Lease, ...] = ()
     burst_rights: tuple[BurstRight, ...] = ()
     existing_hops: tuple[ExistingHop, ...] = ()

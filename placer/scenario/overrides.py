@@ -8,6 +8,7 @@ from placer.readers.files import ReadError
 from placer.scenario import values
 from placer.scenario.draft import UNREADABLE, Draft, Place
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
+from placer.scenario.geography import with_laterals
 from placer.scenario.inheritance import built_in, offered
 from placer.scenario.layers import add_part, add_setting, set_name
 from placer.scenario.records import Source, field_key, is_id, read_record
@@ -91,6 +92,15 @@ def _part_hint(part: str) -> str:
 
 def _change_row(draft: Draft, table: str, path: str, value: object, source: Source) -> None:
     ids = [*offered(draft, table), *draft.tables.get(table, ())]
+    if table in ("routes", "junctions"):
+        made = [
+            id for id in with_laterals(draft).tables.get(table, ()) if id not in draft.tables.get(table, ())
+        ]
+        if path in made and value is None:
+            raise ReadError(
+                "laterals makes this row", "ban a route with use: banned, or change laterals.count_at"
+            )
+        ids += made
     if path in ids and value is None:
         if (table, path) == ("fibers", "g652"):
             raise ReadError("the default fiber cannot be removed", "users reach their nearest node over it")

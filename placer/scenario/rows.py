@@ -22,7 +22,7 @@ class CheckedRow:
         self.part = part
         self.record = record
         self._faults = faults
-        self._values = _flatten(record.values)
+        self._values = flatten(record.values)
         self._bad = {key for key, value in self._values.items() if value is UNREADABLE}
         self._model: Frozen | None = None
         self.is_idle = False
@@ -100,7 +100,7 @@ class CheckedRow:
                 self._bad.add(key or "")
 
 
-def _flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Without what is unset, and with each single entry put into its mapping."""
     flat = {key: value for key, value in values.items() if value is not None and "." not in key}
     for key, value in values.items():

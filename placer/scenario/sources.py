@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from placer.readers import limits, polygons, workbooks
+from placer.readers import limits, workbooks
 from placer.readers.errors import ReadError
-from placer.readers.files import read_text
 from placer.readers.formats import read_table
 from placer.readers.table import Table
 from placer.scenario import tables, values
@@ -17,21 +15,22 @@ from placer.scenario.columns import Choices
 from placer.scenario.draft import Draft, Place, Record
 from placer.scenario.faults import Fault, nearest, suggestion
 from placer.scenario.headers import squashed
+from placer.scenario.map_files import MAP_KEYS, MapFile, add_fiber_maps, map_file, read_as_table
 from placer.scenario.records import Source, read_record
 from placer.scenario.schema import REPLACING, TABLES
 from placer.scenario.synonyms import SHEETS
 
-FILE_KEYS = ("file", "sheet", "layer", "crs", "columns", "defaults", "extra")
+FILE_KEYS = ("file", "sheet", "columns", "defaults", "extra", *MAP_KEYS)
 
 
 @dataclass(frozen=True)
 class TableFile:
     path: Path
     part: str | None = None
-    """A sheet or a layer."""
+    """A sheet."""
     choices: Choices = field(default_factory=Choices)
     defaults: Record | None = None
-    crs: str | None = None
+    map: MapFile | None = None
 
 
 def file_name(value: object) -> str:
@@ -48,7 +47,7 @@ def file_fault(error: ReadError, path: object, named_at: Place, key: str) -> Fau
 
 
 def add_table(draft: Draft, table: str, value: object, source: Source, place: Place) -> None:
-    """A list's files are laid over one another in order, and its own rows over them."""
+    """A list's files are laid in order over its fiber maps, and its own rows over them."""
     had_rows = bool(draft.tables.get(table))
     items = [value] if isinstance(value, str | Path) or _is_file(value) else value
     try:
@@ -58,15 +57,22 @@ def add_table(draft: Draft, table: str, value: object, source: Source, place: Pl
             )
         limits.check_rows(len(items))
         named = [item for item in items if item is value or _is_file(item)]
-        files = [_table_file(table, item, source) for item in named]
+        files = [_table_file(draft, table, item, source) for item in named]
     except ReadError as error:
         source.faults.append(file_fault(error, None, place, table))
         draft.unread.add(table)
         return
     rows = Table(rows=[] if items is not value else [item for item in items if not _is_file(item)])
-    found = [_read_file(draft, table, file, source, place) for file in files]
+    maps = {
+        at: (file.map, file.defaults)
+        for at, file in enumerate(files)
+        if file.map and file.map.joining is not None
+    }
+    if maps:
+        add_fiber_maps(draft, list(maps.values()), source.faults)
+    found = [_read_file(draft, table, file, source, place) for at, file in enumerate(files) if at not in maps]
     found.append(tables.read_rows(table, rows, source))
-    if had_rows and not any(found) and table not in draft.unread:
+    if had_rows and not (maps or any(found)) and table not in draft.unread:
         draft.doubts.append(
             f"An empty {table} table keeps the base's rows: write {table}: null to drop them."
         )
@@ -88,9 +94,9 @@ def _hint(value: object) -> str | None:
     return "name the file as file" if is_file else "start each row with a dash, and give it an id field"
 
 
-def _table_file(table: str, value: Any, source: Source) -> TableFile:
+def _table_file(draft: Draft, table: str, value: Any, source: Source) -> TableFile:
     if not isinstance(value, Mapping):
-        return TableFile(source.path(file_name(value)))
+        value = {"file": value}
     source.report_repeats(value, table)
     for key in value:
         if key not in FILE_KEYS:
@@ -99,9 +105,7 @@ def _table_file(table: str, value: Any, source: Source) -> TableFile:
     path = source.path(file_name(value["file"]))
     if "sheet" in given and path.suffix.lower() not in workbooks.SUFFIXES:
         raise ReadError(f"sheet is for a workbook, and {path.name} is not one")
-    if (keys := given.keys() & {"layer", "crs"}) and not _is_map(table, path):
-        raise ReadError(f"{min(keys)} is for a map of zones, and {path.name} is not one")
-    part = given.get("sheet", given.get("layer"))
+    part = given.get("sheet")
     columns, defaults = (_mapping(given, key, table, source) for key in ("columns", "defaults"))
     extra = given.get("extra", ())
     choices = Choices(
@@ -111,17 +115,8 @@ def _table_file(table: str, value: Any, source: Source) -> TableFile:
     if "id" in defaults:
         raise ReadError("defaults cannot give an id")
     record = read_record(table, f"{table}.defaults", defaults, source) if defaults else None
-    crs = values.text(given["crs"]) if "crs" in given else None
-    return TableFile(path, None if part is None else values.text(part), choices, record, crs)
-
-
-def _is_map(table: str, path: Path) -> bool:
-    if table != "zones" or path.suffix.lower() not in polygons.SUFFIXES:
-        return False
-    # A .json file may also be a list of rows.
-    with suppress(ReadError):
-        return path.suffix.lower() != ".json" or not read_text(path).lstrip().startswith("[")
-    return True
+    drawn = map_file(draft, table, path, given)
+    return TableFile(path, None if part is None else values.text(part), choices, record, drawn)
 
 
 def _mapping(given: Mapping[str, Any], key: str, table: str, source: Source) -> Mapping[Any, object]:
@@ -142,8 +137,8 @@ def _read_file(
             part = _choose_sheet(table, file)
             name = f"{name}[{part}]"
             content = workbooks.read_sheet(file.path, part, file.choices.knows(table))
-        elif _is_map(table, file.path):
-            content = polygons.read_polygons(file.path, part, file.crs)
+        elif file.map:
+            content = read_as_table(table, file.map)
         else:
             content = read_table(file.path, file.choices.knows(table))
         source = Source(name, file.path.parent, named_in.faults)
@@ -159,14 +154,7 @@ def _read_file(
     if not content.rows and not draft.tables.get(table):
         draft.doubts.append(f"{name} has no rows.")
     records = tables.read_rows(table, content, source)
-    return {key: _with_defaults(record, file.defaults) for key, record in records.items()}
-
-
-def _with_defaults(record: Record, defaults: Record | None) -> Record:
-    if defaults is None:
-        return record
-    merged = record.over(defaults)
-    return replace(record, values=merged.values, places=merged.places)
+    return {key: record.with_defaults(file.defaults) for key, record in records.items()}
 
 
 def _sheets_for(table: str, sheets: Sequence[str]) -> list[str]:

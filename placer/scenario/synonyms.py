@@ -61,6 +61,7 @@ COLUMNS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
         **_POWER_MAP,
         **_SHAPE,
     },
+    "hazards": {"id": ("hazard id", "hazard", "name"), **_SHAPE},
     "junctions": {"id": ("junction id", "node id", "name", "junction", "node", "pop"), **_POINT},
     "routes": {
         "id": ("route id", "name", "route"),

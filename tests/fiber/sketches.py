@@ -11,6 +11,8 @@ from pyproj import Transformer
 
 from placer.fiber.importing import import_network
 from placer.fiber.sources import MapSource
+from placer.scenario.loading import from_mapping
+from placer.scenario.standalone import digest, document, from_document
 
 _TO_DEGREES = Transformer.from_crs("+proj=aeqd +lon_0=-97 +lat_0=32 +units=km", 4326, always_xy=True)
 
@@ -179,3 +181,38 @@ FORMATS = [
     "shapes.zip",
     "nested.zip",
 ]
+
+
+def campus(id, east_km, north_km, **fields):
+    lon, lat = at(east_km, north_km)
+    return {"id": id, "lon": lon, "lat": lat, "power_mw": 50, "energy_usd_per_mwh": 50, **fields}
+
+
+def drawn(id, start, end, *points, **fields):
+    return {
+        "id": id,
+        "from": start,
+        "to": end,
+        "geometry": path(*points),
+        "pair_usd_per_km_year": 100,
+        **fields,
+    }
+
+
+def network_of(*routes, campuses=(), **keys):
+    """A scenario of drawn routes, with a junction at each of their ends that is not a campus."""
+    ends = {
+        route[end]: route["geometry"][tip]
+        for route in routes
+        if "geometry" in route
+        for end, tip in (("from", 0), ("to", -1))
+    }
+    own = {each["id"] for each in campuses}
+    junctions = [{"id": id, "lon": lon, "lat": lat} for id, (lon, lat) in ends.items() if id not in own]
+    return from_mapping(
+        {"version": 1, "campuses": campuses, "junctions": junctions, "routes": routes, **keys}
+    )
+
+
+def round_trips(scenario):
+    return digest(from_document(json.loads(json.dumps(document(scenario))))) == digest(scenario)

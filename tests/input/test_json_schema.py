@@ -54,7 +54,7 @@ def test_it_describes_fields_and_the_options_of_a_file():
         1,
         "Power at the meter over IT power.",
     )
-    assert tuple(SCHEMA["properties"]["zones"]["properties"]) == FILE_KEYS
+    assert set(SCHEMA["properties"]["routes"]["properties"]) == set(FILE_KEYS)
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))

@@ -95,7 +95,7 @@ def test_lines(read):
 @pytest.mark.parametrize(
     ("item", "members", "said"),
     [
-        (feature("Point", [1, 2], id="j"), {"crs": crs("urn:ogc:def:crs:EPSG::3857")}, "EPSG::3857"),
+        (feature("Point", [1, 2], id="j") | {"crs": crs("urn:ogc:def:crs:EPSG::3857")}, {}, "EPSG::3857"),
         (feature("Point", [500000, 4100000], id="j"), {}, "EPSG:4326"),
         (feature("Point", [32, -97], id="j"), {}, "longitude comes first"),
         (feature("Point", [1, 2], id="j", lon=5), {}, "its point is at 1"),

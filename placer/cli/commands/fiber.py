@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from placer.cli.options import positive
-from placer.cli.terminal import say
+from placer.cli.options import ScenarioPath, Settings, positive
+from placer.cli.terminal import complain, say
 
 commands = typer.Typer()
 _imports = typer.Typer(
@@ -70,6 +70,44 @@ def fiber(
     for line in outputs.summary(network):
         say(line)
     say(f"Wrote routes.geojson, junctions.geojson, changes.csv and map.png to {output}.")
+
+
+@commands.command()
+def audit(
+    scenario: ScenarioPath,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Write the tables and a map here.")
+    ] = None,
+    within_m: Annotated[
+        float | None,
+        typer.Option(
+            metavar="M",
+            min=1,
+            max=50_000,
+            callback=positive,
+            help="How close counts as together: the scenario's, else 100.",
+        ),
+    ] = None,
+    min_km: Annotated[
+        float | None,
+        typer.Option(metavar="KM", callback=positive, help="For how far: the scenario's, else 1."),
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """List and map the stretches that routes share, and the single points of failure between campuses."""
+    from placer.scenario.loading import load
+    from placer.scenario.overrides import parse_settings
+    from placer.studies import risk_outputs, risks
+
+    read = load(scenario, parse_settings(settings or []))
+    for warning in read.warnings:
+        complain(f"warning: {warning}")
+    found = risks.audit(read, within_m=within_m, min_km=min_km)
+    for line in risk_outputs.summary(read, found):
+        say(line)
+    if output:
+        _write(output, files := risk_outputs.files(read, found), inputs=[])
+        say(f"\nWrote {', '.join(files)} to {output}.")
 
 
 def _write(folder: Path, files: Mapping[str, bytes], inputs: list[Path]) -> None:

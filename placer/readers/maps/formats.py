@@ -8,8 +8,7 @@ from pyproj import CRS
 
 from placer.readers import limits
 from placer.readers.errors import ReadError
-from placer.readers.files import _decode as decode_text
-from placer.readers.files import read_bytes
+from placer.readers.files import decode_text, read_bytes
 from placer.readers.maps.features import Drawing, Feature
 from placer.readers.maps.geojson import read_geojson
 from placer.readers.maps.gnpy import read_gnpy

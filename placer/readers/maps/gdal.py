@@ -115,6 +115,7 @@ def _read_columns(path: Path, name: str, layer: str) -> tuple[Any, Any, list[lis
         ValueError,
         LookupError,
         RuntimeError,
+        UnboundLocalError,  # From pyogrio, for a .prj that is not text.
     ):
         raise ReadError(f"layer {layer}: {_DAMAGED}", "export it again") from None
     limits.check_rows(len(shapes), "features")

@@ -76,6 +76,9 @@ def _edge(edge: Element, number: int, values: dict[str, str]) -> Feature:
     feature = Feature(label("edge", number, f"{source} to {target}"), values, ends=(source, target))
     if drawn := values.pop("geometry", None):
         try:
+            # GEOS would follow collections inside collections until its stack overflows.
+            if not drawn.upper().startswith(("LINESTRING", "MULTILINESTRING")):
+                raise NotImplementedError
             add_geometry(feature, shapely.from_wkt(drawn).__geo_interface__)
         except (shapely.errors.ShapelyError, NotImplementedError):
             raise FeatureError(feature.where, "its geometry is not a line in WKT") from None

@@ -11,7 +11,7 @@ from defusedxml.ElementTree import iterparse
 
 from placer.readers import limits
 from placer.readers.errors import ReadError
-from placer.readers.files import _decode as decode_text
+from placer.readers.files import decode_text
 
 _DECLARATION = re.compile(r"\s*<\?xml[^>]*>")
 _ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")

@@ -18,6 +18,7 @@ _GPU_WORKLOAD = {
 }
 _REFERENCES: dict[str, dict[str, tuple[str, ...]]] = {
     "policy": {"opt_in": ("optics",), "protection_switch": ("switches",), "hubs": NODES},
+    "laterals": {"count_at": ("campuses",)},
     "campuses": {"installed_gpus": ("accelerators",), "zones": ("zones",)},
     "routes": {"from": NODES, "to": NODES, "fiber": ("fibers",), "along": ("routes",)},
     "leases": {"routes": ("routes",)},

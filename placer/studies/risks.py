@@ -1,0 +1,166 @@
+"""What could cut campuses off, whatever the plan: shared stretches and single points of failure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from geopandas import GeoDataFrame
+from pandas import DataFrame
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from shapely import MultiLineString
+
+from placer.fiber.conduits import Conduit
+from placer.fiber.trenches import Trench, shared_trenches
+from placer.scenario.ground import SharedRisk
+from placer.scenario.model import Scenario
+from placer.scenario.timeline import moments
+
+_USUAL_WITHIN_M = 100.0
+_STRETCH_COLUMNS = ["risk", "km", "routes", "providers", "status", "geometry"]
+_POINT_COLUMNS = ["future", "period", "kind", "id", "routes", "cut_off", "campus_pairs", "status"]
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    stretches: GeoDataFrame
+    """Where routes run together, the longest first."""
+    single_points: DataFrame
+    """Each failure that parts two campuses, the worst first."""
+    within_m: float
+    min_km: float
+
+
+class _Failure(NamedTuple):
+    kind: str
+    id: str
+    routes: Sequence[str]
+    status: str
+
+
+def audit(scenario: Scenario, *, within_m: float | None = None, min_km: float | None = None) -> Audit:
+    """The two figures are by default the scenario's `shared_risk`, else 100 m and 1 km."""
+    own = scenario.shared_risk
+    within_m = (own.within_m or _USUAL_WITHIN_M) if within_m is None else within_m
+    rules = SharedRisk(within_m=within_m, min_km=own.min_km if min_km is None else min_km)
+    trenches = shared_trenches(conduits_of(scenario), within_m / 1000, rules.min_km)
+    offers = defaultdict(list)
+    for route in scenario.routes:
+        offers[route.along or route.id].append(route.id)
+    found = {
+        trench: _Failure(
+            "stretch",
+            trench.id,
+            [id for base in trench.routes for id in offers[base]],
+            _status(scenario, trench),
+        )
+        for trench in trenches
+    }
+    rows = [_stretch_row(scenario, trench, failure) for trench, failure in found.items()]
+    stretches = GeoDataFrame(DataFrame(rows, columns=_STRETCH_COLUMNS), geometry="geometry", crs="EPSG:4326")
+    points = DataFrame(list(_point_rows(scenario, list(found.values()))), columns=_POINT_COLUMNS)
+    return Audit(stretches, points, within_m, rules.min_km)
+
+
+def conduits_of(scenario: Scenario) -> tuple[Conduit, ...]:
+    places = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
+    return tuple(
+        Conduit(
+            each.id, each.from_, each.to, places[each.from_], places[each.to], each.geometry, each.provider
+        )
+        for each in scenario.routes
+        if not each.along
+    )
+
+
+def _status(scenario: Scenario, trench: Trench) -> str:
+    """Any risk that all its routes have will do, typed ones too."""
+    common = set.intersection(*(set(scenario.index.routes[id].srlg) for id in trench.routes))
+    if common.difference(scenario.policy.accepted_srlgs):
+        return "counted"
+    return "accepted" if common else "not counted"
+
+
+def _stretch_row(scenario: Scenario, trench: Trench, failure: _Failure) -> tuple[Any, ...]:
+    providers = sorted({name for id in failure.routes if (name := scenario.index.routes[id].provider)})
+    shape = MultiLineString(trench.lines)
+    return trench.id, round(trench.km, 3), tuple(failure.routes), tuple(providers), failure.status, shape
+
+
+def _failures(scenario: Scenario, stretches: Sequence[_Failure]) -> Iterator[_Failure]:
+    policy = scenario.policy
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for route in scenario.routes:
+        yield _Failure("route", route.id, [route.id], "counted")
+        keys = [("node", route.from_), ("node", route.to), *(("risk", risk) for risk in route.srlg)]
+        for key in (
+            [*keys, ("provider", route.provider)] if route.provider and policy.provider_diverse else keys
+        ):
+            groups[key].append(route.id)
+    yield from stretches
+    known = {("risk", stretch.id) for stretch in stretches}
+    for (kind, id), routes in groups.items():
+        if kind == "node":
+            yield _Failure(kind, id, routes, "counted" if policy.node_diverse else "not counted")
+        elif (kind, id) not in known and (len(routes) > 1 or kind == "provider"):
+            yield _Failure(kind, id, routes, "accepted" if id in policy.accepted_srlgs else "counted")
+
+
+def _point_rows(scenario: Scenario, stretches: Sequence[_Failure]) -> Iterator[tuple[Any, ...]]:
+    failures = list(_failures(scenario, stretches))
+    known: dict[frozenset[str], list[tuple[Any, ...]]] = {}
+    for moment in moments(scenario):
+        usable = _usable_routes(moment.scenario)
+        if usable not in known:
+            known[usable] = sorted(_Map(scenario, usable).single_points(failures), key=lambda row: -row[4])
+        yield from ((moment.future, moment.period, *row) for row in known[usable])
+
+
+def _usable_routes(scenario: Scenario) -> frozenset[str]:
+    leased = {id for lease in scenario.leases if lease.max_count != 0 for id in lease.routes}
+    return frozenset(
+        route.id
+        for route in scenario.routes
+        if route.use != "banned" and (route.fiber_pairs != 0 or route.id in leased)
+    )
+
+
+class _Map:
+    def __init__(self, scenario: Scenario, usable: frozenset[str]) -> None:
+        number = {id: at for at, id in enumerate(scenario.index.nodes)}
+        routes = [route for route in scenario.routes if route.id in usable]
+        self._routes = {route.id: at for at, route in enumerate(routes)}
+        self._ends = np.array([(number[each.from_], number[each.to]) for each in routes], int).reshape(-1, 2)
+        self._campuses = {each.id: number[each.id] for each in scenario.campuses if each.use != "banned"}
+        self._size = len(number)
+
+    def single_points(self, failures: Sequence[_Failure]) -> Iterator[tuple[Any, ...]]:
+        before = self._pieces(())
+        if parted := _parted(dict.fromkeys(before, 0), before):
+            yield "no route", "", (), *parted, "counted"
+        for failure in failures:
+            after = self._pieces(failure.routes)
+            # The loss of a campus is no fault of the network's.
+            after.pop(failure.id if failure.kind == "node" else "", None)
+            if parted := _parted(before, after):
+                yield failure.kind, failure.id, tuple(failure.routes), *parted, failure.status
+
+    def _pieces(self, lost: Sequence[str]) -> dict[str, int]:
+        ends = np.delete(self._ends, [self._routes[id] for id in lost if id in self._routes], axis=0)
+        links = coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(self._size, self._size))
+        labels = connected_components(links, directed=False)[1] if self._size else []
+        return {id: int(labels[at]) for id, at in self._campuses.items()}
+
+
+def _parted(before: Mapping[str, int], after: Mapping[str, int]) -> tuple[tuple[str, ...], int] | None:
+    """The campuses that are parted from most of those they could reach, and the number of pairs parted."""
+    sizes = Counter(after.values())
+    main: dict[int, int] = {}
+    for id in sorted(after, key=lambda id: -sizes[after[id]]):
+        main.setdefault(before[id], after[id])
+    cut_off = tuple(id for id in after if after[id] != main[before[id]])
+    joined_before = Counter(before[id] for id in after)
+    pairs = (sum(size**2 for size in joined_before.values()) - sum(size**2 for size in sizes.values())) // 2
+    return (cut_off, pairs) if cut_off else None
