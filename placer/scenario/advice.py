@@ -7,6 +7,7 @@ from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
 from placer.scenario import workload_advice
 from placer.scenario.checks.zones import INHERITED
+from placer.scenario.ground import Laterals, SharedRisk
 from placer.scenario.inheritance import built_in
 from placer.scenario.model import Scenario
 from placer.scenario.rows import Checked, CheckedRow
@@ -119,6 +120,10 @@ def _without_effect(scenario: Scenario) -> Iterator[str]:
         if scenario.economics.p95_usd_per_gbps_month is not None:
             yield "p95_usd_per_gbps_month has no effect, as no flow has a peak above its steady rate."
     yield from _providers(scenario, states)
+    if scenario.laterals != Laterals() and not (scenario.laterals.count or scenario.laterals.count_at):
+        yield "laterals has no effect without count or count_at."
+    if scenario.shared_risk != SharedRisk() and not scenario.shared_risk.within_m:
+        yield "shared_risk has no effect without within_m."
     if scenario.policy.min_hosted_it_mw != Policy().min_hosted_it_mw and not any(map(_pins_campuses, states)):
         yield "min_hosted_it_mw has no effect without min_campuses, use: required or required_campuses."
 

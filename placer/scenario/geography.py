@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from placer.export.wording import counted, listed
 from placer.scenario.base import Frozen
 from placer.scenario.draft import UNREADABLE, Draft, Record
-from placer.scenario.faults import Fault
 from placer.scenario.ground import Laterals, SharedRisk
 from placer.scenario.rows import flatten
 from placer.scenario.schema import NODES
@@ -17,15 +16,10 @@ if TYPE_CHECKING:
     from placer.fiber.conduits import Conduit
 
 Section = TypeVar("Section", bound=Frozen)
-_SWITCHES = {"laterals": ("count", "count_at"), "shared_risk": ("within_m",)}
 
 
-def with_geography(draft: Draft, faults: list[Fault]) -> Draft:
+def with_geography(draft: Draft) -> Draft:
     """The draft itself where it asks for none of this, so that the slow libraries are not loaded."""
-    for part, keys in _SWITCHES.items():
-        record = draft.sections.get(part)
-        if record and record.values and not any(key.partition(".")[0] in keys for key in record.values):
-            faults.append(record.fault(keys[0], "is missing", f"the rest of {part} has no effect without it"))
     return _with_risks(with_laterals(draft))
 
 

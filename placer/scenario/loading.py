@@ -50,7 +50,7 @@ def changed(scenario: Scenario, draft: Draft | None, changes: Mapping[str, objec
 def _build(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> Scenario:
     apply_changes(draft, changes, faults)
     periods = read_periods(draft, faults)
-    checks = check_draft(with_geography(resumed(draft, periods, faults), faults), periods, faults)
+    checks = check_draft(with_geography(resumed(draft, periods, faults)), periods, faults)
     if faults:
         raise ScenarioError(_in_order(faults))
     scenario = finish(checks)

@@ -140,13 +140,16 @@ def test_tables_may_be_layers_in_any_coordinate_system(tmp_path, name):
         ),
         ({"campuses": {"file": "ring.kml", "planned": True}}, "planned is for a map of routes"),
         ({"hazards": "ring.kml"}, "this map has no polygons"),
-        ({"laterals": {"max_km": 5}}, "count: is missing"),
         ({"laterals": {"count": 3}}, "count: must be at most 2"),
         ({"laterals": {"count_at": {"wets": 1}}, "campuses": SITES}, "did you mean 'west'"),
-        ({"shared_risk": {"min_km": 5}}, "within_m: is missing"),
     ],
 )
 def test_a_bad_option_gives_one_fault(samples, keys, said):
     with pytest.raises(ScenarioError) as caught:
         from_mapping({"version": 1, **keys}, samples)
     assert [said in str(fault) for fault in caught.value.faults] == [True]
+
+
+def test_a_section_that_is_not_switched_on_is_warned_of():
+    scenario = from_mapping({"version": 1, "laterals": {"max_km": 5}, "shared_risk": {"min_km": 5}})
+    assert sum("has no effect without" in warning for warning in scenario.warnings) == 2
