@@ -1,6 +1,5 @@
 """A plan at a glance, in 100 columns, however large it is."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from io import StringIO
@@ -9,9 +8,10 @@ from rich.console import Console, Group, RenderableType
 
 from placer.export import buildout, buying
 from placer.export.blocks import MOST_ROWS, Blocks, bullets, grid, line, section
+from placer.export.fixes import fixes_of
 from placer.export.wording import MISSING, counted, listed, number, percent, span, usd
 from placer.plan.model import WITH_A_PLAN, Plan
-from placer.plan.rows import CampusUse, Cost, Finding, Hop, Placement, Serving, TrainingRun
+from placer.plan.rows import CampusUse, Cost, Hop, Placement, Serving, TrainingRun
 
 WIDTH = 100
 DEFAULT_METHOD = "joint"
@@ -106,29 +106,13 @@ def _diagnosis(plan: Plan) -> Blocks:
     ]
     if rows:
         yield section("What stands in the way", grid(("Limit", "Subject", ">Short by", "Why"), rows))
-    if ways := _ways_out(plan):
-        yield section(
-            "Ways out: each of these gave a checked plan", grid(("Way", "Add to the command"), ways)
-        )
-
-
-def _ways_out(plan: Plan) -> list[tuple[str, str]]:
-    ways = defaultdict(list)
-    for finding in plan.diagnosis:
-        if finding.way is not None and finding.changes:
-            ways[finding.way].append(finding)
-    rows = []
-    for way, findings in ways.items():
-        rows.append((str(way), _set_options(findings)))
-        for finding in findings:
-            for other in finding.alternatives:
-                rows.append(("or", _set_options(other if each is finding else each for each in findings)))
-    return rows
-
-
-def _set_options(findings: Iterable[Finding]) -> str:
-    # One to a line, so that none is wrapped in the middle.
-    return " \\\n".join(f"--set {shlex.quote(change)}" for each in findings for change in each.changes)
+    # One option to a line, so that they can be copied as they are.
+    ways = [
+        (str(fix.way) if fix.option == 1 else "or", " \\\n".join(fix.set_options)) for fix in fixes_of(plan)
+    ]
+    if ways:
+        title = "Ways out: each of these gave a checked plan"
+        yield section(title, grid(("Way", "Add to the command"), ways))
 
 
 def _campuses(plan: Plan, when: str) -> Blocks:

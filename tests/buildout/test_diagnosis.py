@@ -3,9 +3,8 @@
 import pytest
 from builders import O800, campus, junction, route, scenario
 from buildout.worked import HOURS, TWO, lease, link, load
+from solve.fixing import diagnosis
 from solve.support import demand, service, world
-
-import placer
 
 
 def one_campus(policy=None, **fields):
@@ -88,16 +87,16 @@ CASES = {
 
 @pytest.mark.parametrize(("build", "shortfalls"), CASES.values(), ids=CASES)
 def test_the_diagnosis_names_the_limit(build, shortfalls):
-    plan = placer.solve(build())
-    assert plan.status == "infeasible"
-    assert {finding.limit: finding.shortfall for finding in plan.diagnosis} == pytest.approx(shortfalls)
+    assert {finding.limit: finding.shortfall for finding in diagnosis(build())} == pytest.approx(shortfalls)
 
 
 def test_the_diagnosis_says_when():
     slip = {"id": "slip", "probability": 0.5, "changes": {"campuses.a.power_mw": {2027: 10, 2028: 7}}}
     tables = {"campuses": [campus("a")], "loads": [load(10)]}
-    plan = placer.solve(scenario(periods=TWO, futures=[{"id": "calm", "probability": 0.5}, slip], **tables))
-    (finding,) = plan.diagnosis
-    assert (plan.status, finding.limit, finding.subject) == ("infeasible", "power", "a")
+    (finding,) = diagnosis(
+        scenario(periods=TWO, futures=[{"id": "calm", "probability": 0.5}, slip], **tables)
+    )
+    assert (finding.limit, finding.subject) == ("power", "a")
+    assert finding.changes == ("futures.slip.changes.campuses.a.power_mw=10",)
     assert finding.shortfall == pytest.approx(3)
     assert "2028" in finding.message and "slip" in finding.message

@@ -1,84 +1,124 @@
-"""A diagnosis in the planner's own ids and units."""
+"""A diagnosis in the planner's own ids and units: the limits that have an amount, and the wording of all."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
 
-from placer.candidates.offers import Market
-from placer.candidates.study import Study
 from placer.check import Violation
-from placer.network.graph import FiberGraph
-from placer.network.trails import single_points_of_failure
+from placer.export.wording import listed
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
-from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, offered_it_mw, workload_it_mw
-from placer.solve.diagnosis.remedies import REMEDIES, some_of, sooner
+from placer.solve.diagnosis import changes
+from placer.solve.diagnosis.lifts import Supply, Threshold, offered_it_mw, rows_of, workload_it_mw
 from placer.solve.incumbent import Search
 
-UNITS = {
-    "efficiency": "fraction",
-    "efficiency_after_failure": "fraction",
-    "jitter": "us",
-    "max_campuses": "campuses",
-    "max_open_campuses": "campuses",
-    "min_used_campuses": "campuses",
-    "burst_right": "Gb/s",
-    "capital_budget": "USD",
-    "carbon_cap": "tonnes",
-    "water": "m3",
-    "floor_space": "m2",
-}
-NOUNS = {"campuses": "campus", "routes": "route", "leases": "lease"}
+MOST_NAMES = 4
 
 
-def threshold(scenario: Scenario, limit: str, lift: Threshold, subject: str, excess: float) -> Finding:
+def some_of(names: Sequence[str]) -> str:
+    return listed(names, MOST_NAMES)
+
+
+def sooner(scenario: Scenario, row: Any) -> str:
+    """The loader has already pushed `available_from` back to what the row's lead time can meet."""
+    if scenario.economics.orders_from is not None and row.lead_time_months:
+        return (
+            f"to be available before {row.available_from} (see its available_from, "
+            f"its lead_time_months of {row.lead_time_months:g} and economics.orders_from)"
+        )
+    return f"available_from brought forward from {row.available_from}"
+
+
+def threshold(
+    scenario: Scenario, plan: Plan, limit: str, lift: Threshold, subject: str, excess: float
+) -> Finding:
     given = lift.limits(scenario)[subject]
     needed = _rounded(given + lift.sign * excess, lift.sign)
+    shortfall = round(abs(needed - given), 9)
     message = f"{subject} needs {_change(lift.field, given, needed)}"
     if len({lift.limits(moment.scenario).get(subject) for moment in timeline.moments(scenario)}) > 1:
         way = "raised" if lift.sign > 0 else "lowered"
-        message = f"{subject} needs {lift.field} {way} by {abs(needed - given):,.10g} in every period"
+        message = f"{subject} needs {lift.field} {way} by {shortfall:,.10g} in every period"
     if needed <= 0:
         message = f"{subject} needs its {lift.field} of {given:g} left out: no value can be met"
-    shortfall, unit = round(abs(needed - given), 9), UNITS.get(limit, "ms")
-    return Finding(limit=limit, subject=subject, shortfall=shortfall, unit=unit, message=message)
+    if limit == "rtt":
+        message += _slowest_path(plan, subject, shortfall)
+
+    def moved(_: Moment, row: Any) -> float | None:
+        now = getattr(row, lift.field)
+        return None if now is None or needed <= 0 else round(now + lift.sign * shortfall, 9)
+
+    table, _ = changes.find_row(scenario, lift.tables, subject)
+    texts = changes.by_moment(scenario, table, subject, lift.field, moved)
+    return Finding(
+        limit=limit, subject=subject, shortfall=shortfall, unit=lift.unit, message=message, changes=texts
+    )
 
 
-def violated(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -> list[Finding]:
-    """What a plan that breaks these limits needs. They are all of one kind."""
-    if violations and violations[0].rule in REMEDIES:
-        return REMEDIES[violations[0].rule](scenario, violations)
-    found, times = {}, defaultdict[str, list[str]](list)
-    for violation in sorted(violations, key=lambda each: each.excess or 0):
-        finding = _finding(scenario, plan, violation)
-        found[finding.subject] = finding
-        if when := " ".join(str(each) for each in (violation.period, violation.future) if each):
-            times[finding.subject].append(when)
-    return [_dated(finding, times[subject]) for subject, finding in found.items()]
+def _slowest_path(plan: Plan, subject: str, over_ms: float) -> str:
+    limited = (
+        each for each in plan.circuits if each.workload == subject and each.kind in ("flow", "training")
+    )
+    paths = [(path, circuit) for circuit in limited for path in circuit.paths]
+    if not paths:
+        return ""
+    path, circuit = max(paths, key=lambda each: each[0].rtt_ms)
+    return f": the {path.role} path from {circuit.from_} to {circuit.to} is {over_ms:,.3g} ms over the budget"
 
 
-def _finding(scenario: Scenario, plan: Plan, violation: Violation) -> Finding:
-    lift, (then, part) = LIFTS[violation.rule], _moment_of(scenario, plan, violation)
-    if isinstance(lift, Supply):
-        return _short(then, part, lift, violation)
-    if violation.rule == "reach":
-        return _out_of_reach(part, violation)
-    return _elsewhere(then.scenario, part, violation.subject)
+def shortages(scenario: Scenario, plan: Plan, lift: Supply, violations: Sequence[Violation]) -> list[Finding]:
+    """One for each row that a plan takes too much of."""
+    by_subject = defaultdict(list)
+    for violation in violations:
+        by_subject[violation.subject].append(violation)
+    return [_shortage(scenario, plan, lift, each) for each in by_subject.values()]
 
 
-def _dated(finding: Finding, times: Sequence[str]) -> Finding:
-    """The finding is for the last of these times, which is the worst."""
-    if not times:
-        return finding
-    others = sorted(set(times) - {times[-1]})
+def _shortage(scenario: Scenario, plan: Plan, lift: Supply, violations: Sequence[Violation]) -> Finding:
+    """Its message is for the worst moment. Its changes add to each moment what that one lacks."""
+    worst = max(violations, key=lambda each: each.excess or 0)
+    lacking = {(each.period, each.future): _rounded(each.excess or 0, 1) for each in violations}
+    subject, excess = worst.subject, lacking[worst.period, worst.future]
+    then, part = moment_of(scenario, plan, worst)
+    row = rows_of(then.scenario, lift.table)[subject]
+    given = getattr(row, lift.field)
+    change = _change(lift.field, given, given + excess)
+    if not then.can_buy(getattr(row, "available_from", None)):
+        change = f"{sooner(scenario, row)}, and {lift.field} of at least {excess:,.10g}"
+    elif lift.table == "routes" and row.use == "banned":
+        change = f"its ban lifted, and {lift.field} of at least {excess:,.10g}"
+    use = _power_use(then.scenario, part, subject) if worst.rule == "power" else ""
+
+    def enough(moment: Moment, row: Any) -> float | None:
+        now = getattr(row, lift.field)
+        return None if now is None else round(now + lacking.get((moment.period, moment.future), 0), 9)
+
+    first = next(period for period in scenario.periods or [None] if period in {at for at, _ in lacking})
+    return Finding(
+        limit=worst.rule,
+        subject=subject,
+        shortfall=excess,
+        unit=lift.unit,
+        message=_dated(f"{lift.noun} {subject} needs {change}{use}", worst, violations),
+        changes=changes.by_moment(scenario, lift.table, subject, lift.field, enough)
+        + changes.in_time(scenario, lift.table, subject, first),
+    )
+
+
+def _dated(message: str, worst: Violation, violations: Sequence[Violation]) -> str:
+    def when(violation: Violation) -> str:
+        return " ".join(str(each) for each in (violation.period, violation.future) if each)
+
+    others = sorted({*map(when, violations)} - {when(worst)})
     also = f"; it also falls short in {some_of(others)}" if others else ""
-    return finding.model_copy(update={"message": f"in {times[-1]}, {finding.message}{also}"})
+    return f"in {when(worst)}, {message}{also}" if when(worst) else message
 
 
-def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Moment, Plan]:
+def moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Moment, Plan]:
     """The period and future of a violation, and the plan's placements and hops then."""
     when = (violation.period, violation.future)
     then = next(
@@ -89,19 +129,6 @@ def _moment_of(scenario: Scenario, plan: Plan, violation: Violation) -> tuple[Mo
         for name in ("placements", "hops")
     }
     return then, plan.model_copy(update=rows)
-
-
-def _short(moment: Moment, plan: Plan, lift: Supply, violation: Violation) -> Finding:
-    scenario, subject = moment.scenario, violation.subject
-    row = next(row for row in getattr(scenario, lift.table) if row.id == subject)
-    given, excess = getattr(row, lift.field), _rounded(violation.excess or 0, 1)
-    change = _change(lift.field, given, given + excess)
-    if not moment.can_buy(row.available_from):
-        change = f"{sooner(scenario, row)}, and {lift.field} of at least {excess:,.10g}"
-    message = f"{NOUNS[lift.table]} {subject} needs {change}"
-    if violation.rule == "power":
-        message += _power_use(scenario, plan, subject)
-    return Finding(limit=violation.rule, subject=subject, shortfall=excess, unit=lift.unit, message=message)
 
 
 def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
@@ -130,85 +157,6 @@ def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
     return use
 
 
-def _out_of_reach(plan: Plan, violation: Violation) -> Finding:
-    hop = next(hop for hop in plan.hops if hop.id == violation.subject)
-    message = (
-        f"the {hop.length_km:,g} km from {hop.from_} to {hop.to} over {some_of(hop.routes)} "
-        "need an optic that reaches further, a place to regenerate or a lease"
-    )
-    return Finding(limit="reach", subject=hop.routes[0], message=message)
-
-
-def _elsewhere(scenario: Scenario, plan: Plan, workload: str) -> Finding:
-    allowed = scenario.index.workloads[workload].campuses or ()
-    more = sorted({row.campus for row in plan.placements if row.workload == workload} - set(allowed))
-    message = f"{workload} needs {some_of(more)} among its campuses, which are {', '.join(allowed)}"
-    return Finding(limit="allowed_campuses", subject=workload, message=message)
-
-
-def no_diversity(scenario: Scenario, unprotected: Plan) -> Iterator[Finding]:
-    """For each circuit of a plan without protection that could not be given any."""
-    found = {}
-    for moment in timeline.moments(scenario):
-        index, graph = (
-            moment.scenario.index,
-            FiberGraph(moment.scenario, Market(moment.scenario).unusable_routes()),
-        )
-        for circuit in (
-            each
-            for each in unprotected.circuits
-            if (each.period, each.future) == (moment.period, moment.future)
-        ):
-            owner = index.flows.get(circuit.workload or "") or index.workloads.get(circuit.workload or "")
-            survive, diverse = (
-                getattr(owner, name, None) for name in ("survive_fraction", "provider_diverse")
-            )
-            if not (scenario.policy.survive_fraction if survive is None else survive):
-                continue
-            points = single_points_of_failure(graph, circuit.from_, circuit.to)
-            if not points and (scenario.policy.provider_diverse if diverse is None else diverse):
-                points = ["one provider"]
-            if points:
-                message = (
-                    f"every path from {circuit.from_} to {circuit.to} is cut by the loss of {_any_of(points)}"
-                )
-                found[message] = Finding(
-                    limit="diversity", subject=circuit.workload or circuit.from_, message=message
-                )
-    yield from found.values()
-
-
-def cut_off(study: Study) -> Iterator[Finding]:
-    """Ends and users that no chain of routes reaches, whatever the limits."""
-    scenario, graph = study.scenario, FiberGraph(study.scenario)
-    index = scenario.index
-
-    def places(end: str) -> Sequence[str]:
-        if end in index.workloads:
-            return study.allowed(index.workloads[end])
-        return [end] if end in index.nodes else list(index.campuses)
-
-    def joined(one: Sequence[str], two: Sequence[str]) -> bool:
-        reached = graph.distances(graph.km, one)[:, [graph.node_number[node] for node in two]]
-        return bool((reached < float("inf")).any())
-
-    for transfer in study.transfers:
-        if not joined(places(transfer.source), places(transfer.target)):
-            message = f"no chain of routes joins {transfer.source} to {transfer.target}"
-            yield Finding(limit="connectivity", subject=transfer.rules.owner or "", message=message)
-    for service in study.services:
-        for demand in study.demand[service.id]:
-            if all(study.user_rtt_ms[demand.id][campus] == float("inf") for campus in study.allowed(service)):
-                message = (
-                    f"no chain of routes joins the users of {demand.id} to a campus open to {service.id}"
-                )
-                yield Finding(limit="connectivity", subject=demand.id, message=message)
-    for workload in (*scenario.training, *study.services, *scenario.loads):
-        if study.has_uplinks and not joined(places(workload.id), study.gateways):
-            message = f"no chain of routes joins a gateway to a campus open to {workload.id}"
-            yield Finding(limit="connectivity", subject=workload.id, message=message)
-
-
 def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
     """Each message says which changes are alternatives, and which are needed together."""
     found = []
@@ -217,8 +165,17 @@ def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
             labels = [f"way out {number} of {len(ways)}"] if len(ways) > 1 else []
             labels += [f"change {place} of {len(way)} needed together"] if len(way) > 1 else []
             message = f"{', '.join(labels)}: {finding.message}" if labels else finding.message
-            found.append(finding.model_copy(update={"message": message}))
+            message += "".join(f"; or {_briefly(each)}" for each in finding.alternatives)
+            verified = {"way": number if finding.changes else None}
+            others = tuple(each.model_copy(update=verified) for each in finding.alternatives)
+            found.append(finding.model_copy(update={"message": message, "alternatives": others, **verified}))
     return found
+
+
+def _briefly(finding: Finding) -> str:
+    if finding.unit == "MW":
+        return f"{finding.shortfall:,.6g} MW more at {finding.subject}"
+    return finding.message.removeprefix("there is a plan ")
 
 
 def unexplained(search: Search) -> Finding:
@@ -236,10 +193,6 @@ def unexplained(search: Search) -> Finding:
     message = "no plan was found among the candidates, though none is ruled out"
     detail = f"; the nearest failed its check: {search.last_refusal}" if search.last_refusal else ""
     return Finding(limit="candidates", subject=subject, message=message + detail)
-
-
-def _any_of(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"any of {', '.join(names)}"
 
 
 def _rounded(number: float, direction: int) -> float:

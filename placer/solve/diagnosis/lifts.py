@@ -3,13 +3,12 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from placer.candidates import prices
 from placer.physics.serving import least_gpus
-from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.scenario.sites import Campus
@@ -18,26 +17,33 @@ from placer.scenario.sites import Campus
 AMPLE_MS = 1e7
 LEAST_EFFICIENCY = 0.01
 WORKLOADS = ("training", "inference", "loads")
+PROTECTED = ("training", "inference", "flows")
 EQUIPMENT = ("optics", "line_systems", "switches", "transports", "accelerators")
 
 Edit = Callable[[Scenario, str, Any], Mapping[str, object]]
 """From a scenario, a row's id and the row, to the fields to change."""
 
 
-def _rows(scenario: Scenario, part: str) -> dict[str, Any]:
+class Lift(Protocol):
+    def __call__(self, scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
+        """Without this kind of limit, but for the rows that are `kept`."""
+
+
+def rows_of(scenario: Scenario, part: str) -> dict[str, Any]:
     """A table by id; a section is one row, under its own name."""
     rows = getattr(scenario, part)
     return {row.id: row for row in rows} if isinstance(rows, tuple) else {part: rows}
 
 
-def _edited(scenario: Scenario, parts: tuple[str, ...], edit: Edit) -> Scenario:
+def _edited(scenario: Scenario, parts: tuple[str, ...], edit: Edit, kept: Collection[str] = ()) -> Scenario:
     """In every period and future."""
 
     def once(moment: Scenario) -> Scenario:
         changed = {}
         for part in parts:
             rows = tuple(
-                row.model_copy(update=edit(moment, name, row)) for name, row in _rows(moment, part).items()
+                row if name in kept else row.model_copy(update=edit(moment, name, row))
+                for name, row in rows_of(moment, part).items()
             )
             changed[part] = rows if isinstance(getattr(moment, part), tuple) else rows[0]
         return moment.model_copy(update=changed)
@@ -45,12 +51,19 @@ def _edited(scenario: Scenario, parts: tuple[str, ...], edit: Edit) -> Scenario:
     return timeline.edited(scenario, once)
 
 
-def _setting(parts: tuple[str, ...], **fields: object) -> Callable[[Scenario], Scenario]:
-    return lambda scenario: _edited(scenario, parts, lambda *_: fields)
+def _setting(parts: tuple[str, ...], **fields: object) -> Lift:
+    return lambda scenario, kept=(): _edited(scenario, parts, lambda *_: fields, kept)
 
 
-def _all_of(*lifts: Callable[[Scenario], Scenario]) -> Callable[[Scenario], Scenario]:
-    return lambda scenario: functools.reduce(lambda lifted, lift: lift(lifted), lifts, scenario)
+def _optional(part: str) -> Lift:
+    def edit(_: Scenario, __: str, row: Any) -> dict[str, object]:
+        return {"use": "optional"} if row.use == "required" else {}
+
+    return lambda scenario, kept=(): _edited(scenario, (part,), edit, kept)
+
+
+def _all_of(*lifts: Lift) -> Lift:
+    return lambda scenario, kept=(): functools.reduce(lambda each, lift: lift(each, kept), lifts, scenario)
 
 
 @dataclass(frozen=True)
@@ -60,17 +73,18 @@ class Threshold:
     tables: tuple[str, ...]
     field: str
     lifted: float | None
+    unit: str = "ms"
     sign: int = 1
     """+1 where a larger number is looser."""
 
-    def __call__(self, scenario: Scenario) -> Scenario:
-        return self.loosened(scenario, dict.fromkeys(self.limits(scenario), math.inf))
+    def __call__(self, scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
+        return self.loosened(scenario, {name: math.inf for name in self.limits(scenario) if name not in kept})
 
     def limits(self, scenario: Scenario) -> dict[str, float]:
         """Of a limit that changes over time, the tightest."""
         found: dict[str, float] = {}
         for moment, table in itertools.product(timeline.moments(scenario), self.tables):
-            for name, row in _rows(moment.scenario, table).items():
+            for name, row in rows_of(moment.scenario, table).items():
                 if (limit := getattr(row, self.field)) is not None:
                     found[name] = min(limit, found.get(name, limit), key=lambda each: self.sign * each)
         return found
@@ -97,27 +111,15 @@ class Supply:
     """A limit on how much of something a row has to give."""
 
     table: str
+    noun: str
     field: str
     unit: str
     ample: Callable[[Scenario, Any], float | None] = lambda *_: None
 
-    def __call__(self, scenario: Scenario) -> Scenario:
-        return _edited(scenario, (self.table,), lambda moment, _, row: {self.field: self.ample(moment, row)})
-
-    def loosened(self, scenario: Scenario, by: Mapping[str, float]) -> Scenario:
-        def edit(_: Scenario, name: str, row: Any) -> dict[str, object]:
-            limit = getattr(row, self.field)
-            return {self.field: type(limit)(limit + by[name])} if name in by and limit is not None else {}
-
-        return _edited(scenario, (self.table,), edit)
-
-
-def with_room_for(scenario: Scenario, kind: str, findings: Sequence[Finding]) -> Scenario:
-    """Loosened by the findings' shortfalls, or lifted where this kind has no amount."""
-    lift = LIFTS[kind]
-    if isinstance(lift, Threshold | Supply):
-        return lift.loosened(scenario, {each.subject: each.shortfall or 0 for each in findings})
-    return lift(scenario)
+    def __call__(self, scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
+        return _edited(
+            scenario, (self.table,), lambda moment, _, row: {self.field: self.ample(moment, row)}, kept
+        )
 
 
 def offered_it_mw(scenario: Scenario) -> float:
@@ -138,62 +140,53 @@ def _ample_mw(scenario: Scenario, campus: Campus) -> float:
     return max(campus.power_mw, (1.01 * workload_it_mw(scenario) + 10) * campus.pue)
 
 
-def _without_protection(scenario: Scenario) -> Scenario:
-    parts = ("policy", "training", "inference", "flows")
-    return _edited(
-        scenario, parts, lambda _, __, row: {"survive_fraction": 0} if row.survive_fraction else {}
-    )
+def _without_protection(scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
+    def edit(moment: Scenario, name: str, row: Any) -> dict[str, object]:
+        fraction = moment.policy.survive_fraction if row.survive_fraction is None else row.survive_fraction
+        return {"survive_fraction": fraction if name in kept else 0} if fraction else {}
+
+    return _edited(scenario, ("policy", *PROTECTED), edit)
 
 
-def _with_hindsight(scenario: Scenario) -> Scenario:
-    return scenario.model_copy(update={"future_known_from": None})
+def _with_hindsight(scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
+    return scenario if scenario.name in kept else scenario.model_copy(update={"future_known_from": None})
 
 
-def _without_campus_pins(scenario: Scenario) -> Scenario:
-    unpinned = _edited(
-        scenario, ("campuses",), lambda _, __, row: {"use": "optional"} if row.use == "required" else {}
-    )
-    return _setting(WORKLOADS, required_campuses=())(unpinned)
-
-
-def _without_route_pins(scenario: Scenario) -> Scenario:
-    return _edited(
-        scenario, ("routes",), lambda _, __, row: {"use": "optional"} if row.use == "required" else {}
-    )
-
-
-LIFTS: Mapping[str, Callable[[Scenario], Scenario]] = {
+LIFTS: Mapping[str, Lift] = {
     "rtt": Threshold(("flows", "training"), "max_rtt_ms", None),
-    "fiber_pairs": Supply("routes", "fiber_pairs", "pairs"),
-    "hut_racks": Supply("routes", "hut_racks", "racks"),
-    "lease_count": Supply("leases", "max_count", "wavelengths"),
+    "fiber_pairs": Supply("routes", "route", "fiber_pairs", "pairs"),
+    "hut_racks": Supply("routes", "route", "hut_racks", "racks"),
+    "lease_count": Supply("leases", "lease", "max_count", "wavelengths"),
     "tpot": Threshold(("inference",), "tpot_ms", AMPLE_MS),
     "user_rtt": Threshold(("inference",), "max_user_rtt_ms", None),
     "ttft": Threshold(("inference",), "ttft_ms", AMPLE_MS),
-    "efficiency": Threshold(("training",), "min_efficiency", LEAST_EFFICIENCY, -1),
-    "efficiency_after_failure": Threshold(("training",), "min_efficiency_after_failure", None, -1),
-    "jitter": Threshold(("training",), "max_jitter_us", None),
+    "efficiency": Threshold(("training",), "min_efficiency", LEAST_EFFICIENCY, "fraction", -1),
+    "efficiency_after_failure": Threshold(
+        ("training",), "min_efficiency_after_failure", None, "fraction", -1
+    ),
+    "jitter": Threshold(("training",), "max_jitter_us", None, "us"),
     "delay_spread": Threshold(("training",), "max_delay_spread_ms", None),
-    "max_campuses": Threshold(("training",), "max_campuses", 16),
-    "burst_right": Threshold(("burst_rights",), "max_gbps", None),
+    "max_campuses": Threshold(("training",), "max_campuses", 16, "campuses"),
+    "burst_right": Threshold(("burst_rights",), "max_gbps", None, "Gb/s"),
     "hubs": _setting(("policy",), hubs=()),
-    "required_route": _without_route_pins,
+    "required_route": _optional("routes"),
     "reach": _all_of(
         _setting(("optics",), reach_km=None, required_osnr_db=None, max_dispersion_ps_per_nm=None),
         _setting(("line_systems",), max_spans=None),
     ),
     "diversity": _without_protection,
     "not_yet_available": _setting(EQUIPMENT, available_from=None),
-    "capital_budget": Threshold(("economics",), "capital_budget_usd", None),
-    "carbon_cap": Threshold(("policy",), "carbon_cap_tonnes_per_year", None),
-    "water": Threshold(("campuses",), "water_m3_per_year", None),
-    "floor_space": Threshold(("campuses",), "floor_m2", None),
-    "max_open_campuses": Threshold(("policy",), "max_campuses", 10**6),
-    "min_used_campuses": Threshold(("policy",), "min_campuses", 0, -1),
-    "required_campus": _without_campus_pins,
+    "capital_budget": Threshold(("economics",), "capital_budget_usd", None, "USD"),
+    "carbon_cap": Threshold(("policy",), "carbon_cap_tonnes_per_year", None, "tonnes"),
+    "water": Threshold(("campuses",), "water_m3_per_year", None, "m3"),
+    "floor_space": Threshold(("campuses",), "floor_m2", None, "m2"),
+    "max_open_campuses": Threshold(("policy",), "max_campuses", 10**6, "campuses"),
+    "min_used_campuses": Threshold(("policy",), "min_campuses", 0, "campuses", -1),
+    "required_campus": _all_of(_optional("campuses"), _setting(WORKLOADS, required_campuses=())),
     "campus_loss": _setting(("inference",), survives_campus_loss=False),
     "same_in_all_futures": _with_hindsight,
-    "power": Supply("campuses", "power_mw", "MW", _ample_mw),
+    "zone_power": Supply("zones", "zone", "power_mw", "MW"),
+    "power": Supply("campuses", "campus", "power_mw", "MW", _ample_mw),
     "allowed_campuses": _setting(WORKLOADS, campuses=None),
 }
 """By the checker's name for each limit, in the order in which they are reported."""
@@ -206,3 +199,11 @@ def kinds_in(scenario: Scenario) -> list[str]:
         return each.future_known_from, [dict(moment.scenario) for moment in timeline.moments(each)]
 
     return [kind for kind, lift in LIFTS.items() if content(lift(scenario)) != content(scenario)]
+
+
+def lifted(scenario: Scenario, kinds: Collection[str]) -> Scenario:
+    return functools.reduce(lambda each, kind: LIFTS[kind](each), kinds, scenario)
+
+
+def has_amount(kind: str) -> bool:
+    return isinstance(LIFTS[kind], Threshold | Supply)

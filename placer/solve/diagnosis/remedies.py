@@ -1,86 +1,123 @@
-"""The field to change, for each rule that is either kept or dropped and so has no shortfall."""
+"""The fields to change, for each rule that is either kept or dropped and so has no shortfall."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from placer.check import Violation
+from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
-from placer.solve.diagnosis.lifts import EQUIPMENT
+from placer.scenario.schema import TABLES
+from placer.solve.diagnosis import changes, mending
+from placer.solve.diagnosis.changes import everywhere, setting
+from placer.solve.diagnosis.findings import some_of, sooner
+from placer.solve.diagnosis.lifts import EQUIPMENT, WORKLOADS
 
-MOST_NAMES = 4
-
-Remedy = Callable[[Scenario, Sequence[Violation]], list[Finding]]
-"""From the violations of one rule by a plan that was made without it."""
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES
-    return ", ".join(names[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
-
-
-def sooner(scenario: Scenario, row: Any) -> str:
-    """The loader has already pushed `available_from` back to what the row's lead time can meet."""
-    if scenario.economics.orders_from is not None and row.lead_time_months:
-        return (
-            f"to be available before {row.available_from} (see its available_from, "
-            f"its lead_time_months of {row.lead_time_months:g} and economics.orders_from)"
-        )
-    return f"available_from brought forward from {row.available_from}"
+Remedy = Callable[[Scenario, Plan, Sequence[Violation]], list[Finding]]
+"""From a plan that was made without a rule, and its violations of that rule. Nothing is verified yet."""
+Change = tuple[str, tuple[str, ...]]
+"""In words, and for `--set`."""
 
 
-def _for_each_subject(change: Callable[[Scenario, str], str]) -> Remedy:
-    def remedy(scenario: Scenario, violations: Sequence[Violation]) -> list[Finding]:
-        return [
-            Finding(limit=rule, subject=subject, message=f"there is a plan if {change(scenario, subject)}")
-            for rule, subject in dict.fromkeys((each.rule, each.subject) for each in violations)
-        ]
+def _for_each_subject(change: Callable[[Scenario, Plan, str], Change]) -> Remedy:
+    def remedy(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -> list[Finding]:
+        found = []
+        for rule, subject in dict.fromkeys((each.rule, each.subject) for each in violations):
+            message, texts = change(scenario, plan, subject)
+            found.append(Finding(limit=rule, subject=subject, message=message, changes=texts))
+        return found
 
     return remedy
 
 
-def _optional_route(_: Scenario, route: str) -> str:
-    return f"route {route} has use changed from required to optional"
+def _optional_route(scenario: Scenario, _: Plan, route: str) -> Change:
+    message = f"there is a plan if route {route} has use changed from required to optional"
+    return message, everywhere(scenario, "routes", route, "use", "optional")
 
 
-def _optional_campus(scenario: Scenario, subject: str) -> str:
+def _optional_campus(scenario: Scenario, _: Plan, subject: str) -> Change:
     if subject in scenario.index.campuses:
-        return f"campus {subject} has use changed from required to optional"
-    return f"{subject} has its required_campuses left out"
+        message = f"there is a plan if campus {subject} has use changed from required to optional"
+        return message, everywhere(scenario, "campuses", subject, "use", "optional")
+    table, _row = changes.find_row(scenario, WORKLOADS, subject)
+    message = f"there is a plan if {subject} has its required_campuses left out"
+    return message, everywhere(scenario, table, subject, "required_campuses", [])
 
 
-def _no_standby(_: Scenario, service: str) -> str:
-    return f"{service} has survives_campus_loss set to false"
+def _no_standby(scenario: Scenario, _: Plan, service: str) -> Change:
+    message = f"there is a plan if {service} has survives_campus_loss set to false"
+    return message, everywhere(scenario, "inference", service, "survives_campus_loss", False)
 
 
-def _no_hubs(scenario: Scenario, _: Sequence[Violation]) -> list[Finding]:
+def _elsewhere(scenario: Scenario, plan: Plan, name: str) -> Change:
+    """The loader has narrowed a workload's campuses by its tags and by bans, so those may have to give."""
+    table, workload = changes.find_row(scenario, WORKLOADS, name)
+    rows = [each.scenario.index.workloads.get(name) for each in timeline.moments(scenario)]
+    allowed = [
+        c.id for c in scenario.campuses if all(c.id in (row.campuses or [c.id]) for row in rows if row)
+    ]
+    more = sorted({row.campus for row in plan.placements if row.workload == name} - set(allowed))
+    texts = everywhere(scenario, table, name, "campuses", [*allowed, *more])
+    campuses = [scenario.index.campuses[campus] for campus in more]
+    if banned := set(workload.banned_campuses).intersection(more):
+        left = [campus for campus in workload.banned_campuses if campus not in banned]
+        texts += everywhere(scenario, table, name, "banned_campuses", left)
+    tags = [tag for tag in workload.campus_tags if all(tag in campus.tags for campus in campuses)]
+    if tags != list(workload.campus_tags):
+        texts += everywhere(scenario, table, name, "campus_tags", tags)
+    texts += tuple(
+        setting(f"campuses.{each.id}.use", "optional") for each in campuses if each.use == "banned"
+    )
+    now = f", which are {some_of(allowed)}" if allowed else " in every future"
+    return f"{name} needs {some_of(more)} among its campuses{now}", texts
+
+
+def _no_hubs(scenario: Scenario, _: Plan, __: Sequence[Violation]) -> list[Finding]:
     message = (
         "there is a plan if policy.hubs is left out, "
         f"so that paths need not stop at {' or '.join(scenario.policy.hubs)}"
     )
-    return [Finding(limit="hubs", subject="policy", message=message)]
+    return [Finding(limit="hubs", subject="policy", message=message, changes=(setting("policy.hubs", []),))]
 
 
-def _earlier_equipment(scenario: Scenario, violations: Sequence[Violation]) -> list[Finding]:
+def _earlier_equipment(scenario: Scenario, _: Plan, violations: Sequence[Violation]) -> list[Finding]:
     found: dict[str, Finding] = {}
     taken = {(each.period, each.future, each.subject) for each in violations}
     for moment in sorted(timeline.moments(scenario), key=lambda each: each.month):
-        for row in (row for table in EQUIPMENT for row in getattr(moment.scenario, table)):
-            if (moment.period, moment.future, row.id) in taken and not moment.can_buy(row.available_from):
-                message = f"{row.id} needs {sooner(scenario, row)}, to be had in {moment.period}"
-                found.setdefault(row.id, Finding(limit="not_yet_available", subject=row.id, message=message))
+        for table, row in ((each, one) for each in EQUIPMENT for one in getattr(moment.scenario, each)):
+            late = (moment.period, moment.future, row.id) in taken and not moment.can_buy(row.available_from)
+            if late and row.id not in found:
+                found[row.id] = Finding(
+                    limit="not_yet_available",
+                    subject=row.id,
+                    message=f"{row.id} needs {sooner(scenario, row)}, to be had in {moment.period}",
+                    changes=changes.in_time(scenario, table, row.id, moment.period),
+                )
     return list(found.values())
 
 
-def _later_orders(scenario: Scenario, violations: Sequence[Violation]) -> list[Finding]:
+def _later_orders(scenario: Scenario, _: Plan, violations: Sequence[Violation]) -> list[Finding]:
     periods = list(dict.fromkeys(str(each.period) for each in violations))
-    message = (
-        f"no one set of orders for {some_of(periods)} suits every future, and there is a plan if they can "
-        f"wait until it is known: bring future_known_from forward from {scenario.future_known_from}, "
-        "or shorten lead_time_months"
-    )
-    return [Finding(limit="same_in_all_futures", subject=scenario.name, message=message)]
+    cause = f"no one set of orders for {some_of(periods)} suits every future, and there is a plan if"
+    known, first = scenario.future_known_from, scenario.periods[0]
+    forward, at_once = (setting("future_known_from", first),), tuple(_no_lead_times(scenario))
+    options = [
+        (f"the future is known from {first}, not {known}", forward),
+        ("nothing has a lead time", at_once),
+        (f"the future is known from {first} and nothing has a lead time", forward + at_once),
+    ]
+    rows = [
+        Finding(limit="same_in_all_futures", subject=scenario.name, message=f"{cause} {words}", changes=texts)
+        for words, texts in options
+        if texts
+    ]
+    return [mending.one_of(rows)]
+
+
+def _no_lead_times(scenario: Scenario) -> Iterator[str]:
+    for table in TABLES:
+        late = (row for row in getattr(scenario, table) if getattr(row, "lead_time_months", 0))
+        yield from (setting(f"{table}.{row.id}.lead_time_months", 0) for row in late)
 
 
 REMEDIES: Mapping[str, Remedy] = {
@@ -88,6 +125,9 @@ REMEDIES: Mapping[str, Remedy] = {
     "required_route": _for_each_subject(_optional_route),
     "required_campus": _for_each_subject(_optional_campus),
     "campus_loss": _for_each_subject(_no_standby),
+    "allowed_campuses": _for_each_subject(_elsewhere),
     "not_yet_available": _earlier_equipment,
     "same_in_all_futures": _later_orders,
+    "diversity": mending.for_diversity,
+    "reach": mending.for_reach,
 }

@@ -1,174 +1,164 @@
-"""Why there is no plan: the limits whose loosening gives one, and by how much."""
+"""Why there is no plan: the kinds of limit whose loosening gives one, alone or together."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import cast
 
-from placer.check import Violation, check
-from placer.milp.goals import LeastExcess, Stock
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.solve.clock import Clock, Stop
-from placer.solve.diagnosis import findings
-from placer.solve.diagnosis.lifts import (
-    LIFTS,
-    Supply,
-    Threshold,
-    kinds_in,
-    offered_it_mw,
-    with_room_for,
-    workload_it_mw,
-)
+from placer.solve.diagnosis import cuts, findings, mending
+from placer.solve.diagnosis.changes import changed
+from placer.solve.diagnosis.lifts import kinds_in, lifted, offered_it_mw, workload_it_mw
+from placer.solve.diagnosis.repairs import Repairs, Way
+from placer.solve.diagnosis.trials import UNSEEN, Trials, breaches, fewest
 from placer.solve.incumbent import Search
-from placer.solve.strategy import optimise
 
-ANY_PLAN = 1.0
-EXCESS_GAP = 1e-4
-MOST_MOVES = 8
-PRECISION = 0.005
-"""Of a shortfall that is found by trial."""
+ENOUGH_S = 20
+"""For one moment. After this long, a diagnosis that has a way out looks for no more."""
+MOST_COMBINATIONS = 3
 # Diversity and reach are the cause only if no other limit of the network is.
 LAST_RESORTS = {
-    "diversity": ("power", "allowed_campuses"),
-    "reach": ("power", "allowed_campuses", "diversity"),
+    "diversity": ("power", "zone_power", "allowed_campuses"),
+    "reach": ("power", "zone_power", "allowed_campuses", "diversity"),
 }
 
 
 def diagnose(search: Search) -> list[Finding]:
     """As many findings as there is time for."""
-    if cut_off := list(
-        dict.fromkeys(each for study in search.horizon.studies.values() for each in findings.cut_off(study))
-    ):
-        return cut_off
-    ways = []
-    with suppress(Stop):
-        for way in _Diagnosis(search.horizon.scenario, search.clock).ways_out():
-            ways.append(way)
-    found = findings.numbered([way for way in ways if way])
+    clock, studies = search.clock, search.horizon.studies.values()
+    gaps = list(dict.fromkeys(each for study in studies for each in cuts.cut_off(study)))
+    diagnosis = _Diagnosis(search.horizon.scenario, clock)
+    enough_s = ENOUGH_S * math.sqrt(len(studies))
+    with suppress(Stop), clock.softly(enough_s / max(clock.left_s, enough_s), diagnosis.has_a_way):
+        diagnosis.join(gaps) if gaps else diagnosis.run()
+    found = findings.numbered(diagnosis.shown or ([Way(gaps, None).without_ideas()] if gaps else []))
     # Without a proof, the changes are only known to help.
-    return found if found and search.infeasible else [findings.unexplained(search), *found]
+    return found if gaps or (found and search.infeasible) else [findings.unexplained(search), *found]
 
 
 class _Diagnosis:
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
-        self._scenario, self._clock = scenario, clock
-        self._kinds = kinds_in(scenario)
+        self._trials, self._start = Trials(clock), list[Finding]()
+        self._begin(scenario)
+        self._ways: list[Way] = []
+        self.shown: list[list[Finding]] = []
+        """The rows of each way, with the alternatives that are verified so far."""
 
-    def ways_out(self) -> Iterator[list[Finding]]:
-        """The changes of any one way, made together, give a plan."""
-        scenario, alone = self._scenario, False
-        short_in_all = any(
-            workload_it_mw(each.scenario) > offered_it_mw(each.scenario)
-            for each in timeline.moments(scenario)
-        )
-        for kind in ["power"] if short_in_all else self._kinds:
-            if (plan := self._plan(self._lifted([kind]))) and not self._has_better_name(kind):
-                alone = True
-                yield self._measure(scenario, kind, plan)[0]
-        if not alone:
-            yield self._together()
+    def _begin(self, scenario: Scenario) -> None:
+        self._scenario, self._kinds = scenario, kinds_in(scenario)
+        self._repairs = Repairs(self._trials, scenario)
+
+    def has_a_way(self) -> bool:
+        return any(way.plan for way in self._ways)
+
+    def join(self, gaps: Sequence[Finding]) -> None:
+        """Every way out starts with the routes that are missing."""
+        self._start = list({each.changes: each for each in gaps}.values())
+        if scenario := changed(self._scenario, self._start):
+            self._begin(scenario)
+            if plan := self._trials.plan(scenario):
+                self._add(Way([], plan))
+            else:
+                self.run()
+
+    def run(self) -> None:
+        for kind in self._alone():
+            self._add(self._repairs.way([kind]))
+        for kinds, plan in () if self.has_a_way() else self._together():
+            self._add(self._repairs.way(kinds, plan))
+        for number in [number for number, way in enumerate(self._ways) if way.plan]:
+            self._add_alternatives(number)
+
+    def _add(self, way: Way | None) -> None:
+        if way and (way.rows or self._start):
+            self._ways.append(way)
+            self.shown.append(Way([*self._start, *way.rows], way.plan).without_ideas())
+
+    def _alone(self) -> Iterator[str]:
+        scenario, kinds = self._scenario, self._kinds
+        moments = [each.scenario for each in timeline.moments(scenario)]
+        if any(workload_it_mw(each) > offered_it_mw(each) for each in moments):
+            kinds = ["power"]
+        elif self._trials.is_large(scenario) and self._trials.may_have_plan(scenario):
+            kinds = sorted(kinds, key=lambda kind: kind not in UNSEEN)
+        for kind in kinds:
+            if self._trials.may_have_plan(lifted(scenario, [kind])) and not self._has_better_name(kind):
+                yield kind
 
     def _has_better_name(self, kind: str) -> bool:
         if kind not in LAST_RESORTS:
             return False
+        if any(row.limit not in (kind, *LAST_RESORTS[kind]) for way in self._ways for row in way.rows):
+            return True
         others = [other for other in self._kinds if other not in (kind, *LAST_RESORTS[kind])]
-        return bool(others and self._plan(self._lifted(others)))
+        return bool(others and self._trials.plan(lifted(self._scenario, others)))
 
-    def _together(self) -> list[Finding]:
-        """Lift every limit, then put back each that can be."""
-        needed, plan = list(self._kinds), self._plan(self._lifted(self._kinds))
-        if not plan:
-            return []
-        for kind in sorted(self._kinds, key=lambda kind: kind not in LAST_RESORTS):
-            if simpler := self._plan(self._lifted([other for other in needed if other != kind])):
-                needed.remove(kind)
-                plan = simpler
-        return self._in_turn(needed, plan)
+    def _together(self) -> Iterator[tuple[list[str], Plan]]:
+        """A least set of kinds, then others that each do without one kind of the first."""
+        if not (first := self._fewest(self._kinds)):
+            return
+        yield first
+        seen = [first[0]]
+        last_resorts = [kind for kind in LAST_RESORTS if kind not in first[0]]
+        for spared in first[0]:
+            other = self._fewest([kind for kind in self._kinds if kind not in (spared, *last_resorts)])
+            if other and other[0] not in seen:
+                seen.append(other[0])
+                yield other
+            if len(seen) == MOST_COMBINATIONS:
+                return
 
-    def _in_turn(self, kinds: Sequence[str], plan: Plan) -> list[Finding]:
-        """Each is loosened as little as it can be, given the changes before it, so that all work together."""
-        scenario, found = self._scenario, []
-        for place, kind in enumerate(kinds):
-            later_lifted = _lifted(scenario, kinds[place + 1 :])
-            changes, plan = self._measure(later_lifted, kind, plan)
-            scenario = with_room_for(scenario, kind, changes)
-            found += changes
-        return found
+    def _fewest(self, kinds: Sequence[str]) -> tuple[list[str], Plan] | None:
+        """Lift them all, then put back each that can be. What an outline cannot see needs a real plan."""
+        scenario, trials, needed = self._scenario, self._trials, list(kinds)
+        if not trials.may_have_plan(lifted(scenario, needed)):
+            return None
+        unseen = UNSEEN if trials.is_large(scenario) else ()
+        hidden = [kind for kind in kinds if kind in unseen]
+        seen = sorted((kind for kind in kinds if kind not in unseen), key=lambda kind: kind in LAST_RESORTS)
 
-    def _lifted(self, kinds: Collection[str]) -> Scenario:
-        return _lifted(self._scenario, kinds)
+        def suffice(some: Sequence[str]) -> bool:
+            return trials.may_have_plan(lifted(scenario, [*some, *hidden]))
 
-    def _plan(self, scenario: Scenario, goal: LeastExcess | None = None) -> Plan | None:
-        self._clock.tick()
-        search = Search(scenario, self._clock, EXCESS_GAP if goal else ANY_PLAN, goal=goal)
-        with self._clock.share(0.4):
-            optimise(search)
-        return search.plan
+        seen = [] if hidden and suffice([]) else fewest(seen, suffice)
+        needed = [kind for kind in kinds if kind in (*seen, *hidden)]
+        if not (plan := trials.plan(lifted(scenario, needed))):
+            return None
+        for kind in hidden:
+            fewer = [other for other in needed if other != kind]
+            without = lifted(scenario, fewer)
+            if simpler := (trials.plan(without) if breaches(without, plan) else plan):
+                needed, plan = fewer, simpler
+        return needed, plan
 
-    def _measure(self, scenario: Scenario, kind: str, plan: Plan) -> tuple[list[Finding], Plan]:
-        """From a plan that is valid once this kind of limit is lifted: the least changes, and their plan."""
-        lift = LIFTS[kind]
-        with suppress(Stop):
-            if isinstance(lift, Supply):
-                plan = self._plan(lift(scenario), LeastExcess(cast(Stock, kind), scenario)) or plan
-        if isinstance(lift, Threshold):
-            excess, plan = self._least_excess(scenario, kind, lift, plan)
-            return [findings.threshold(scenario, kind, lift, *each) for each in excess.items()], plan
-        if kind == "diversity":
-            return list(findings.no_diversity(scenario, plan)), plan
-        return findings.violated(scenario, plan, _violations(scenario, kind, plan)), plan
+    def _add_alternatives(self, number: int) -> None:
+        way, shown = self._ways[number], self.shown[number]
 
-    def _least_excess(
-        self, scenario: Scenario, kind: str, lift: Threshold, plan: Plan
-    ) -> tuple[dict[str, float], Plan]:
-        """Tighten each subject: to nothing, then by halves, or to just under a plan that needed less."""
-        excess = _excess(scenario, kind, lift, plan)
-        with suppress(Stop):
-            for subject in list(excess):
-                too_little, trial, jumped = -math.inf, 0.0, True
-                while subject in excess and too_little < _just_under(lift, excess[subject]):
-                    if too_little >= 0:
-                        halfway = math.inf if jumped or lift.whole else (too_little + excess[subject]) / 2
-                        trial, jumped = min(halfway, _just_under(lift, excess[subject])), False
-                    if found := self._plan(lift.loosened(scenario, _with_slack(excess) | {subject: trial})):
-                        plan, smaller = found, _excess(scenario, kind, lift, found)
-                        smaller[subject] = min(smaller.get(subject, trial), trial)
-                        jumped = smaller[subject] < _just_under(lift, trial)
-                        excess = {each: amount for each, amount in (excess | smaller).items() if amount > 0}
-                    else:
-                        too_little = trial
-        return excess, plan
+        def add(place: int, other: Finding) -> None:
+            row = shown[len(self._start) + place]
+            shown[len(self._start) + place] = row.model_copy(
+                update={"alternatives": (*row.alternatives, other)}
+            )
 
+        for place, row in enumerate(way.rows):
+            for idea in self._repairs.ideas_that_work(way, place):
+                add(place, idea)
+            for other in self._repairs.elsewhere(way, place):
+                if len(other.rows) == 1:
+                    add(place, other.without_ideas()[0])
+                elif len(way.rows) == 1:
+                    self._add(other)
+            if len(way.rows) == 1 and (bare := self._unprotected(row)):
+                add(place, bare)
 
-def _lifted(scenario: Scenario, kinds: Collection[str]) -> Scenario:
-    for kind in kinds:
-        scenario = LIFTS[kind](scenario)
-    return scenario
-
-
-def _just_under(lift: Threshold, amount: float) -> float:
-    return max(0, amount - 1 if lift.whole else amount * (1 - PRECISION) - 1e-6)
-
-
-def _with_slack(excess: Mapping[str, float]) -> dict[str, float]:
-    return {subject: amount * (1 + 1e-9) for subject, amount in excess.items()}
-
-
-def _violations(scenario: Scenario, kind: str, plan: Plan) -> list[Violation]:
-    return [violation for violation in check(scenario, plan).violations if violation.rule == kind]
-
-
-def _excess(scenario: Scenario, kind: str, lift: Threshold, plan: Plan) -> dict[str, float]:
-    """How far each limit must move for this plan. A looser TTFT may slow prefill, and so move again."""
-    excess: dict[str, float] = {}
-    for _ in range(MOST_MOVES):
-        more: dict[str, float] = {}
-        for violation in _violations(lift.loosened(scenario, excess), kind, plan):
-            more[violation.subject] = max(more.get(violation.subject, 0), violation.excess or 0)
-        if not more:
-            break
-        excess |= {subject: excess.get(subject, 0) + amount for subject, amount in more.items()}
-    return excess
+    def _unprotected(self, row: Finding) -> Finding | None:
+        """Where a spare path is what breaks a limit, doing without it is no cause, but it is a way out."""
+        owner = mending.owner_of(self._scenario, row.subject)
+        if row.limit != "rtt" or "diversity" not in self._kinds:
+            return None
+        idea = mending.unprotected(self._scenario, owner)
+        idea = idea.model_copy(update={"message": f"there is a plan if {idea.message}"})
+        return idea if self._repairs.gives_plan([idea], None) else None

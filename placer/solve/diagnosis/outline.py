@@ -1,0 +1,183 @@
+"""A small model of where things could run, for the many trials that a large scenario's diagnosis needs.
+
+It knows power, reach and the siting rules, and nothing of what a route can hold. It proves nothing.
+"""
+
+import itertools
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+
+from pyomo.core import value
+
+from placer.candidates.families import group_campuses
+from placer.candidates.layouts import JobOptions, Layout
+from placer.milp.bursts import Bursts
+from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.estate import Estate
+from placer.milp.model import Expr, Model, total
+from placer.milp.relaxed import Placed, Sketch
+from placer.milp.relaxed_serving import RelaxedService, Switches
+from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
+from placer.physics.training import Mode
+from placer.solve.diagnosis.goals import OF_POWER, excess_mw
+from placer.solve.highs import Solver
+from placer.solve.incumbent import Search
+
+log = logging.getLogger("placer.solve")
+
+# These only steer towards placements whose network is short, and so quick to build.
+HOST_USD = 2e6
+FAR_HOST_USD = 1e8
+NEAR_MS = 2.5
+MOST_WHOLE_UNITS = 32
+MOST_LINKS_FROM_THE_CENTRE = 2
+MOST_RETRIES = 6
+SEARCH_S, SEARCH_FOR_A_GOAL_S = 1.5, 4.0
+GAP, GAP_FOR_A_GOAL = 0.1, 0.01
+GOAL_WEIGHT = 100
+"""Makes one MW too many as bad as one far host."""
+
+
+class _Job:
+    """Its hosts form a tree around one of them, on links that are within its limits."""
+
+    def __init__(self, campuses: Campuses, options: JobOptions) -> None:
+        self.options, self._campuses, model = options, campuses, campuses.model
+        self._hosts = {campus: model.choice("hosts") for campus in options.campuses}
+        for campus, hosted in self._hosts.items():
+            campuses.host(options.job.id, campus, hosted)
+        model.require("max_campuses", total(self._hosts.values()) <= options.job.max_campuses)
+        self._add_units()
+        self._add_tree()
+
+    def _modes(self) -> list[Mode]:
+        """Without those whose pieces are made of another's."""
+        kept: list[Mode] = []
+        variants = [*self.options.variants(1), *self.options.variants(2)]
+        for mode in sorted((each.mode for each in variants), key=lambda each: each.unit_gpus):
+            least = mode.unit_gpus * mode.min_units
+            if all(mode.unit_gpus % k.unit_gpus or least < k.unit_gpus * k.min_units for k in kept):
+                kept.append(mode)
+        return kept
+
+    def _add_units(self) -> None:
+        model, options, job = self._campuses.model, self.options, self.options.job
+        modes, gpus = self._modes(), defaultdict[str, list[Expr]](list)
+        for mode, chosen in zip(modes, model.one_of("mode", len(modes)), strict=True):
+            new = model.count if mode.units <= MOST_WHOLE_UNITS else model.amount
+            units = {campus: new("units", options.most_units(mode, campus)) for campus in self._hosts}
+            model.require("units_add_up", total(units.values()) == mode.units * chosen)
+            for campus, count in units.items():
+                model.require("units_on_layout", count <= count.ub * self._hosts[campus])
+                model.require("units_on_layout", count >= mode.min_units * (self._hosts[campus] + chosen - 1))
+                gpus[campus].append(mode.unit_gpus * count)
+        for campus in self._hosts:
+            self._campuses.use_gpus(job, campus, total(gpus[campus]))
+            self._campuses.shares[job.id][campus] = total(gpus[campus]) / job.gpus
+
+    def _can_link(self, a: str, b: str) -> bool:
+        options = self.options
+        return options.study.floors.reachable(a, b, options.rules) and any(
+            options.floor_usd(Layout(variant, (a, b), ((a, b),))) < math.inf
+            for variant in options.variants(2)
+        )
+
+    def _add_tree(self) -> None:
+        model, rtt_ms = self._campuses.model, self.options.study.floors.rtt_ms
+        linked = defaultdict[str, list[str]](list)
+        for a, b in itertools.combinations(self._hosts, 2):
+            if self._can_link(a, b):
+                linked[a].append(b)
+                linked[b].append(a)
+        levels = [dict(zip(self._hosts, model.one_of("centre", len(self._hosts)), strict=True))]
+        for _ in range(min(self.options.job.max_campuses // 2, MOST_LINKS_FROM_THE_CENTRE)):
+            levels.append({campus: model.amount("level", 1) for campus in self._hosts})
+            for campus, here in levels[-1].items():
+                model.require("linked", here <= total(levels[-2][other] for other in linked[campus]))
+        for campus, hosted in self._hosts.items():
+            model.require("linked", hosted == total(level[campus] for level in levels))
+            near = [campus, *(other for other in linked[campus] if rtt_ms.shortest(campus, other) <= NEAR_MS)]
+            far = model.amount("far", 1)
+            model.require("far_host", far >= hosted - total(levels[0][other] for other in near))
+            model.pay("fiber", HOST_USD * hosted + FAR_HOST_USD * far)
+
+    def chosen(self) -> tuple[str, ...]:
+        return tuple(campus for campus, hosted in self._hosts.items() if hosted.value > 0.5)
+
+    def rule_out_unless_laid_out(self) -> bool:
+        chosen = self.chosen()
+        if next(self.options.layouts_on(chosen), None):
+            return False
+        changes = (1 - hosted if campus in chosen else hosted for campus, hosted in self._hosts.items())
+        self._campuses.model.require("no_layout", total(changes) >= 1)
+        return True
+
+
+class _Moment:
+    def __init__(self, campuses: Campuses, jobs: Mapping[str, JobOptions]) -> None:
+        self._campuses, study = campuses, campuses.study
+        self.jobs = [_Job(campuses, options) for options in jobs.values()]
+        groups, switches = group_campuses(study), Switches()
+        self._services = [RelaxedService(campuses, each, groups, switches) for each in study.services]
+        for load in study.scenario.loads:
+            campuses.add_load(load, study.allowed(load))
+        self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
+        transfers = [RelaxedTransfer(campuses, each, {}, bursts) for each in campuses.transfers()]
+        bursts.add_limits()
+        feeds = [RelaxedFeed(campuses, feed) for feed in study.feeds]
+        fiber_usd = total(each.fiber_usd for each in (*self._services, *transfers, *feeds, self._uplinks))
+        campuses.model.pay("fiber", fiber_usd + FAR_HOST_USD * total(switches.values()))
+
+    def placed(self) -> Placed:
+        shares = self._campuses.shares
+        used = {
+            load.id: tuple(campus for campus, share in shares[load.id].items() if value(share) > 1e-9)
+            for load in self._campuses.study.scenario.loads
+        }
+        for each in self._services:
+            used[each.service.id] = tuple(sorted({c for (_, c), n in each.gpus.items() if n.value > 1e-6}))
+        jobs = {job.options.job.id: job.chosen() for job in self.jobs}
+        gateways = {
+            campus: gateway
+            for campus, options in self._uplinks.gateways.items()
+            for gateway, chosen in options.items()
+            if value(chosen) > 0.5
+        }
+        hosting = tuple(sorted({campus for each in (*used.values(), *jobs.values()) for campus in each}))
+        kv_pairs = {each.service.id: each.busy_pairs() for each in self._services}
+        return Placed(jobs, used, hosting, kv_pairs, gateways, {})
+
+
+class Outline:
+    def __init__(self, search: Search) -> None:
+        self._search, self._model = search, Model(search.horizon)
+        self._campuses = for_each_moment(self._model)
+        self._moments = {m: _Moment(each, search.horizon.jobs[m]) for m, each in self._campuses.items()}
+        Estate(self._model, self._campuses, whole=False)
+        self._objective_usd = self._model.cost()
+        self._goal = search.goal if search.goal and search.goal.limit in OF_POWER else None
+        if self._goal:
+            self._objective_usd += GOAL_WEIGHT * self._goal.objective_usd(self._model, self._campuses, None)
+
+    def sketch(self, any_will_do: bool = False) -> Sketch | None:
+        """None if it has no solution, or none was found soon."""
+        gap = math.inf if any_will_do else GAP_FOR_A_GOAL if self._goal else GAP
+        seconds = SEARCH_FOR_A_GOAL_S if self._goal else SEARCH_S
+        jobs = [job for each in self._moments.values() for job in each.jobs]
+        for _ in range(MOST_RETRIES):
+            solver = Solver(self._model, self._objective_usd, self._search.clock)
+            found = solver.search(seconds * len(self._moments), gap, patience=4, quick=True)
+            log.debug("an outline at %.4g, bound %.4g", found.usd, found.bound_usd)
+            if found.values is None:
+                return None
+            solver.load(found.values)
+            if not sum(job.rule_out_unless_laid_out() for job in jobs):
+                return Sketch(found.usd, {moment: each.placed() for moment, each in self._moments.items()})
+        return None
+
+    def excess_mw(self) -> dict[str, float]:
+        """Where the last sketch exceeds its goal's limit."""
+        assert self._goal
+        return excess_mw(self._goal, self._campuses)
