@@ -157,7 +157,7 @@ def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
     return use
 
 
-def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
+def numbered(ways: Sequence[Sequence[Finding]], are_least: bool) -> list[Finding]:
     """Each message says which changes are alternatives, and which are needed together."""
     found = []
     for number, way in enumerate(ways, 1):
@@ -166,6 +166,7 @@ def numbered(ways: Sequence[Sequence[Finding]]) -> list[Finding]:
             labels += [f"change {place} of {len(way)} needed together"] if len(way) > 1 else []
             message = f"{', '.join(labels)}: {finding.message}" if labels else finding.message
             message += "".join(f"; or {_briefly(each)}" for each in finding.alternatives)
+            message += " (less may do)" if finding.shortfall and not are_least else ""
             verified = {"way": number if finding.changes else None}
             others = tuple(each.model_copy(update=verified) for each in finding.alternatives)
             found.append(finding.model_copy(update={"message": message, "alternatives": others, **verified}))

@@ -115,11 +115,25 @@ class Supply:
     field: str
     unit: str
     ample: Callable[[Scenario, Any], float | None] = lambda *_: None
+    sign: int = 1
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return (self.table,)
 
     def __call__(self, scenario: Scenario, kept: Collection[str] = ()) -> Scenario:
         return _edited(
             scenario, (self.table,), lambda moment, _, row: {self.field: self.ample(moment, row)}, kept
         )
+
+
+def with_every(scenario: Scenario, lift: Threshold | Supply, limit: float) -> Scenario:
+    """With each limit of one kind at this value."""
+    return _edited(
+        scenario,
+        lift.tables,
+        lambda _, __, row: {} if getattr(row, lift.field) is None else {lift.field: limit},
+    )
 
 
 def offered_it_mw(scenario: Scenario) -> float:
@@ -203,6 +217,21 @@ def kinds_in(scenario: Scenario) -> list[str]:
 
 def lifted(scenario: Scenario, kinds: Collection[str]) -> Scenario:
     return functools.reduce(lambda each, kind: LIFTS[kind](each), kinds, scenario)
+
+
+def rows_with(scenario: Scenario, kind: str) -> list[str]:
+    """The campuses, routes, workloads and flows that have a rule; last the policy, if it has."""
+    pairs = list(zip(*map(timeline.moments, (scenario, LIFTS[kind](scenario))), strict=True))
+    found = (
+        name
+        for table in ("campuses", "routes", "flows", *WORKLOADS, "policy")
+        for given, loose in pairs
+        for (name, row), other in zip(
+            rows_of(given.scenario, table).items(), rows_of(loose.scenario, table).values(), strict=True
+        )
+        if row != other
+    )
+    return list(dict.fromkeys(found))
 
 
 def has_amount(kind: str) -> bool:

@@ -8,9 +8,9 @@ from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario.model import Scenario
 from placer.solve.clock import Stop
-from placer.solve.diagnosis import findings, mending
+from placer.solve.diagnosis import findings
 from placer.solve.diagnosis.goals import OF_POWER, least_excess
-from placer.solve.diagnosis.lifts import LIFTS, PROTECTED, Supply, Threshold, rows_of
+from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, rows_with
 from placer.solve.diagnosis.remedies import REMEDIES
 from placer.solve.diagnosis.trials import UNSEEN, Trials, breaches, fewest
 
@@ -18,7 +18,6 @@ MOST_MOVES = 8
 PRECISION = 0.005
 """Of a shortfall that is found by trial."""
 PRECISION_IF_LARGE = 0.05
-WORTH_A_SECOND_SITE = 1.01
 BY_SUBJECT = ("required_route", "required_campus", "campus_loss", "allowed_campuses", "diversity")
 """The rules that can be dropped for some rows and kept for others."""
 
@@ -46,51 +45,31 @@ class Measure:
             return [
                 findings.threshold(scenario, plan, self._kind, lift, *each) for each in excess.items()
             ], plan
+        plan = self._for_fewest_rows(plan) if self._kind in BY_SUBJECT else plan
         if not (plan := plan or self._trials.plan(lift(scenario, self._kept))):
             return None
-        plan = self._fewest_subjects(plan) if self._kind in BY_SUBJECT else plan
         broken = breaches(scenario, plan, self._kind)
         return REMEDIES[self._kind](scenario, plan, broken) if broken else [], plan
 
     def _least_supply(self, lift: Supply, plan: Plan | None) -> Plan | None:
         goal, lifted = least_excess(self._kind, self._scenario), lift(self._scenario, self._kept)
         with suppress(Stop):
-            if self._kind in OF_POWER and self._trials.is_large(lifted):
-                lifted = self._at_few_sites(lift, lifted)
-            plan = self._trials.plan(lifted, goal) or plan
-        return plan or self._trials.plan(lifted)
+            by_outline = self._kind in OF_POWER and self._trials.is_large(lifted)
+            plan = (self._trials.least_power if by_outline else self._trials.plan)(lifted, goal) or plan
+        # A plan that was not made to spare anything is better than no way out, but no alternative.
+        return plan or (None if self._kept else self._trials.plan(lifted))
 
-    def _at_few_sites(self, lift: Supply, lifted: Scenario) -> Scenario:
-        """Were all lifted, whole GPUs would leave every full campus short of a few kW."""
-        goal, rows = least_excess(self._kind, self._scenario), rows_of(self._scenario, lift.table).keys()
-        excess = self._trials.excess_mw(lifted, goal)
-        if len(excess) > 1:
-            one = lift(self._scenario, rows - {max(excess, key=excess.__getitem__)})
-            if (
-                0
-                < sum(self._trials.excess_mw(one, goal).values())
-                <= WORTH_A_SECOND_SITE * sum(excess.values())
-            ):
-                return one
-        return lift(self._scenario, rows - excess.keys()) if excess else lifted
-
-    def _fewest_subjects(self, plan: Plan) -> Plan:
-        """The rule is put back for each row that breaks it, in turn."""
+    def _for_fewest_rows(self, plan: Plan | None) -> Plan | None:
+        """A plan in which the rule is dropped for as few rows as will do."""
         lift, scenario = LIFTS[self._kind], self._scenario
-        tables = ("policy", "campuses", "routes", "loads", *PROTECTED)
-        names = {name for table in tables for name in rows_of(scenario, table)}
-        needed = self._subjects(plan)
+        names = [name for name in rows_with(scenario, self._kind) if name not in self._kept]
         with suppress(Stop):
-            fewer = fewest(needed, lambda some: self._allows(lift(scenario, names.difference(some))))
-            if fewer != needed:
-                plan = self._trials.plan(lift(scenario, names.difference(fewer))) or plan
+            every = {*names, *self._kept}
+            needed = fewest(names, lambda some: self._allows(lift(scenario, every.difference(some))))
+            variant = lift(scenario, every.difference(needed))
+            if not plan or breaches(variant, plan):
+                plan = self._trials.plan(variant, near=plan) or plan
         return plan
-
-    def _subjects(self, plan: Plan) -> list[str]:
-        names = [each.subject for each in breaches(self._scenario, plan, self._kind)]
-        if self._kind == "diversity":
-            names = [mending.owner_of(self._scenario, name) for name in names]
-        return list(dict.fromkeys(names))
 
     def _allows(self, scenario: Scenario) -> bool:
         return self._trials.may_have_plan(scenario) and (

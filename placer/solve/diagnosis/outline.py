@@ -7,21 +7,23 @@ import itertools
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pyomo.core import value
 
+from placer.candidates import prices
 from placer.candidates.families import group_campuses
 from placer.candidates.layouts import JobOptions, Layout
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses, for_each_moment
 from placer.milp.estate import Estate
+from placer.milp.goals import LeastExcess
 from placer.milp.model import Expr, Model, total
 from placer.milp.relaxed import Placed, Sketch
 from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
 from placer.physics.training import Mode
-from placer.solve.diagnosis.goals import OF_POWER, excess_mw
+from placer.solve.diagnosis.goals import excess_mw
 from placer.solve.highs import Solver
 from placer.solve.incumbent import Search
 
@@ -34,7 +36,10 @@ NEAR_MS = 2.5
 MOST_WHOLE_UNITS = 32
 MOST_LINKS_FROM_THE_CENTRE = 2
 MOST_RETRIES = 6
-SEARCH_S, SEARCH_FOR_A_GOAL_S = 1.5, 4.0
+PATIENCE = 4
+OPTICS_SHARE = 2e-4
+"""Of a job's power, at each of its hosts."""
+SEARCH_S, SEARCH_FOR_A_GOAL_S = 1.5, 3.0
 GAP, GAP_FOR_A_GOAL = 0.1, 0.01
 GOAL_WEIGHT = 100
 """Makes one MW too many as bad as one far host."""
@@ -76,6 +81,15 @@ class _Job:
         for campus in self._hosts:
             self._campuses.use_gpus(job, campus, total(gpus[campus]))
             self._campuses.shares[job.id][campus] = total(gpus[campus]) / job.gpus
+
+    def leave_room(self) -> None:
+        job = self.options.job
+        parts = [mode.unit_gpus for mode in self._modes() if mode.units > MOST_WHOLE_UNITS]
+        gpus = min(parts, default=0) + OPTICS_SHARE * job.gpus
+        for campus, hosted in self._hosts.items():
+            self._campuses.optics_mw[campus].append(
+                gpus * prices.gpu_mw(self.options.study.scenario, job) * hosted
+            )
 
     def _can_link(self, a: str, b: str) -> bool:
         options = self.options
@@ -151,29 +165,43 @@ class _Moment:
 
 
 class Outline:
-    def __init__(self, search: Search) -> None:
-        self._search, self._model = search, Model(search.horizon)
+    """With `roomy`, each host of a job keeps power for its optics and for rounding up to whole replicas."""
+
+    def __init__(self, search: Search, goal: LeastExcess | None = None, roomy: bool = False) -> None:
+        self._clock, self._goal, self._model = search.clock, goal, Model(search.horizon)
         self._campuses = for_each_moment(self._model)
         self._moments = {m: _Moment(each, search.horizon.jobs[m]) for m, each in self._campuses.items()}
+        self._jobs = [job for each in self._moments.values() for job in each.jobs]
+        for job in self._jobs if roomy else ():
+            job.leave_room()
         Estate(self._model, self._campuses, whole=False)
-        self._objective_usd = self._model.cost()
-        self._goal = search.goal if search.goal and search.goal.limit in OF_POWER else None
-        if self._goal:
-            self._objective_usd += GOAL_WEIGHT * self._goal.objective_usd(self._model, self._campuses, None)
 
-    def sketch(self, any_will_do: bool = False) -> Sketch | None:
+    def exists(self) -> bool:
+        return bool(self._solve(0, SEARCH_S, math.inf))
+
+    def sketch(self) -> Sketch | None:
         """None if it has no solution, or none was found soon."""
-        gap = math.inf if any_will_do else GAP_FOR_A_GOAL if self._goal else GAP
-        seconds = SEARCH_FOR_A_GOAL_S if self._goal else SEARCH_S
-        jobs = [job for each in self._moments.values() for job in each.jobs]
+        usd = self._model.cost()
+        if self._goal:
+            usd += GOAL_WEIGHT * self._goal.objective_usd(self._model, self._campuses, None)
+            return self._solve(usd, SEARCH_FOR_A_GOAL_S, GAP_FOR_A_GOAL)
+        return self._solve(usd, SEARCH_S, GAP, without=("far", "kv_joined")) or self._solve(
+            usd, SEARCH_S, GAP
+        )
+
+    def _solve(self, usd: Expr, seconds: float, gap: float, without: Sequence[str] = ()) -> Sketch | None:
         for _ in range(MOST_RETRIES):
-            solver = Solver(self._model, self._objective_usd, self._search.clock)
-            found = solver.search(seconds * len(self._moments), gap, patience=4, quick=True)
-            log.debug("an outline at %.4g, bound %.4g", found.usd, found.bound_usd)
+            solver = Solver(self._model, usd, self._clock)
+            none = dict.fromkeys(solver.named(*without), 0.0)
+            patience = 1 if without else PATIENCE
+            found = solver.search(seconds * len(self._moments), gap, most=none, patience=patience, quick=True)
+            log.debug(
+                "%.1f s: an outline at %.4g, bound %.4g", self._clock.elapsed_s, found.usd, found.bound_usd
+            )
             if found.values is None:
                 return None
             solver.load(found.values)
-            if not sum(job.rule_out_unless_laid_out() for job in jobs):
+            if not sum(job.rule_out_unless_laid_out() for job in self._jobs):
                 return Sketch(found.usd, {moment: each.placed() for moment, each in self._moments.items()})
         return None
 

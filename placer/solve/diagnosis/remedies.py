@@ -49,27 +49,33 @@ def _no_standby(scenario: Scenario, _: Plan, service: str) -> Change:
     return message, everywhere(scenario, "inference", service, "survives_campus_loss", False)
 
 
-def _elsewhere(scenario: Scenario, plan: Plan, name: str) -> Change:
+def _allowed(scenario: Scenario, name: str) -> list[str]:
+    """In every future."""
+    rows = [row for each in timeline.moments(scenario) if (row := each.scenario.index.workloads.get(name))]
+    return [c.id for c in scenario.campuses if all(c.id in (row.campuses or [c.id]) for row in rows)]
+
+
+def admitting(scenario: Scenario, name: str, more: Sequence[str]) -> tuple[str, ...]:
     """The loader has narrowed a workload's campuses by its tags and by bans, so those may have to give."""
     table, workload = changes.find_row(scenario, WORKLOADS, name)
-    rows = [each.scenario.index.workloads.get(name) for each in timeline.moments(scenario)]
-    allowed = [
-        c.id for c in scenario.campuses if all(c.id in (row.campuses or [c.id]) for row in rows if row)
-    ]
-    more = sorted({row.campus for row in plan.placements if row.workload == name} - set(allowed))
-    texts = everywhere(scenario, table, name, "campuses", [*allowed, *more])
     campuses = [scenario.index.campuses[campus] for campus in more]
-    if banned := set(workload.banned_campuses).intersection(more):
-        left = [campus for campus in workload.banned_campuses if campus not in banned]
-        texts += everywhere(scenario, table, name, "banned_campuses", left)
-    tags = [tag for tag in workload.campus_tags if all(tag in campus.tags for campus in campuses)]
-    if tags != list(workload.campus_tags):
-        texts += everywhere(scenario, table, name, "campus_tags", tags)
-    texts += tuple(
-        setting(f"campuses.{each.id}.use", "optional") for each in campuses if each.use == "banned"
+    fields = {
+        "campuses": (*_allowed(scenario, name), *more),
+        "banned_campuses": tuple(campus for campus in workload.banned_campuses if campus not in more),
+        "campus_tags": tuple(tag for tag in workload.campus_tags if all(tag in c.tags for c in campuses)),
+    }
+    texts = [text for field in fields.items() for text in everywhere(scenario, table, name, *field)]
+    return (
+        *texts,
+        *(setting(f"campuses.{each.id}.use", "optional") for each in campuses if each.use == "banned"),
     )
+
+
+def _elsewhere(scenario: Scenario, plan: Plan, name: str) -> Change:
+    allowed = _allowed(scenario, name)
+    more = sorted({row.campus for row in plan.placements if row.workload == name} - set(allowed))
     now = f", which are {some_of(allowed)}" if allowed else " in every future"
-    return f"{name} needs {some_of(more)} among its campuses{now}", texts
+    return f"{name} needs {some_of(more)} among its campuses{now}", admitting(scenario, name, more)
 
 
 def _no_hubs(scenario: Scenario, _: Plan, __: Sequence[Violation]) -> list[Finding]:

@@ -71,7 +71,7 @@ class Repairs:
             rows = [_next_idea(row) for row in rows]
 
     def _plan_for(self, scenario: Scenario, known: Plan | None) -> Plan | None:
-        return known if known and not breaches(scenario, known) else self._trials.plan(scenario)
+        return known if known and not breaches(scenario, known) else self._trials.plan(scenario, near=known)
 
     def gives_plan(self, rows: Sequence[Finding], known: Plan | None) -> bool:
         scenario = changed(self._scenario, rows)

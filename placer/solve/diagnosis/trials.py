@@ -2,26 +2,43 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
+from placer.candidates.floors import Floors
 from placer.candidates.router import TooLarge
+from placer.candidates.study import Study
 from placer.check import Violation, check
 from placer.milp.goals import LeastExcess
+from placer.milp.relaxed import Sketch
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.solve.clock import Clock
+from placer.solve.diagnosis.lifts import LIFTS, Supply, rows_of
 from placer.solve.diagnosis.outline import Outline
 from placer.solve.incumbent import Search
 from placer.solve.realise import realise
+from placer.solve.start import Start
 from placer.solve.whole import Whole
 
 log = logging.getLogger("placer.solve")
 
 ANY_PLAN = 1.0
 EXCESS_GAP = 1e-4
-SHARE_OF_TIME = 0.4
-BREADTHS = (0, 2)
+SHARE_OF_TIME, SHARE_FOR_POWER = 0.4, 0.7
+WORTH_MORE_SITES = 1.05
+WIDER = 2
+FOR_MORE_PATHS_S = 5
+OF_THE_MAP = (
+    "routes",
+    "junctions",
+    "leases",
+    "optics",
+    "line_systems",
+    "existing_hops",
+    "policy",
+    "economics",
+)
 UNSEEN = (
     "fiber_pairs",
     "hut_racks",
@@ -67,14 +84,25 @@ class Trials:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
+        self.are_sure = True
+        """Whether every trial so far had the whole model."""
+        self._floors: list[tuple[list[object], Floors]] = []
         self._last: tuple[Scenario, Plan | None] | None = None
 
-    def plan(self, scenario: Scenario, goal: LeastExcess | None = None) -> Plan | None:
+    def plan(
+        self, scenario: Scenario, goal: LeastExcess | None = None, near: Plan | None = None
+    ) -> Plan | None:
+        """The placement of a plan `near` it is tried first."""
         if self._last and self._last[0] is scenario and not goal:
             return self._last[1]
         search = self._search(scenario, goal)
         with self._clock.share(SHARE_OF_TIME):
-            _find(search, _whole(search))
+            whole = _whole(search)
+            self.are_sure &= bool(whole)
+            if near and not whole and (sketch := Start(search.horizon, near).sketch):
+                _build(search, sketch)
+            if not search.plan:
+                _find(search, whole)
         log.debug("%.1f s: a trial has %s plan", self._clock.elapsed_s, "a" if search.plan else "no")
         return search.plan
 
@@ -86,23 +114,47 @@ class Trials:
                 _find(search, whole)
                 self._last = scenario, search.plan
             else:
-                outlined = bool(Outline(search).sketch(any_will_do=True))
+                outlined = Outline(search).exists()
                 log.debug("%.1f s: a trial has %s outline", self._clock.elapsed_s, "an" if outlined else "no")
         return outlined or bool(search.plan)
 
-    def excess_mw(self, scenario: Scenario, goal: LeastExcess) -> dict[str, float]:
-        """By an outline: roughly where power is short."""
-        with self._clock.share(SHARE_OF_TIME):
-            outline = Outline(self._search(scenario, goal))
-            return outline.excess_mw() if outline.sketch() else {}
-        return {}
+    def least_power(self, scenario: Scenario, goal: LeastExcess) -> Plan | None:
+        """An outline picks the sites, as whole GPUs would leave each full one of a large map short."""
+        self.are_sure = False
+        with self._clock.share(SHARE_FOR_POWER):
+            sketch, excess = self._sites(scenario, goal)
+            if len(excess) > 1:
+                single, there = self._sites(_only_at(goal, [max(excess, key=excess.__getitem__)]), goal)
+                if single and sum(there.values()) <= WORTH_MORE_SITES * sum(excess.values()):
+                    sketch, excess = single, there
+            if sketch:
+                search = self._search(_only_at(goal, excess) if excess else scenario, goal)
+                moments = dict(zip(search.horizon.moments, sketch.moments.values(), strict=True))
+                _build(search, Sketch(sketch.usd, moments))
+                return search.plan
+        return None
+
+    def _sites(self, scenario: Scenario, goal: LeastExcess) -> tuple[Sketch | None, dict[str, float]]:
+        outline = Outline(self._search(scenario), goal, roomy=True)
+        return (sketch, outline.excess_mw()) if (sketch := outline.sketch()) else (None, {})
 
     def is_large(self, scenario: Scenario) -> bool:
         return not _whole(self._search(scenario))
 
     def _search(self, scenario: Scenario, goal: LeastExcess | None = None) -> Search:
         self._clock.tick()
-        return Search(scenario, self._clock, EXCESS_GAP if goal else ANY_PLAN, goal=goal)
+        search = Search(scenario, self._clock, EXCESS_GAP if goal else ANY_PLAN, goal=goal, threads=1)
+        for study in search.horizon.studies.values():
+            self._share_floors(study)
+        return search
+
+    def _share_floors(self, study: Study) -> None:
+        """Distances take half of a trial's time, and most trials leave the map as it is."""
+        given = [study.terminals, *(getattr(study.market.scenario, part) for part in OF_THE_MAP)]
+        if known := next((floors for other, floors in self._floors if other == given), None):
+            study.floors = known
+        else:
+            self._floors.append((given, study.floors))
 
 
 def _whole(search: Search) -> Whole | None:
@@ -111,12 +163,26 @@ def _whole(search: Search) -> Whole | None:
     return None
 
 
+def _only_at(goal: LeastExcess, sites: Collection[str]) -> Scenario:
+    lift = LIFTS[goal.limit]
+    assert isinstance(lift, Supply)
+    return lift(goal.original, rows_of(goal.original, lift.table).keys() - sites)
+
+
 def _find(search: Search, whole: Whole | None) -> None:
-    if not (whole and whole.is_tiny) and (sketch := Outline(search).sketch()):
-        # More paths may spare pairs, racks and leases.
-        spares = search.goal and search.goal.limit in UNSEEN
-        for breadth in BREADTHS:
-            if realise(search, sketch, breadth, math.inf) and not spares:
-                break
+    for roomy in () if whole and whole.is_tiny else (True, False):
+        if sketch := Outline(search, roomy=roomy).sketch():
+            _build(search, sketch)
+            break
     if whole and not search.finished:
         whole.solve()
+
+
+def _build(search: Search, sketch: Sketch) -> None:
+    if not realise(search, sketch, 0, math.inf):
+        realise(search, sketch, WIDER, math.inf)
+    elif isinstance(search.goal, LeastExcess) and search.goal.limit in UNSEEN:
+        # More paths may spare pairs, racks and leases.
+        seconds = FOR_MORE_PATHS_S * len(sketch.moments)
+        with search.clock.share(seconds / max(search.clock.left_s, seconds)):
+            realise(search, sketch, 1, math.inf)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
@@ -19,6 +20,7 @@ from placer.solve.incumbent import Search
 ENOUGH_S = 20
 """For one moment. After this long, a diagnosis that has a way out looks for no more."""
 MOST_COMBINATIONS = 3
+MAJOR = ("diversity", "zone_power", "power")
 # Diversity and reach are the cause only if no other limit of the network is.
 LAST_RESORTS = {
     "diversity": ("power", "zone_power", "allowed_campuses"),
@@ -33,8 +35,9 @@ def diagnose(search: Search) -> list[Finding]:
     diagnosis = _Diagnosis(search.horizon.scenario, clock)
     enough_s = ENOUGH_S * math.sqrt(len(studies))
     with suppress(Stop), clock.softly(enough_s / max(clock.left_s, enough_s), diagnosis.has_a_way):
-        diagnosis.join(gaps) if gaps else diagnosis.run()
-    found = findings.numbered(diagnosis.shown or ([Way(gaps, None).without_ideas()] if gaps else []))
+        diagnosis.start(gaps)
+    ways = diagnosis.shown or ([Way(gaps, None).without_ideas()] if gaps else [])
+    found = findings.numbered(ways, diagnosis.amounts_are_least and bool(clock.left_s))
     # Without a proof, the changes are only known to help.
     return found if gaps or (found and search.infeasible) else [findings.unexplained(search), *found]
 
@@ -51,41 +54,64 @@ class _Diagnosis:
         self._scenario, self._kinds = scenario, kinds_in(scenario)
         self._repairs = Repairs(self._trials, scenario)
 
+    @cached_property
+    def _is_large(self) -> bool:
+        return self._trials.is_large(self._scenario)
+
+    @property
+    def amounts_are_least(self) -> bool:
+        return self._trials.are_sure
+
     def has_a_way(self) -> bool:
         return any(way.plan for way in self._ways)
 
-    def join(self, gaps: Sequence[Finding]) -> None:
-        """Every way out starts with the routes that are missing."""
+    def start(self, gaps: Sequence[Finding]) -> None:
+        """Every way out begins with any routes that are missing."""
+        if not gaps:
+            self._run()
+            return
         self._start = list({each.changes: each for each in gaps}.values())
         if scenario := changed(self._scenario, self._start):
             self._begin(scenario)
             if plan := self._trials.plan(scenario):
                 self._add(Way([], plan))
             else:
-                self.run()
+                self._run()
 
-    def run(self) -> None:
+    def _run(self) -> None:
         for kind in self._alone():
             self._add(self._repairs.way([kind]))
         for kinds, plan in () if self.has_a_way() else self._together():
             self._add(self._repairs.way(kinds, plan))
         for number in [number for number, way in enumerate(self._ways) if way.plan]:
-            self._add_alternatives(number)
+            self._add_elsewhere(number)
 
     def _add(self, way: Way | None) -> None:
         if way and (way.rows or self._start):
             self._ways.append(way)
             self.shown.append(Way([*self._start, *way.rows], way.plan).without_ideas())
+            for place in range(len(way.rows)) if way.plan else ():
+                for idea in self._repairs.ideas_that_work(way, place):
+                    self._offer(len(self._ways) - 1, place, idea)
 
     def _alone(self) -> Iterator[str]:
-        scenario, kinds = self._scenario, self._kinds
+        scenario, trials, kinds = self._scenario, self._trials, list(self._kinds)
         moments = [each.scenario for each in timeline.moments(scenario)]
         if any(workload_it_mw(each) > offered_it_mw(each) for each in moments):
             kinds = ["power"]
-        elif self._trials.is_large(scenario) and self._trials.may_have_plan(scenario):
-            kinds = sorted(kinds, key=lambda kind: kind not in UNSEEN)
-        for kind in kinds:
-            if self._trials.may_have_plan(lifted(scenario, [kind])) and not self._has_better_name(kind):
+        elif self._is_large and trials.may_have_plan(scenario):
+            kinds.sort(key=lambda kind: kind not in UNSEEN)
+        worth_screening = self._is_large
+        while kinds:
+            # One trial can clear all the kinds that are seldom the cause.
+            minor = [kind for kind in kinds if kind not in MAJOR]
+            if worth_screening and len(minor) > 2 and not trials.may_have_plan(lifted(scenario, minor)):
+                kinds = [kind for kind in kinds if kind in MAJOR]
+                continue
+            kind = kinds.pop(0)
+            helps = trials.may_have_plan(lifted(scenario, [kind]))
+            worth_screening = self._is_large and helps
+            if helps and not self._has_better_name(kind):
                 yield kind
 
     def _has_better_name(self, kind: str) -> bool:
@@ -94,7 +120,8 @@ class _Diagnosis:
         if any(row.limit not in (kind, *LAST_RESORTS[kind]) for way in self._ways for row in way.rows):
             return True
         others = [other for other in self._kinds if other not in (kind, *LAST_RESORTS[kind])]
-        return bool(others and self._trials.plan(lifted(self._scenario, others)))
+        without = lifted(self._scenario, others)
+        return bool(others and self._trials.may_have_plan(without) and self._trials.plan(without))
 
     def _together(self) -> Iterator[tuple[list[str], Plan]]:
         """A least set of kinds, then others that each do without one kind of the first."""
@@ -116,7 +143,7 @@ class _Diagnosis:
         scenario, trials, needed = self._scenario, self._trials, list(kinds)
         if not trials.may_have_plan(lifted(scenario, needed)):
             return None
-        unseen = UNSEEN if trials.is_large(scenario) else ()
+        unseen = UNSEEN if self._is_large else ()
         hidden = [kind for kind in kinds if kind in unseen]
         seen = sorted((kind for kind in kinds if kind not in unseen), key=lambda kind: kind in LAST_RESORTS)
 
@@ -134,25 +161,20 @@ class _Diagnosis:
                 needed, plan = fewer, simpler
         return needed, plan
 
-    def _add_alternatives(self, number: int) -> None:
-        way, shown = self._ways[number], self.shown[number]
-
-        def add(place: int, other: Finding) -> None:
-            row = shown[len(self._start) + place]
-            shown[len(self._start) + place] = row.model_copy(
-                update={"alternatives": (*row.alternatives, other)}
-            )
-
+    def _add_elsewhere(self, number: int) -> None:
+        way = self._ways[number]
         for place, row in enumerate(way.rows):
-            for idea in self._repairs.ideas_that_work(way, place):
-                add(place, idea)
             for other in self._repairs.elsewhere(way, place):
                 if len(other.rows) == 1:
-                    add(place, other.without_ideas()[0])
+                    self._offer(number, place, other.without_ideas()[0])
                 elif len(way.rows) == 1:
                     self._add(other)
             if len(way.rows) == 1 and (bare := self._unprotected(row)):
-                add(place, bare)
+                self._offer(number, place, bare)
+
+    def _offer(self, number: int, place: int, other: Finding) -> None:
+        rows, place = self.shown[number], len(self._start) + place
+        rows[place] = rows[place].model_copy(update={"alternatives": (*rows[place].alternatives, other)})
 
     def _unprotected(self, row: Finding) -> Finding | None:
         """Where a spare path is what breaks a limit, doing without it is no cause, but it is a way out."""

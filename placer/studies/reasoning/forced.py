@@ -1,0 +1,120 @@
+"""Why not this campus? The plan beside the best one that has to use it."""
+
+from dataclasses import dataclass
+
+from placer.export.wording import listed, usd
+from placer.plan.model import Plan
+from placer.plan.rows import Finding
+from placer.scenario import timeline
+from placer.scenario.faults import Fault, ScenarioError, suggestion
+from placer.scenario.model import Scenario
+from placer.scenario.overrides import parse_settings
+from placer.scenario.schema import WORKLOADS
+from placer.solve.diagnosis import changes
+from placer.solve.diagnosis.remedies import admitting
+from placer.studies.contrast import money
+from placer.studies.reasoning.resolving import Resolver, cost_of
+
+MOST_ITEMS = 3
+
+
+@dataclass(frozen=True)
+class Forced:
+    verdict: str
+    changes: tuple[str, ...] = ()
+    plan: Plan | None = None
+    """With the campus forced; it may be infeasible. None if there was nothing to solve, or no time."""
+
+
+def require_names(scenario: Scenario, campuses: list[str], workload: str | None) -> None:
+    index = scenario.index
+    asked = [("campus", each, index.campuses.keys()) for each in campuses]
+    asked += [("workload", workload, index.workloads.keys())] if workload is not None else []
+    faults = [
+        Fault(None, None, noun, f"{scenario.name} has no {noun} {name!r}", suggestion(name, known))
+        for noun, name, known in asked
+        if name not in known
+    ]
+    if faults:
+        raise ScenarioError(faults)
+
+
+def force(scenario: Scenario, resolver: Resolver, campus: str, workload: str | None, left: int = 1) -> Forced:
+    """`left` is how many questions share the time that remains."""
+    if answer := _needs_no_solve(scenario, resolver.plan, campus, workload):
+        return Forced(answer)
+    barred, texts = _forcing(scenario, campus, workload)
+    try:
+        variant = scenario.with_changes(parse_settings(texts))
+    except ScenarioError as error:
+        return Forced(f"{barred}It cannot be required there: {error.faults[0].message}.", texts)
+    least = f"at least {scenario.policy.min_hosted_it_mw:g} IT MW"
+    what = f"With {workload} at {campus}" if workload else f"With {least} at {campus}"
+    forced = resolver.solve(variant, left)
+    if not forced or forced.status == "no_plan":
+        return Forced(f"{barred}{what}, no plan was found in time, though none is ruled out.", texts, forced)
+    if not forced.cost:
+        return Forced(f"{barred}{what}, there is no plan.{_obstacles(forced)}", texts, forced)
+    return Forced(f"{barred}{what}, {_price(resolver.plan, forced)}", texts, forced)
+
+
+def _needs_no_solve(scenario: Scenario, plan: Plan, campus: str, workload: str | None) -> str | None:
+    here = [row for row in plan.placements if row.campus == campus and workload in (None, row.workload)]
+    if here:
+        names = listed(list(dict.fromkeys(row.workload for row in here)), 4)
+        since = f" from {min((row.period for row in here), key=str)}" if scenario.periods else ""
+        return f"The plan does use {campus}{since}: it hosts {names}."
+    if not any(each.scenario.index.campuses[campus].power_mw for each in timeline.moments(scenario)):
+        return f"{campus} has no power on offer{' in any period' if scenario.periods else ''}."
+    return None if scenario.index.workloads else "There are no workloads to place."
+
+
+def _forcing(scenario: Scenario, campus: str, workload: str | None) -> tuple[str, tuple[str, ...]]:
+    """Any rule that bars it, in words; and the changes that lift that rule and require it."""
+    if workload is None:
+        banned = scenario.index.campuses[campus].use == "banned"
+        return f"{campus} is banned; here it is not. " * banned, (
+            changes.setting(f"campuses.{campus}.use", "required"),
+        )
+    table, row = changes.find_row(scenario, WORKLOADS, workload)
+    texts = changes.everywhere(
+        scenario, table, workload, "required_campuses", [*row.required_campuses, campus]
+    )
+    if row.campuses is None or campus in row.campuses:
+        return "", texts
+    barred = f"{workload} may not run at {campus}; here it may. "
+    return barred, (*admitting(scenario, workload, [campus]), *texts)
+
+
+def _obstacles(forced: Plan) -> str:
+    """Not to force it is a way out too, but no news."""
+    ways: dict[int | None, list[Finding]] = {}
+    for row in forced.diagnosis:
+        ways.setdefault(row.way, []).append(row)
+    real = (rows for rows in ways.values() if all(row.limit != "required_campus" for row in rows))
+    needs = [" and ".join(map(_need, rows)) for rows in real]
+    return f" It would take {'; or '.join(needs)}." if needs else ""
+
+
+def _need(row: Finding) -> str:
+    amount = f" by {row.shortfall:,.6g} {row.unit}" if row.shortfall else ""
+    return f"the {row.limit} limit of {row.subject} loosened{amount}"
+
+
+def _price(plan: Plan, forced: Plan) -> str:
+    difference = money.Difference(cost_of(plan), cost_of(forced))
+    if abs(difference.usd_per_year) < money.SAME_USD:
+        return "the cost is the same."
+    items = list(money.items(difference.a, difference.b))[:MOST_ITEMS]
+    parts = ", ".join(
+        f"{row.item.replace('_', ' ')} {money.signed(row.difference_usd_per_year)}"
+        for row in items
+        if abs(row.difference_usd_per_year) >= money.SAME_USD
+    )
+    way = "more" if difference.usd_per_year > 0 else "less"
+    sure = "That is within the gaps, so a longer search might undo it."
+    if difference.within_gaps is None:
+        sure = "There is no bound to confirm it."
+    elif not difference.within_gaps:
+        sure = "That is more than the gaps can explain."
+    return f"the plan costs {usd(abs(difference.usd_per_year))} a year {way} ({parts}). {sure}"

@@ -1,0 +1,85 @@
+"""How much of each limit a plan uses. The checker measures it, against a copy that allows nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from placer.plan.model import Plan
+from placer.scenario import timeline
+from placer.scenario.model import Scenario
+from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, rows_of, with_every
+from placer.solve.diagnosis.trials import breaches
+from placer.studies.row_frames import Dated, When
+
+NEARLY = 0.005
+"""The share of a limit that may be left where it still counts as binding: GPUs and paths come in steps."""
+NEARLY_AN_EFFICIENCY = 0.0005
+WHOLE_UNITS = ("pairs", "racks", "wavelengths", "campuses")
+BUDGETS = ("rtt", "user_rtt", "ttft", "tpot")
+ALWAYS_LISTED = ("power", "zone_power", *BUDGETS)
+MOST_CAMPUSES = 10**6
+AMOUNTS = {kind: lift for kind, lift in LIFTS.items() if isinstance(lift, Threshold | Supply)}
+
+Used = dict[tuple[When, str], float]
+
+
+@dataclass(frozen=True)
+class LimitRow(Dated):
+    limit: str
+    subject: str
+    used: float
+    allowed: float
+    slack: float
+    unit: str
+    binds: bool
+
+
+def limits(scenario: Scenario, plan: Plan) -> list[LimitRow]:
+    """Power and budgets in ms, and every other limit of which the plan uses any. What binds is first."""
+    rows = [row for kind in AMOUNTS for row in _of_kind(scenario, plan, kind)]
+    return sorted(rows, key=lambda row: not row.binds)
+
+
+def _of_kind(scenario: Scenario, plan: Plan, kind: str) -> Iterator[LimitRow]:
+    lift = AMOUNTS[kind]
+    given = {
+        ((moment.period, moment.future), name): allowed
+        for moment in timeline.moments(scenario)
+        for table in lift.tables
+        for name, row in rows_of(moment.scenario, table).items()
+        if (allowed := getattr(row, lift.field)) is not None
+    }
+    used = _used(scenario, plan, kind) if given else {}
+    for (when, name), allowed in given.items():
+        if (when, name) in used or kind in ALWAYS_LISTED:
+            amount = used.get((when, name), 0)
+            slack = max(0, lift.sign * (allowed - amount))
+            binds = bool(amount) and _binds(lift.unit, allowed, slack)
+            yield LimitRow(*when, kind, name, amount, allowed, slack, lift.unit, binds)
+
+
+def _binds(unit: str, allowed: float, slack: float) -> bool:
+    if unit in WHOLE_UNITS:
+        return slack < 0.5
+    return slack <= (NEARLY_AN_EFFICIENCY if unit == "fraction" else NEARLY * allowed)
+
+
+def _used(scenario: Scenario, plan: Plan, kind: str) -> Used:
+    lift, used = AMOUNTS[kind], Used()
+    if kind in ("ttft", "tpot"):
+        return _serving_ms(scenario, plan, lift.field)
+    tightest = 0 if lift.sign > 0 else MOST_CAMPUSES if lift.unit == "campuses" else 1
+    worst: Used = {}
+    for violation in breaches(with_every(scenario, lift, tightest), plan, kind):
+        key = ((violation.period, violation.future), violation.subject)
+        worst[key] = max(worst.get(key, 0), violation.excess or 0)
+        used[key] = tightest + lift.sign * worst[key]
+    return used
+
+
+def _serving_ms(scenario: Scenario, plan: Plan, field: str) -> Used:
+    """These limits set the size of an instance, so they cannot be tightened. The check has confirmed them."""
+    used = Used()
+    for row in plan.serving:
+        key = ((row.period, row.future), scenario.index.demand[row.demand].service)
+        used[key] = max(used.get(key, 0), getattr(row, field) or 0)
+    return used
