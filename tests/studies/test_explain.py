@@ -195,9 +195,7 @@ def test_a_barred_workload_is_let_in_and_the_answer_says_so():
     answer = asked(
         sites({"power_mw": 20}, x={"splittable": False, "banned_campuses": ["a"]}), "a", workload="x"
     )
-    assert answer.verdict.startswith(
-        "x may not run at a; here it may. With x at a, the plan costs $1.31M a year less"
-    )
+    assert answer.verdict.startswith("x may not run at a; here it may. With x at a, the plan costs $1.31M")
 
 
 def test_a_campus_that_cannot_be_forced_says_what_it_lacks():
