@@ -1,12 +1,12 @@
 """The report: every section's figures, put into the templates."""
 
-import shlex
 from base64 import b64encode
 from hashlib import sha256
 
 from markupsafe import Markup
 
 from placer.export import buildout, buying, summary
+from placer.export.fixes import fixes_of
 from placer.pictures import basemap
 from placer.pictures.ground import Ground
 from placer.pictures.layers import layers_of
@@ -38,7 +38,7 @@ def report_html(plan: Plan) -> str:
         verdict=answer.verdict(plan),
         sentences=answer.sentences(plan, final),
         figures=answer.figures(plan, final),
-        ways_out=_ways_out(plan),
+        ways_out=list(fixes_of(plan)),
         timelines=_timelines(states),
         futures=[buildout.future_row(future) for future in plan.futures],
         costs=costs.by_state(plan, states),
@@ -59,14 +59,6 @@ def report_html(plan: Plan) -> str:
 
 def files(plan: Plan) -> dict[str, str]:
     return {"report.html": report_html(plan)}
-
-
-def _ways_out(plan: Plan) -> list[tuple[str, str]]:
-    options: dict[int, list[str]] = {}
-    for row in plan.diagnosis:
-        if row.way is not None and row.changes:
-            options.setdefault(row.way, []).extend(f"--set {shlex.quote(change)}" for change in row.changes)
-    return [(str(way), " ".join(each)) for way, each in options.items()]
 
 
 def _service_rows(state: Plan) -> list[tuple[str, ...]]:

@@ -84,8 +84,9 @@ def hostile():
     )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: Playwright keeps an event loop running, which other tests must not meet."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if program is None:
         pytest.skip("the report's browser tests need chromium on PATH")
