@@ -17,6 +17,7 @@ from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
 from placer.studies import runs, sensitivity, tradeoffs, variety
+from placer.studies.running.folder import RESULTS_FILE, RUNS_FOLDER
 from placer.studies.running.grid import parse_vary
 from placer.studies.running.headline import Row
 from placer.studies.running.runner import NoPlan, Options, Runner
@@ -202,5 +203,5 @@ def _close(runner: Runner) -> Exit:
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     before = f" {runner.reused:,} of them had been done before." if runner.reused else ""
     say(f"\n{counted(counts.total(), 'run')}: {tally}.{before}")
-    say(f"Wrote to {runner.folder.path}: {', '.join(runner.folder.contents())}")
+    say(f"Wrote to {runner.folder.path}: {', '.join([*runner.folder.written(), RESULTS_FILE])}, {RUNS_FOLDER}/")
     return next((code for status, code in _EXITS.items() if counts[status]), Exit.OK)

@@ -146,5 +146,5 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(tiny, tmp_path, req
 
 def test_a_missing_dask_is_named(cli, tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    done = cli("batch", tiny, "-o", "out", "--scheduler", "tcp://127.0.0.1:8786")
+    done = cli("batch", tiny, "-o", "out", "--scheduler", "inproc://unused")
     assert (done.code, "`cluster` extra" in done.err, Path("out").exists()) == (2, True, False)

@@ -66,6 +66,13 @@ def test_a_bad_file_stops_no_other_and_names_stay_text(cli, tiny, rows_of):
     assert "bad.yaml, line 2" in rows[0]["message"] and "bad.yaml, line 2" in done.err
 
 
+def test_a_study_removes_only_what_a_study_wrote(cli, tiny):
+    Path("choices.csv").write_text("mine")
+    assert cli("batch", tiny, "-o", ".").code == 0 and Path("cost.png").exists()
+    assert cli("batch", tiny, "-o", ".", "--set", "loads.x.it_mw=500").code == 0
+    assert (Path("cost.png").exists(), Path("choices.csv").read_text()) == (False, "mine")
+
+
 def test_a_name_cannot_leave_the_folder(tiny, tmp_path):
     table = studies.batch({"../../up": placer.load(tiny)}, output=tmp_path / "out")
     assert (tmp_path / "out" / table.plan[0]).resolve().parents[1] == tmp_path / "out" / "runs"

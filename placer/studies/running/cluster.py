@@ -4,6 +4,7 @@ A Dask worker hands each run to a solver process of its own. A run that crashes 
 it, and a worker's threads do not wait for each other. Dask itself repeats the runs of a worker that is lost.
 """
 
+import logging
 import math
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -17,6 +18,7 @@ from placer.studies.running.worker import Order, Reply
 
 CONNECT_S = 10
 RECOUNT_S = 1
+HINT = "give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786"
 
 _pools: dict[str, LocalPool] = {}
 """On a Dask worker: its solver processes, by study."""
@@ -24,6 +26,8 @@ _pools: dict[str, LocalPool] = {}
 
 class ClusterPool:
     def __init__(self, address: str) -> None:
+        if not isinstance(address, str) or not address.strip():
+            raise _refusal(f"{address!r} is not an address", HINT)
         self._address, self._study = address, uuid4().hex
         self._slots, self._counted_s = 0, -math.inf
         try:
@@ -33,8 +37,7 @@ class ClusterPool:
         try:
             self._client = Client(address, timeout=CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
-            hint = "give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786"
-            raise _refusal(f"no Dask scheduler answers at {address!r} ({error})", hint) from None
+            raise _refusal(f"no Dask scheduler answers at {address!r} ({error})", HINT) from None
 
     def slots(self) -> int:
         """Workers may come and go."""
@@ -60,11 +63,17 @@ class ClusterPool:
             return Reply(None, f"Dask could not run it ({type(error).__name__}: {error}); {needs}")
 
     def close(self) -> None:
-        # Dask cannot cancel what has started. A worker that is not reached stops at the time limit.
-        with suppress(Exception):
-            if self._client.status == "running":
-                self._client.run(_release, self._study, on_error="ignore", callback_timeout=CONNECT_S)
-        self._client.close()
+        # Dask would log a traceback for each thing that it was still waiting for.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            # It cannot cancel what has started. A worker that is not reached stops at the time limit.
+            with suppress(Exception):
+                if self._client.status == "running":
+                    self._client.run(_release, self._study, on_error="ignore", callback_timeout=CONNECT_S)
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def _lost(self) -> ScenarioError:
         return _refusal(f"the Dask scheduler at {self._address!r} is gone", "the finished runs are kept")

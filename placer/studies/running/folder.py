@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import count, takewhile
 from pathlib import Path
 
 from placer import __version__
@@ -28,6 +27,8 @@ SUMMARIES = (
 """What the studies make of their runs."""
 DIGITS = 16
 LONGEST_LABEL = 60
+_LIST_FILE = f"{RUNS_FOLDER}/.written"
+_ALTERNATIVE = re.compile(r"alternative-[0-9]+/plan\.json")
 _RUN_NAME = re.compile(rf".+-([0-9a-f]{{{DIGITS}}})")
 
 
@@ -66,19 +67,16 @@ class Folder:
             write_together(self.path / RUNS_FOLDER / name, {PLAN_FILE: plan_json})
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """Summaries that are not among `files` go, as they are of other runs."""
-        plans = takewhile(self._has, map(alternative_path, count(1)))
-        stale = dict.fromkeys([*filter(self._has, SUMMARIES), *plans])
+        """What a study wrote before and is not among `files` goes, as it is of other runs."""
         with self._writing():
-            write_together(self.path, {**stale, **files})
+            stale = dict.fromkeys(self.written())
+            write_together(self.path, {**stale, **files, _LIST_FILE: "\n".join(files).encode()})
 
-    def contents(self) -> list[str]:
-        plans = takewhile(self._has, map(alternative_path, count(1)))
-        folders = [f"{Path(plan).parent}/" for plan in plans]
-        return list(filter(self._has, [*SUMMARIES, *folders, RESULTS_FILE, f"{RUNS_FOLDER}/"]))
-
-    def _has(self, name: str) -> bool:
-        return (self.path / name).exists()
+    def written(self) -> list[str]:
+        """Only these may be removed: the user may have a `choices.csv` of their own here."""
+        file = self.path / _LIST_FILE
+        names = file.read_text(encoding="ascii", errors="replace").split() if file.is_file() else []
+        return [name for name in names if name in SUMMARIES or _ALTERNATIVE.fullmatch(name)]
 
     def set_aside_all_but(self, names: Collection[str]) -> None:
         with self._writing():
