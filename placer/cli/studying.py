@@ -199,9 +199,10 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def _close(runner: Runner) -> Exit:
     assert runner.folder
+    names = [*runner.folder.written(), RESULTS_FILE, f"{RUNS_FOLDER}/"]
     counts = Counter(row["status"] for row in runner.rows)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     before = f" {runner.reused:,} of them had been done before." if runner.reused else ""
     say(f"\n{counted(counts.total(), 'run')}: {tally}.{before}")
-    say(f"Wrote to {runner.folder.path}: {', '.join([*runner.folder.written(), RESULTS_FILE])}, {RUNS_FOLDER}/")
+    say(f"Wrote to {runner.folder.path}: {', '.join(names)}")
     return next((code for status, code in _EXITS.items() if counts[status]), Exit.OK)
