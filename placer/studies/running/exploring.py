@@ -138,7 +138,8 @@ class Explorer:
 
         choices = [choice for choice in self._open_choices(parent) if extra_usd(choice) <= budget_usd]
         choices.sort(key=worth, reverse=True)
-        packed, left_usd = [], ceiling_usd - parent.usd
+        packed: list[Choice] = []
+        left_usd = ceiling_usd - parent.usd
         for choice in choices:
             if extra_usd(choice) <= left_usd and not any(self._are_rivals(choice, each) for each in packed):
                 packed.append(choice)
