@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from placer.export.cells import csv_text
+from placer.plan.model import Plan
 from placer.scenario.faults import suggestion
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Flow, GpuWorkload
@@ -112,7 +113,9 @@ def run_pareto(
     with Runner(options) as runner:
         if asked is None:
             asked = _spread_levels(runner, scenario, goal, points)
-        runner.solve_all([_case(scenario, against, level) for level in asked])
+        # It meets every level, so even the hardest begins with a plan.
+        start = next((run.plan for run in runner.runs if run.case.label == "utmost"), None)
+        runner.solve_all([_case(scenario, against, level, start) for level in asked])
     front = _front(scenario, goal, [run for run in runner.runs if run.plan and run.case.label != "utmost"])
     if runner.folder:
         from placer.studies.running import charts
@@ -169,10 +172,9 @@ def _spread_levels(runner: Runner, scenario: Scenario, goal: Goal, points: int) 
     return list(dict.fromkeys(math.floor(level * 1e6) / 1e6 for level in (*levels, far)))
 
 
-def _case(scenario: Scenario, against: str, level: float) -> Case:
-    return Case(
-        f"{against}={level:.10g}", partial(GOALS[against].at_level, scenario, level), {"level": level}
-    )
+def _case(scenario: Scenario, against: str, level: float, start: Plan | None) -> Case:
+    build = partial(GOALS[against].at_level, scenario, level)
+    return Case(f"{against}={level:.10g}", build, {"level": level}, start)
 
 
 def _front(scenario: Scenario, goal: Goal, runs: Sequence[Run]) -> list[Row]:
