@@ -41,4 +41,7 @@ def test_the_walk_through(cli):
     assert list(prices.price[:2]) == ["accelerators.b200.capex_usd", "campuses.west.energy_usd_per_mwh"]
     assert prices.high_saving_usd_per_year[1] > 2e6 and prices.swing_usd_per_year[2:].between(1e3, 1e5).all()
     assert list(found["front"].survive_fraction) == [0, 0.5, 1]
+    assert found["front"].extra_usd_per_year[2] == pytest.approx(230_000, rel=0.03)
+    assert 0 < found["saved"] < 115_000
+    assert found["north"].comparison.difference_usd_per_year == pytest.approx(100_000, rel=0.2)
     assert found["mended"].status == "optimal"
