@@ -184,8 +184,8 @@ def asked(given, name="b", **options):
 def test_a_forced_campus_has_its_price():
     answer = asked(sites({"power_mw": 20}, {"fixed_usd_per_year": 500_000}))
     assert answer.verdict == (
-        "With at least 1 IT MW at b, the plan costs $587,600 a year more (campus +$500,000, energy +$87,600). "
-        "That is more than the gaps can explain."
+        "With at least 1 IT MW at b, the plan costs $587,600 a year more "
+        "(campus +$500,000, energy +$87,600). That is more than the gaps can explain."
     )
     assert answer.changes == ("campuses.b.use=required",)
     assert answer.comparison.moves[["from", "to", "it_mw"]].values.tolist() == [["a", "b", approx(1)]]
@@ -244,11 +244,15 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "yaml":
+            Path("sites.yaml").write_text(code)
         if language == "python":
             exec(code, names)
-            continue
-        for words in map(shlex.split, code.splitlines()):
+        for words in map(shlex.split, code.splitlines() if language == "console" else ()):
             assert run(*words[1:]).exit_code == (3 if "campuses.west.power_mw=5" in words else 0), words
+    assert names["why"].worth.iloc[0][
+        ["choices_fixed_usd_per_year", "re_solved_usd_per_year"]
+    ].tolist() == approx([131_400, 131_400])
     written = {path.name for path in tmp_path.glob("*/*")}
     assert {"explain_fixes.csv", "explain_worth.csv", "why_not.csv", "why_not_1_compare.png"} <= written
     tables = (names["why"].limits, names["why"].worth, names["fixes"])

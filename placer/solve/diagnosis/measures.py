@@ -37,7 +37,7 @@ class Measure:
         if isinstance(lift, Supply):
             plan = self._least_supply(lift, plan)
             broken = breaches(scenario, plan, self._kind) if plan else []
-            return plan and (findings.shortages(scenario, plan, lift, broken), plan)
+            return (findings.shortages(scenario, plan, lift, broken), plan) if plan else None
         if isinstance(lift, Threshold):
             if not (measured := self._least_threshold(lift, plan)):
                 return None
@@ -54,8 +54,10 @@ class Measure:
     def _least_supply(self, lift: Supply, plan: Plan | None) -> Plan | None:
         goal, lifted = least_excess(self._kind, self._scenario), lift(self._scenario, self._kept)
         with suppress(Stop):
-            by_outline = self._kind in OF_POWER and self._trials.is_large(lifted)
-            plan = (self._trials.least_power if by_outline else self._trials.plan)(lifted, goal) or plan
+            if self._kind in OF_POWER and self._trials.is_large(lifted):
+                plan = self._trials.least_power(lifted, goal) or plan
+            else:
+                plan = self._trials.plan(lifted, goal, near=plan) or plan
         # A plan that was not made to spare anything is better than no way out, but no alternative.
         return plan or (None if self._kept else self._trials.plan(lifted))
 

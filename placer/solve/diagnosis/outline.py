@@ -24,7 +24,7 @@ from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
 from placer.physics.training import Mode
 from placer.solve.diagnosis.goals import excess_mw
-from placer.solve.highs import Solver
+from placer.solve.highs import Outcome, Solver
 from placer.solve.incumbent import Search
 
 log = logging.getLogger("placer.solve")
@@ -39,7 +39,7 @@ MOST_RETRIES = 6
 PATIENCE = 4
 OPTICS_SHARE = 2e-4
 """Of a job's power, at each of its hosts."""
-SEARCH_S, SEARCH_FOR_A_GOAL_S = 1.5, 3.0
+SEARCH_S, IMPROVING_S, MOVE_S = 1.5, 3.0, 0.5
 GAP, GAP_FOR_A_GOAL = 0.1, 0.01
 GOAL_WEIGHT = 100
 """Makes one MW too many as bad as one far host."""
@@ -50,10 +50,10 @@ class _Job:
 
     def __init__(self, campuses: Campuses, options: JobOptions) -> None:
         self.options, self._campuses, model = options, campuses, campuses.model
-        self._hosts = {campus: model.choice("hosts") for campus in options.campuses}
-        for campus, hosted in self._hosts.items():
+        self.hosts = {campus: model.choice("hosts") for campus in options.campuses}
+        for campus, hosted in self.hosts.items():
             campuses.host(options.job.id, campus, hosted)
-        model.require("max_campuses", total(self._hosts.values()) <= options.job.max_campuses)
+        model.require("max_campuses", total(self.hosts.values()) <= options.job.max_campuses)
         self._add_units()
         self._add_tree()
 
@@ -72,13 +72,13 @@ class _Job:
         modes, gpus = self._modes(), defaultdict[str, list[Expr]](list)
         for mode, chosen in zip(modes, model.one_of("mode", len(modes)), strict=True):
             new = model.count if mode.units <= MOST_WHOLE_UNITS else model.amount
-            units = {campus: new("units", options.most_units(mode, campus)) for campus in self._hosts}
+            units = {campus: new("units", options.most_units(mode, campus)) for campus in self.hosts}
             model.require("units_add_up", total(units.values()) == mode.units * chosen)
             for campus, count in units.items():
-                model.require("units_on_layout", count <= count.ub * self._hosts[campus])
-                model.require("units_on_layout", count >= mode.min_units * (self._hosts[campus] + chosen - 1))
+                model.require("units_on_layout", count <= count.ub * self.hosts[campus])
+                model.require("units_on_layout", count >= mode.min_units * (self.hosts[campus] + chosen - 1))
                 gpus[campus].append(mode.unit_gpus * count)
-        for campus in self._hosts:
+        for campus in self.hosts:
             self._campuses.use_gpus(job, campus, total(gpus[campus]))
             self._campuses.shares[job.id][campus] = total(gpus[campus]) / job.gpus
 
@@ -86,7 +86,7 @@ class _Job:
         job = self.options.job
         parts = [mode.unit_gpus for mode in self._modes() if mode.units > MOST_WHOLE_UNITS]
         gpus = min(parts, default=0) + OPTICS_SHARE * job.gpus
-        for campus, hosted in self._hosts.items():
+        for campus, hosted in self.hosts.items():
             self._campuses.optics_mw[campus].append(
                 gpus * prices.gpu_mw(self.options.study.scenario, job) * hosted
             )
@@ -101,16 +101,16 @@ class _Job:
     def _add_tree(self) -> None:
         model, rtt_ms = self._campuses.model, self.options.study.floors.rtt_ms
         linked = defaultdict[str, list[str]](list)
-        for a, b in itertools.combinations(self._hosts, 2):
+        for a, b in itertools.combinations(self.hosts, 2):
             if self._can_link(a, b):
                 linked[a].append(b)
                 linked[b].append(a)
-        levels = [dict(zip(self._hosts, model.one_of("centre", len(self._hosts)), strict=True))]
+        levels = [dict(zip(self.hosts, model.one_of("centre", len(self.hosts)), strict=True))]
         for _ in range(min(self.options.job.max_campuses // 2, MOST_LINKS_FROM_THE_CENTRE)):
-            levels.append({campus: model.amount("level", 1) for campus in self._hosts})
+            levels.append({campus: model.amount("level", 1) for campus in self.hosts})
             for campus, here in levels[-1].items():
                 model.require("linked", here <= total(levels[-2][other] for other in linked[campus]))
-        for campus, hosted in self._hosts.items():
+        for campus, hosted in self.hosts.items():
             model.require("linked", hosted == total(level[campus] for level in levels))
             near = [campus, *(other for other in linked[campus] if rtt_ms.shortest(campus, other) <= NEAR_MS)]
             far = model.amount("far", 1)
@@ -118,13 +118,13 @@ class _Job:
             model.pay("fiber", HOST_USD * hosted + FAR_HOST_USD * far)
 
     def chosen(self) -> tuple[str, ...]:
-        return tuple(campus for campus, hosted in self._hosts.items() if hosted.value > 0.5)
+        return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
 
     def rule_out_unless_laid_out(self) -> bool:
         chosen = self.chosen()
         if next(self.options.layouts_on(chosen), None):
             return False
-        changes = (1 - hosted if campus in chosen else hosted for campus, hosted in self._hosts.items())
+        changes = (1 - hosted if campus in chosen else hosted for campus, hosted in self.hosts.items())
         self._campuses.model.require("no_layout", total(changes) >= 1)
         return True
 
@@ -184,7 +184,7 @@ class Outline:
         usd = self._model.cost()
         if self._goal:
             usd += GOAL_WEIGHT * self._goal.objective_usd(self._model, self._campuses, None)
-            return self._solve(usd, SEARCH_FOR_A_GOAL_S, GAP_FOR_A_GOAL)
+            return self._solve(usd, SEARCH_S, GAP_FOR_A_GOAL)
         return self._solve(usd, SEARCH_S, GAP, without=("far", "kv_joined")) or self._solve(
             usd, SEARCH_S, GAP
         )
@@ -200,10 +200,31 @@ class Outline:
             )
             if found.values is None:
                 return None
+            if self._goal:
+                found = self._improved(solver, found)
+            assert found.values is not None
             solver.load(found.values)
             if not sum(job.rule_out_unless_laid_out() for job in self._jobs):
                 return Sketch(found.usd, {moment: each.placed() for moment, each in self._moments.items()})
         return None
+
+    def _improved(self, solver: Solver, best: Outcome) -> Outcome:
+        """Packing jobs tightly is hard for HiGHS. It is easy one or two jobs at a time."""
+        names, bound_usd = list(dict.fromkeys(job.options.job.id for job in self._jobs)), best.bound_usd
+        moves = [*itertools.combinations(names, 1), *itertools.combinations(names, 2)]
+        seconds = IMPROVING_S * len(self._moments)
+        with self._clock.share(seconds / max(self._clock.left_s, seconds)):
+            for free in moves:
+                if best.usd * (1 - GAP_FOR_A_GOAL) <= bound_usd:
+                    break
+                assert best.values is not None
+                whole = solver.integers(best.values)
+                staying = (job for job in self._jobs if job.options.job.id not in free)
+                hosts = solver.numbers(hosted for job in staying for hosted in job.hosts.values())
+                fixed = {column: whole[column] for column in hosts}
+                found = solver.search(MOVE_S, GAP_FOR_A_GOAL, fixed=fixed, cutoff_usd=best.usd, quick=True)
+                best = found if found.usd < best.usd else best
+        return best
 
     def excess_mw(self) -> dict[str, float]:
         """Where the last sketch exceeds its goal's limit."""

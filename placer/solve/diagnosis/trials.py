@@ -14,6 +14,7 @@ from placer.milp.relaxed import Sketch
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.solve.clock import Clock
+from placer.solve.diagnosis.cuts import rule_out
 from placer.solve.diagnosis.lifts import LIFTS, Supply, rows_of
 from placer.solve.diagnosis.outline import Outline
 from placer.solve.incumbent import Search
@@ -99,9 +100,9 @@ class Trials:
         with self._clock.share(SHARE_OF_TIME):
             whole = _whole(search)
             self.are_sure &= bool(whole)
-            if near and not whole and (sketch := Start(search.horizon, near).sketch):
+            if near and not (whole or search.infeasible) and (sketch := Start(search.horizon, near).sketch):
                 _build(search, sketch)
-            if not search.plan:
+            if not (search.plan or search.infeasible):
                 _find(search, whole)
         log.debug("%.1f s: a trial has %s plan", self._clock.elapsed_s, "a" if search.plan else "no")
         return search.plan
@@ -113,7 +114,7 @@ class Trials:
             if whole := _whole(search):
                 _find(search, whole)
                 self._last = scenario, search.plan
-            else:
+            elif not search.infeasible:
                 outlined = Outline(search).exists()
                 log.debug("%.1f s: a trial has %s outline", self._clock.elapsed_s, "an" if outlined else "no")
         return outlined or bool(search.plan)
@@ -146,6 +147,7 @@ class Trials:
         search = Search(scenario, self._clock, EXCESS_GAP if goal else ANY_PLAN, goal=goal, threads=1)
         for study in search.horizon.studies.values():
             self._share_floors(study)
+        rule_out(search)
         return search
 
     def _share_floors(self, study: Study) -> None:
