@@ -223,3 +223,9 @@ def test_outlines_find_the_ways_out_of_a_large_scenario(limit, monkeypatch):
     refused = placer.Plan(scenario="test", status="no_plan", diagnosis=found)
     for changes in placer.studies.fixes(refused).changes:
         assert placer.solve(build().with_changes(changes), gap=1).status == "optimal"
+
+
+def test_no_change_is_asked_for_where_the_search_only_missed_a_plan():
+    (finding,) = diagnose(Search(chain(job()), Clock(600), 1))
+    assert (finding.limit, finding.changes) == ("candidates", ())
+    assert finding.message.startswith("a plan exists")

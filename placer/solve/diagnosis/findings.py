@@ -179,6 +179,13 @@ def _briefly(finding: Finding) -> str:
     return finding.message.removeprefix("there is a plan ")
 
 
+def overlooked(search: Search) -> Finding:
+    message = (
+        "a plan exists, as a later trial met every limit: raise the time limit or solver.paths_per_circuit"
+    )
+    return Finding(limit="candidates", subject=search.horizon.scenario.name, message=message)
+
+
 def unexplained(search: Search) -> Finding:
     subject = search.horizon.scenario.name
     if not search.clock.left_s:

@@ -36,6 +36,8 @@ def diagnose(search: Search) -> list[Finding]:
     enough_s = ENOUGH_S * math.sqrt(len(studies))
     with suppress(Stop), clock.softly(enough_s / max(clock.left_s, enough_s), diagnosis.has_a_way):
         diagnosis.start(gaps)
+    if diagnosis.needs_no_change and not search.infeasible:
+        return [findings.overlooked(search)]
     ways = diagnosis.shown or ([Way(gaps, None).without_ideas()] if gaps else [])
     found = findings.numbered(ways, diagnosis.amounts_are_least and bool(clock.left_s))
     # Without a proof, the changes are only known to help.
@@ -47,6 +49,7 @@ class _Diagnosis:
         self._trials, self._start = Trials(clock), list[Finding]()
         self._begin(scenario)
         self._ways: list[Way] = []
+        self.needs_no_change = False
         self.shown: list[list[Finding]] = []
         """The rows of each way, with the alternatives that are verified so far."""
 
@@ -87,6 +90,9 @@ class _Diagnosis:
             self._add_elsewhere(number)
 
     def _add(self, way: Way | None) -> None:
+        if way and way.plan and not (way.rows or self._start):
+            self.needs_no_change = True
+            raise Stop
         if way and (way.rows or self._start):
             self._ways.append(way)
             self.shown.append(Way([*self._start, *way.rows], way.plan).without_ideas())
