@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from placer.fiber.parts import Origin
 from placer.readers.maps.features import Feature, first_given
@@ -32,7 +33,7 @@ def text(value: object) -> str | None:
     """On one line, and fit to be written in any file."""
     if value is None or isinstance(value, dict | list | bytes):
         return None
-    letters = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    letters = normalize("NFC", str(int(value) if isinstance(value, float) and value.is_integer() else value))
     return " ".join("".join(each if each.isprintable() else " " for each in letters).split()) or None
 
 

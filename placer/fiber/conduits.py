@@ -8,6 +8,7 @@ import numpy as np
 
 from placer.fiber.lines import Points, Position, oriented
 from placer.physics.geodesy import line_km
+from placer.scenario.model import Scenario
 
 
 class Conduit(NamedTuple):
@@ -33,6 +34,18 @@ class Conduit(NamedTuple):
         if self.geometry is None:
             return np.array([self.start_at, self.end_at], dtype=float)
         return oriented(np.array(self.geometry, dtype=float), self.start_at, self.end_at)
+
+
+def conduits_of(scenario: Scenario) -> tuple[Conduit, ...]:
+    """Without the offers that are along another route."""
+    places = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
+    return tuple(
+        Conduit(
+            each.id, each.from_, each.to, places[each.from_], places[each.to], each.geometry, each.provider
+        )
+        for each in scenario.routes
+        if not each.along
+    )
 
 
 def pieces(conduits: Sequence[Conduit]) -> list[list[Conduit]]:

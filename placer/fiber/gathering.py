@@ -12,6 +12,7 @@ from placer.fiber.declared import Declared
 from placer.fiber.lines import SAME_KM, Points, length_km, position
 from placer.fiber.parts import Node, Origin, Span, Web
 from placer.fiber.sources import MapSource, read_source, usual_tolerance_m
+from placer.readers import limits
 from placer.readers.maps import Drawing, Feature
 from placer.readers.maps.features import first_given
 from placer.scenario.faults import Fault, ScenarioError
@@ -37,6 +38,9 @@ def gather(sources: Sequence[MapSource]) -> Web:
     gatherer = _Gatherer(web, faults)
     for source, drawing in zip(sources, drawings, strict=True):
         gatherer.add_sheet(_sheet(source, drawing, web))
+    if web.source_km > limits.MAP_KM:
+        message = f"the lines are longer together than the limit of {limits.MAP_KM:,} km"
+        raise ScenarioError([Fault(", ".join(str(source.path) for source in sources), None, None, message)])
     gatherer.declared.finish()
     if faults:
         raise ScenarioError(faults)
@@ -114,7 +118,7 @@ class _Gatherer:
         self.web.source_km += sum(lengths_km)
         if reason := self._reason_to_drop(feature, origin, sheet):
             for line in feature.lines or [np.empty((0, 2))]:
-                self.web.drop(*reason[:1], origin, reason[1], line)
+                self.web.drop(reason[0], origin, reason[1], line)
             return
         traits = {"extra": extra, "network": feature.network, "tolerance_km": sheet.tolerance_km}
         id = _value(feature, "id") if feature.network in (None, _BY_ID) else None

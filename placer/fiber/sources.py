@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from math import log
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -58,6 +59,6 @@ def usual_tolerance_m(lines: Sequence[Points], points: Sequence[Points]) -> floa
 
 def map_id(path: Path, used: Collection[str]) -> str:
     """From the file's name."""
-    words = re.findall(r"[^\W_]+", path.stem.lower()) or ["map"]
+    words = re.findall(r"[^\W_]+", normalize("NFC", path.stem.lower())) or ["map"]
     stem = "-".join(words[:_ID_WORDS])
     return next(id for id in chain([stem], (f"{stem}{number}" for number in count(2))) if id not in used)

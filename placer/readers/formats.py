@@ -13,6 +13,7 @@ from placer.readers.table import Table
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _STRUCTURED = (".json", ".geojson", ".yaml", ".yml")
+SUFFIXES = (*_DELIMITED, *_STRUCTURED)
 _SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 _MAPS = (".shp", ".gpkg", ".kml", ".kmz", ".gml", ".graphml", ".gdb", ".zip")
 

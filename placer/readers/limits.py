@@ -22,6 +22,8 @@ ROWS = 1_000_000
 COLUMNS = 2_000
 CELLS = 20_000_000
 """Of one sheet, empty ones too."""
+MAP_KM = 10_000_000
+"""All the lines of the fiber maps together."""
 NESTING = 64
 ALIAS_VALUES = 1_000_000
 """What YAML aliases may add to a document once they are written out."""

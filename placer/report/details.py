@@ -65,7 +65,7 @@ def lasting(book: Book, scenario: Scenario | None) -> Things:
             "Length": _figure(route.length_km, "km", 1),
             "Provider": route.provider,
             "Fiber": route.fiber,
-            "Shared risks": ", ".join(route.srlg),
+            "Shared risks": listed(route.srlg, 12),
             "Drawn": None if route.geometry else "schematically: the scenario has no line for it",
         } | _columns(route)
         yield (

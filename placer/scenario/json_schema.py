@@ -95,7 +95,8 @@ def _table(table: str) -> Schema:
         },
         "file",
     )
-    item = {"if": {"required": ["file"]}, "then": file, "else": {"allOf": [fields], "required": ["id"]}}
+    named = {**file, "type": ["object", "string"], "pattern": r"\.[A-Za-z]+$"}
+    item = {"if": {"required": ["file"]}, "then": named, "else": {"allOf": [fields], "required": ["id"]}}
     return {**file, "type": ["array", "string", "object", "null"], "items": item}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from placer.readers import limits, workbooks
+from placer.readers import formats, limits, shapes, workbooks
 from placer.readers.errors import ReadError
 from placer.readers.formats import read_table
 from placer.readers.table import Table
@@ -21,6 +21,7 @@ from placer.scenario.schema import REPLACING, TABLES
 from placer.scenario.synonyms import SHEETS
 
 FILE_KEYS = ("file", "sheet", "columns", "defaults", "extra", *MAP_KEYS)
+_FILE_SUFFIXES = (*formats.SUFFIXES, *shapes.SUFFIXES, *workbooks.SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ def add_table(draft: Draft, table: str, value: object, source: Source, place: Pl
 
 
 def _is_file(value: object) -> bool:
+    if isinstance(value, str | Path):
+        return Path(value).suffix.lower() in _FILE_SUFFIXES
     return isinstance(value, Mapping) and "file" in value
 
 

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from placer.export.cells import csv_text
 from placer.export.wording import counted, listed, number
-from placer.fiber.conduits import pieces
+from placer.fiber.conduits import conduits_of, pieces
 from placer.fiber.outputs import feature_collection
 from placer.pictures import palette
 from placer.pictures.canvas import bounds_of, draw_labels, draw_lines, draw_points, image_bytes, map_axes
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import moments
-from placer.studies.risks import Audit, conduits_of
+from placer.studies.risks import Audit
 
 _SHOWN = 10
 

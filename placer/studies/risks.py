@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from shapely import MultiLineString
 
-from placer.fiber.conduits import Conduit
+from placer.fiber.conduits import conduits_of
 from placer.fiber.trenches import Trench, shared_trenches
 from placer.scenario.ground import SharedRisk
 from placer.scenario.model import Scenario
@@ -62,17 +62,6 @@ def audit(scenario: Scenario, *, within_m: float | None = None, min_km: float | 
     stretches = GeoDataFrame(DataFrame(rows, columns=_STRETCH_COLUMNS), geometry="geometry", crs="EPSG:4326")
     points = DataFrame(list(_point_rows(scenario, list(found.values()))), columns=_POINT_COLUMNS)
     return Audit(stretches, points, within_m, rules.min_km)
-
-
-def conduits_of(scenario: Scenario) -> tuple[Conduit, ...]:
-    places = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
-    return tuple(
-        Conduit(
-            each.id, each.from_, each.to, places[each.from_], places[each.to], each.geometry, each.provider
-        )
-        for each in scenario.routes
-        if not each.along
-    )
 
 
 def _status(scenario: Scenario, trench: Trench) -> str:

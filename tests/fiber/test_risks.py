@@ -16,6 +16,7 @@ import placer
 from placer.cli import run
 from placer.scenario.standalone import document
 from placer.studies import audit
+from placer.studies.outages.rates import Rates, hazards
 
 
 def straight(id, start, end, **fields):
@@ -184,3 +185,12 @@ def test_the_audit_s_interface():
     assert [field.name for field in fields(found)] == ["stretches", "single_points", "within_m", "min_km"]
     assert " ".join(found.stretches) == "risk km routes providers status geometry"
     assert " ".join(found.single_points) == "future period kind id routes cut_off campus_pairs status"
+
+
+def test_a_drill_cuts_a_shared_stretch_by_its_length_and_counts_it_once():
+    routes = straight("a", (0, 0), (100, 0)), straight("b", (70, 0.02), (170, 0.02))
+    found = hazards(
+        network_of(*routes, shared_risk={"within_m": 100}), Rates(cuts_per_1000_km_year=1000), set()
+    )
+    cuts = {failure.id: round(hazard.per_year) for failure, hazard in found.items() if failure.kind != "node"}
+    assert cuts == {"a": 70, "b": 70, "shared:a+b": 30}

@@ -1,6 +1,7 @@
 """A scenario that points at maps."""
 
 import geopandas
+import jsonschema
 import pytest
 from fiber.sketches import FORMATS, RING, at, campus, frame, gnpy, line, round_trips, save
 
@@ -8,6 +9,7 @@ import placer
 from placer.cli import run
 from placer.plan.inputs import scenario_of
 from placer.scenario.faults import ScenarioError
+from placer.scenario.json_schema import json_schema
 from placer.scenario.loading import from_mapping
 from placer.scenario.standalone import digest
 
@@ -153,3 +155,13 @@ def test_a_bad_option_gives_one_fault(samples, keys, said):
 def test_a_section_that_is_not_switched_on_is_warned_of():
     scenario = from_mapping({"version": 1, "laterals": {"max_km": 5}, "shared_risk": {"min_km": 5}})
     assert sum("has no effect without" in warning for warning in scenario.warnings) == 2
+
+
+def test_a_list_may_hold_plain_paths(tmp_path):
+    save(tmp_path / "a.geojson", line((0, 0), (30, 0)))
+    (tmp_path / "b.kml").write_text(kml(placemark([(10, 0), (10, 5)])))
+    (tmp_path / "prices.csv").write_text("id,pair_usd_per_km_year\nb-1,77\n")
+    data = {"version": 1, "routes": ["a.geojson", "b.kml", "prices.csv"]}
+    scenario = from_mapping(data, tmp_path)
+    assert (kms(scenario), scenario.index.routes["b-1"].pair_usd_per_km_year) == ([5, 10, 20], 77)
+    jsonschema.validate(data, json_schema())

@@ -69,6 +69,8 @@ def as_points(coordinates: Any, where: str) -> Points:
         if not all(isinstance(position, list | tuple) for position in coordinates):
             raise TypeError
         points = np.array([(position[0], position[1]) for position in coordinates], dtype=float)
+        if not np.isfinite(points).all():
+            raise ValueError
     except (TypeError, ValueError, IndexError, OverflowError):
         raise FeatureError(where, "its coordinates are not pairs of numbers") from None
     return points.reshape(-1, 2)

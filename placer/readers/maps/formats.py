@@ -51,6 +51,8 @@ def _read_file(path: Path, crs: CRS | None) -> Drawing:
     if suffix not in (*_PLAIN, *_ARCHIVES):
         raise ReadError("this kind of map cannot be read", f"use one of {', '.join((*_PLAIN, *_ARCHIVES))}")
     data = read_bytes(path)
+    if not data.strip():
+        raise ReadError("the file is empty")
     if suffix == ".zip" or data.startswith(_ZIP_MARK):
         return _read_archive(data, str(path), crs)
     if suffix == ".kmz":

@@ -9,14 +9,23 @@ from placer.readers import limits
 from placer.readers.errors import ReadError
 from placer.readers.maps.features import Drawing, Feature, FeatureError, as_points, one_way
 from placer.readers.maps.projection import to_degrees
+from placer.scenario.faults import suggestion
 
 Element = Mapping[str, Any]
 _SITES = ("Roadm", "Transceiver")
+_FIBERS, _AMPLIFIERS = ("Fiber", "RamanFiber"), ("Edfa", "Multiband_amplifier")
+_TYPES = (*_SITES, *_FIBERS, *_AMPLIFIERS, "Fused")
 _KM_PER_UNIT = {"km": 1.0, "m": 0.001}
 
 
 def read_gnpy(document: Mapping[str, Any], network: str) -> Drawing:
     elements = {str(element["uid"]): element for element in _objects(document, "elements", "uid", "type")}
+    for uid, element in elements.items():
+        if element["type"] not in _TYPES:
+            kind = str(element["type"])[:40]
+            raise FeatureError(
+                f"element {uid[:60]!r}", f"its type, {kind!r}, is not known", suggestion(kind, _TYPES)
+            )
     after: dict[str, list[str]] = defaultdict(list)
     for number, link in enumerate(_objects(document, "connections", "from_node", "to_node"), 1):
         ends = str(link["from_node"]), str(link["to_node"])
@@ -67,7 +76,7 @@ def _chains(
 
 
 def _is_fiber(element: Element) -> bool:
-    return element["type"] in ("Fiber", "RamanFiber")
+    return element["type"] in _FIBERS
 
 
 def _span(chain: list[Element]) -> Feature | None:
@@ -75,7 +84,7 @@ def _span(chain: list[Element]) -> Feature | None:
     for element in chain:
         if _is_fiber(element):
             km += _length_km(element)
-        elif element["type"] in ("Edfa", "Multiband_amplifier"):
+        elif element["type"] in _AMPLIFIERS:
             amplifiers_km.append(km)
     if not km:
         return None  # A transceiver's patch to its ROADM.

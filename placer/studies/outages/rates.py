@@ -1,6 +1,7 @@
 """What can fail, how often and for how long."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 
@@ -85,18 +86,40 @@ def _cuts(scenario: Scenario, rates: Rates) -> Iterator[tuple[Failure, Hazard]]:
     risks = dict.fromkeys(risk for route in scenario.routes for risk in route.srlg)
     dug = {route.along for route in scenario.routes if route.along}
     conduits = {CONDUIT + id_: routes[id_] for id_ in dug if CONDUIT + id_ in risks}
+    stretches, shared_km = _stretches_km(scenario)
     for route in scenario.routes:
-        own = _cut(route, rates)
+        own = _cut(route, rates, shared_km[route.id])
         # A cut takes the whole conduit, so it is counted there, once.
         in_conduit = CONDUIT + (route.along or route.id) in conduits
         yield Failure("route", route.id), Hazard(0, own.repair_hours) if in_conduit else own
+    known = {risk: _cut(route, rates, shared_km[route.id]) for risk, route in conduits.items()}
+    known |= {
+        risk: Hazard(rates.cuts_per_1000_km_year * km / 1000, rates.repair_hours)
+        for risk, km in stretches.items()
+    }
     shared = Hazard(rates.shared_risk_cuts_per_year, rates.repair_hours)
     for risk in risks:
-        yield Failure("shared risk", risk), _cut(conduits[risk], rates) if risk in conduits else shared
+        yield Failure("shared risk", risk), known.get(risk, shared)
 
 
-def _cut(route: Route, rates: Rates) -> Hazard:
-    by_length = rates.cuts_per_1000_km_year * route.length_km / 1000
+def _stretches_km(scenario: Scenario) -> tuple[dict[str, float], Mapping[str, float]]:
+    """The length of each trench that the map shows to be shared, and how much of each route lies in them."""
+    by_route: dict[str, float] = defaultdict(float)
+    rules = scenario.shared_risk
+    if not rules.within_m:
+        return {}, by_route
+    from placer.fiber.conduits import conduits_of  # Slow to import.
+    from placer.fiber.trenches import shared_trenches
+
+    trenches = shared_trenches(conduits_of(scenario), rules.within_m / 1000, rules.min_km)
+    for trench in trenches:
+        for id_ in trench.routes:
+            by_route[id_] += trench.km
+    return {trench.id: trench.km for trench in trenches}, by_route
+
+
+def _cut(route: Route, rates: Rates, shared_km: float) -> Hazard:
+    by_length = rates.cuts_per_1000_km_year * max(route.length_km - shared_km, 0) / 1000
     return Hazard(
         by_length if route.cuts_per_year is None else route.cuts_per_year,
         rates.repair_hours if route.repair_hours is None else route.repair_hours,
