@@ -36,6 +36,8 @@ def _stretches(scenario: Scenario, found: Audit) -> Iterator[str]:
         owners = f" ({', '.join(row.providers)})" if row.providers else ""
         yield f"  {number(row.km, 1):>7} km  {listed(row.routes, 4)}{owners}{_remark(row.status)}"
     yield from _more(len(rows))
+    if (rows.km.head(_SHOWN) < found.min_km).any():
+        yield "The shorter ones are parts of a stretch that runs on along other routes."
     if missed := (rows.status == "not counted").sum():
         section = f"shared_risk: {{within_m: {found.within_m:g}, min_km: {found.min_km:g}}}"
         yield f"A plan would take the routes of {missed:,} of them for diverse, unless you give {section}."
@@ -100,7 +102,7 @@ def audit_map(scenario: Scenario, found: Audit) -> Figure:
     near = [
         piece for piece in pieces(conduits) if any(end in campuses for each in piece for end in each.ends)
     ]
-    shown = [at for piece in near or [conduits] for each in piece for at in lines[each.id]]
+    shown = [at for piece in near or [list(conduits)] for each in piece for at in lines[each.id]]
     figure, axes = map_axes(bounds_of([*campuses.values(), *shown]))
     stretches = dict(zip(found.stretches.risk, found.stretches.geometry, strict=True))
     rows, when = _last_moment(scenario, found)
@@ -108,7 +110,7 @@ def audit_map(scenario: Scenario, found: Audit) -> Figure:
     weak += [line for id in rows[rows.kind == "stretch"].id for line in _parts(stretches[id])]
     weak += [lines[id] for routes in rows[rows.kind == "risk"].routes for id in routes if id in lines]
     layers = (
-        ("route", list(lines.values()), palette.GREY, 0.8),
+        ("route", list(lines.values()), palette.SKY, 0.9),
         (
             "shared stretch",
             [line for shape in stretches.values() for line in _parts(shape)],
@@ -135,7 +137,7 @@ def audit_map(scenario: Scenario, found: Audit) -> Figure:
     axes.set_title(
         f"{scenario.name}: routes within {found.within_m:,g} m for more than {found.min_km:,g} km", loc="left"
     )
-    figure.legend(loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(loc="outside lower center", ncols=6, frameon=False, fontsize=9)
     return figure
 
 

@@ -3,7 +3,7 @@
 import geopandas
 import jsonschema
 import pytest
-from fiber.sketches import FORMATS, RING, at, campus, frame, gnpy, line, round_trips, save
+from fiber.sketches import FORMATS, RING, at, campus, frame, gnpy, kml, line, placemark, round_trips, save
 
 import placer
 from placer.cli import run
