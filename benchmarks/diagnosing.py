@@ -21,11 +21,16 @@ def variants(medium: placer.Scenario) -> dict[str, dict[str, object]]:
     bridge = {"flows.backup": flow} | {f"routes.{route}.srlg": ["bridge"] for route in out_of_c000}
     few_pairs = {"flows.backup": flow | {"gbps": 200_000}}
     few_pairs |= {f"routes.{route}.fiber_pairs": 1 for route in out_of_c000}
+    # Each would fit alone, so no proof is found, and the search has to give up first.
+    crowded = few_pairs | {
+        f"flows.{name}": flow | {"gbps": 60_000} for name in ("backup", "mirror", "replay")
+    }
     return {
         "power short": short_of_power,
         "RTT too tight": too_tight,
         "a bridge": bridge,
         "too few pairs": few_pairs,
+        "too few pairs for three flows": crowded,
         "RTT and a bridge": too_tight | bridge,
         "power and pairs": short_of_power | few_pairs,
     }
