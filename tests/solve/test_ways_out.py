@@ -207,7 +207,7 @@ def chain(job, power_mw=0.4, **fields):
 
 AS_IF_LARGE = {
     "rtt": (lambda: chain(job(max_rtt_ms=0.5)), 0.48),
-    "power": (lambda: chain(job(), power_mw=0.3), 0.1),
+    "power": (lambda: chain(job(), power_mw=0.3), 0.1 + 0.002 * 0.4),
     "max_campuses": (lambda: chain(job(max_campuses=2)), 1),
     "fiber_pairs": (lambda: chain(job(), fiber_pairs=0), 1),
     "hut_racks": (lambda: chain(job(), length_km=150, hut_racks=0), 1),

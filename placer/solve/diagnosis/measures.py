@@ -3,14 +3,16 @@
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
+from placer.check import Violation
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario.model import Scenario
 from placer.solve.clock import Stop
 from placer.solve.diagnosis import findings
 from placer.solve.diagnosis.goals import OF_POWER, least_excess
-from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, rows_with
+from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, rows_of, rows_with
 from placer.solve.diagnosis.remedies import REMEDIES
 from placer.solve.diagnosis.trials import UNSEEN, Trials, breaches, fewest
 
@@ -18,6 +20,7 @@ MOST_MOVES = 8
 PRECISION = 0.005
 """Of a shortfall that is found by trial."""
 PRECISION_IF_LARGE = 0.05
+HEADROOM = 0.002
 BY_SUBJECT = ("required_route", "required_campus", "campus_loss", "allowed_campuses", "diversity")
 """The rules that can be dropped for some rows and kept for others."""
 
@@ -37,6 +40,8 @@ class Measure:
         if isinstance(lift, Supply):
             plan = self._least_supply(lift, plan)
             broken = breaches(scenario, plan, self._kind) if plan else []
+            if self._kind in OF_POWER and self._trials.is_large(scenario):
+                broken = [self._with_headroom(lift, each) for each in broken]
             return (findings.shortages(scenario, plan, lift, broken), plan) if plan else None
         if isinstance(lift, Threshold):
             if not (measured := self._least_threshold(lift, plan)):
@@ -50,6 +55,12 @@ class Measure:
             return None
         broken = breaches(scenario, plan, self._kind)
         return REMEDIES[self._kind](scenario, plan, broken) if broken else [], plan
+
+    def _with_headroom(self, lift: Supply, violation: Violation) -> Violation:
+        """With not a kW to spare, a new search of a large map may not find the plan again."""
+        most_mw = getattr(rows_of(self._scenario, lift.table)[violation.subject], lift.field) or 0
+        excess_mw = violation.excess or 0
+        return replace(violation, excess=excess_mw + HEADROOM * (most_mw + excess_mw))
 
     def _least_supply(self, lift: Supply, plan: Plan | None) -> Plan | None:
         goal, lifted = least_excess(self._kind, self._scenario), lift(self._scenario, self._kept)
