@@ -83,7 +83,7 @@ class RelaxedMoment:
         demanders: list[Demander] = [*self.jobs.values(), *self._services, *transfers, *feeds, self._uplinks]
         demanders += catchments(campuses, self.jobs, groups)
         self._connectivity = None
-        if likely and len(groups) > MOST_GROUPS_FOR_SKETCHES_WITH_CUTS:
+        if likely and (partners or len(groups) > MOST_GROUPS_FOR_SKETCHES_WITH_CUTS):
             for each in demanders:
                 fiber_usd += each.direct_usd(
                     partial(survey.skeleton.join_usd, protected=each.rules.survive_fraction > 0)
@@ -99,6 +99,10 @@ class RelaxedMoment:
             self._connectivity.separate()
         for job in self.jobs.values():
             job.price_choice()
+
+    @property
+    def has_cuts(self) -> bool:
+        return self._connectivity is not None
 
     def changes_from(self, placed: Placed) -> Iterator[Expr]:
         places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}

@@ -1,9 +1,9 @@
 """Shortest distances between the places where circuits can end, before and after the worst failure."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from placer.network.graph import FiberGraph, Weights
 
@@ -24,15 +24,18 @@ class Distances:
     ) -> None:
         self._number = {terminal: number for number, terminal in enumerate(terminals)}
         columns = [graph.node_number[terminal] for terminal in terminals]
-        shortest = graph.distances(weights, terminals)[:, columns]
-        worst = shortest.copy()
-        for failure, sources in _sources_hit(graph, weights, terminals).items():
+        far = graph.distances(weights, terminals)
+        shortest = far[:, columns]
+        worst, hit = shortest.copy(), _sources_hit(graph, weights, far, columns)
+        for number, failure in enumerate(graph.failures):
             tick()
-            rows = [self._number[source] for source in sources]
-            after = graph.distances(graph.without(weights, [failure]), sources)[:, columns]
-            if (node := graph.failures[failure].node) in self._number:
-                after[:, self._number[node]] = 0  # the loss of an end is not a failure of its circuit
-            worst[rows] = np.maximum(worst[rows], after)
+            # The loss of an end is not a failure of its circuit.
+            lost = [self._number[failure.node]] if failure.node in self._number else []
+            if rows := sorted(set().union(*(hit[route] for route in failure.routes)).difference(lost)):
+                after = graph.distances(graph.without(weights, [number]), [terminals[row] for row in rows])
+                after = after[:, columns]
+                after[:, lost] = 0
+                worst[rows] = np.maximum(worst[rows], after)
         if hubs:
             shortest = np.min(
                 [np.add.outer(row, row) for row in shortest[[self._number[hub] for hub in hubs]]], axis=0
@@ -48,13 +51,18 @@ class Distances:
         return self._worst[self._number[a]][self._number[b]]
 
 
-def _sources_hit(graph: FiberGraph, weights: Weights, terminals: Sequence[str]) -> dict[int, list[str]]:
-    """For each failure, the terminals with a shortest path through it to a later terminal."""
-    arc_weights = np.repeat(weights, 2)
-    hit: dict[int, list[str]] = defaultdict(list)
-    for number, source in enumerate(terminals):
-        _, before = graph.tree(arc_weights, source)
-        paths = (graph.arcs_to(arc_weights, before, target) for target in terminals[number + 1 :])
-        for failure in frozenset().union(*(graph.failures_of(graph.trail(arcs)) for arcs in paths if arcs)):
-            hit[failure].append(source)
-    return hit
+def _sources_hit(graph: FiberGraph, weights: Weights, far: Weights, columns: list[int]) -> list[set[int]]:
+    """For each route, terminals that include an end of every shortest path through it: the fewer side."""
+    found, between = [], far[:, columns]
+    for route, weight in enumerate(weights):
+        to_tail, to_head = far[:, graph.tails[2 * route]], far[:, graph.heads[2 * route]]
+        left, right = (
+            np.flatnonzero(_no_more(a + weight, b)) for a, b in ((to_tail, to_head), (to_head, to_tail))
+        )
+        through = _no_more(np.add.outer(to_tail[left] + weight, to_head[right]), between[np.ix_(left, right)])
+        found.append(set(min(left[through.any(axis=1)], right[through.any(axis=0)], key=len).tolist()))
+    return found
+
+
+def _no_more(one: Weights, two: Weights) -> NDArray[np.bool_]:
+    return (one < np.inf) & (one <= two * (1 + 1e-9) + 1e-12)

@@ -1,5 +1,6 @@
 """HiGHS on a compiled Pyomo model. Pyomo's own interface is slower, and loses the incumbent on Ctrl-C."""
 
+import copy
 import itertools
 import math
 import time
@@ -24,6 +25,15 @@ Status = highspy.HighsModelStatus
 
 USD_A_UNIT = 1000
 POLISH_S = 2.0
+QUICK = {
+    "mip_pscost_minreliable": "1",
+    "mip_allow_restart": False,
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
+"""For a search that only has to beat a solution in hand, soon."""
 CHECK_S = 0.02
 """About the time between two of HiGHS's checks for an interrupt, which are a repeatable measure of work."""
 
@@ -76,6 +86,14 @@ class Solver:
             matrix.data,
         )
         must_work(self.lp.passModel(lp), "load the model")
+
+    def without(self, names: Collection[str]) -> "Solver":
+        """A copy with the same columns, and none of these constraints."""
+        other = copy.copy(self)
+        other.lp, other._rows = self._copy({}), defaultdict(list)
+        rows = sorted(row for name in names for row in self._rows[name])
+        other.lp.deleteRows(len(rows), np.array(rows, dtype=np.int32))
+        return other
 
     def bounds(self, fixed: Mapping[int, float]) -> tuple[Values, Values]:
         lower = np.zeros(len(self.columns))
@@ -150,9 +168,7 @@ class Solver:
             objective_bound=cutoff_usd / USD_A_UNIT if is_mip else math.inf,
         )
         if quick:
-            set_options(
-                highs, mip_pscost_minreliable="1", mip_allow_restart=False, mip_heuristic_run_rins=False
-            )
+            set_options(highs, **QUICK)
         if start:
             highs.setSolution(
                 len(start), np.array(list(start), dtype=np.int32), np.array(list(start.values()), float)

@@ -23,6 +23,8 @@ from placer.solve.highs import (
 Limits = Mapping[int, tuple[float, float]]
 """By column: its least and most."""
 
+Fixed = dict[int, float]
+
 VIOLATION = 1e-3
 STALL = 1e-4
 # Steepest edge would work out its weights afresh after every change of rows.
@@ -90,6 +92,12 @@ class Linear:
             self._separate()
             if not (self.pool_new_rows() and self._admit(outcome.values)):
                 return outcome
+
+    def solve_fixed(self, fixed: Mapping[int, float], rounds: int = 0) -> Outcome:
+        return self.solve({column: (number, number) for column, number in fixed.items()}, rounds=rounds)
+
+    def reduced_costs(self) -> Values:
+        return np.array(self._lp.getSolution().col_dual)
 
     def basis(self) -> Basis:
         basic = self._lp.getBasicVariables()[1]

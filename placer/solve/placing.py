@@ -1,12 +1,10 @@
 """Good solutions of the relaxation: a first by diving, then better ones by moving a few jobs at a time."""
 
-import heapq
 import itertools
 import logging
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 
 from placer.candidates.survey import Survey
 from placer.milp.model import Var
@@ -14,16 +12,17 @@ from placer.milp.relaxed import Placed, RelaxedModel, Sketch
 from placer.milp.relaxed_training import RelaxedJob
 from placer.scenario.timeline import Moment
 from placer.solve.dive import Decisions, dive
-from placer.solve.highs import Outcome, Solver, Values
+from placer.solve.highs import Solver, Values
 from placer.solve.incumbent import Search
-from placer.solve.linear import UNTIL_NONE, Linear
+from placer.solve.job_dive import JobDive
+from placer.solve.linear import UNTIL_NONE, Fixed, Linear
+from placer.solve.regrouping import Regrouping
 
 log = logging.getLogger("placer.solve")
 
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
-CHOICES_TO_TRY = 6
-GOOD_ENOUGH_STEP = 0.005
+REGROUPINGS_IN_A_ROW = 3
 ROUNDING = (
     ("load_at", False),
     ("hosts", False),
@@ -37,7 +36,6 @@ ROUNDING = (
     ("campus_used", False),
     ("power_blocks", False),
 )
-Fixed = dict[int, float]
 
 
 class Placing:
@@ -46,7 +44,9 @@ class Placing:
         objective_usd = search.objective_usd(relaxed.model, relaxed.campuses, None, False)
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
         self._linear = Linear(self._solver, relaxed.separate)
-        self._jobs = relaxed.jobs
+        self._relax, self._jobs = self._linear.solve_fixed, relaxed.jobs
+        has_cuts = any(each.has_cuts for each in relaxed.moments.values())
+        self._regrouping = None if has_cuts or not self._jobs else Regrouping(relaxed, self._solver)
         self._names = list(dict.fromkeys(job.job.id for job in self._jobs))
         self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
         self._seconds = MOVE_S * math.sqrt(len(surveys))
@@ -54,12 +54,7 @@ class Placing:
         self._best: Values | None = None
         self.usd = math.inf
         """Of the best sketch that has not been given up."""
-        self._moves, self._size = 0, 3
-
-    def _relax(self, fixed: Mapping[int, float], rounds: int) -> Outcome:
-        return self._linear.solve(
-            {column: (number, number) for column, number in fixed.items()}, rounds=rounds
-        )
+        self._moves, self._size, self._idle_regroupings = 0, 3, 0
 
     def adopt(self, placed: Sequence[Placed]) -> Sketch | None:
         """A placement from elsewhere, moment by moment. None if it does not fit this model."""
@@ -92,8 +87,9 @@ class Placing:
             return None
         if outcome.usd < self.usd:
             self._best, self.usd = outcome.values, outcome.usd
+            if self._regrouping:
+                self._regrouping.follow(outcome.values)
         self._solver.load(outcome.values)
-
         return self._relaxed.sketch(outcome.usd)
 
     def give_up(self, sketch: Sketch) -> None:
@@ -109,51 +105,11 @@ class Placing:
             for workload in (*each.whole_loads, *each.jobs):
                 kept = fixed | self._as_in(there, each.campuses.hosts[workload], workload)
                 fixed = fixed if self._relax(kept, 0).values is None else kept
-        dived = self._dive(fixed)
+        grouped = self._regrouping.first(fixed) if self._regrouping and not earlier else None
+        if grouped and (sketch := self._settle(grouped, math.inf)):
+            return sketch
+        dived = JobDive(self._relaxed, self._solver, self._linear).run(fixed)
         return (dived is not None and self._rounded(dived)) or self._settle({}, math.inf)
-
-    def _dive(self, fixed: Fixed) -> Fixed | None:
-        outcome = self._relax(fixed, 2)
-        for choices in self._steps():
-            if outcome.values is None:
-                return None
-            self._solver.load(outcome.values)
-            before_usd, best, outcome = outcome.usd, {}, Outcome("stopped")
-            for choice in itertools.islice(choices(), CHOICES_TO_TRY):
-                if (tried := self._relax(choice | fixed, 1)).usd < outcome.usd:
-                    best, outcome = choice, tried
-                if outcome.usd < before_usd * (1 + GOOD_ENOUGH_STEP):
-                    break
-            fixed = best | fixed
-            outcome = outcome if best else self._relax(fixed, 0)
-        return None if outcome.values is None else fixed
-
-    def _steps(self) -> Iterator[Callable[[], list[Fixed]]]:
-        """Loads, then the largest jobs. GPUs cannot move, so a job first tries one place for its life."""
-        for each in self._relaxed.moments.values():
-            for load in each.whole_loads[:CHOICES_TO_TRY]:
-                yield partial(self._load_choices, each.campuses.hosts[load])
-        by_size = sorted(self._jobs, key=lambda job: -job.total_it_mw)
-        for name in dict.fromkeys(job.job.id for job in by_size):
-            life = [job for job in self._jobs if job.job.id == name]
-            yield partial(self._job_choices, life)
-            yield from (partial(self._job_choices, [job]) for job in life if len(life) > 1)
-
-    def _load_choices(self, hosts: Mapping[str, Var]) -> list[Fixed]:
-        return [
-            {self._solver.column(hosted): 1}
-            for hosted in sorted(hosts.values(), key=lambda each: -each.value)
-        ]
-
-    def _job_choices(self, jobs: Sequence[RelaxedJob]) -> list[Fixed]:
-        """Sets of groups, likeliest first."""
-        likely, column = [job.likelihoods() for job in jobs], self._solver.column
-        shared = [groups for groups in likely[0] if all(groups in each for each in likely)]
-        best = heapq.nlargest(CHOICES_TO_TRY, shared, key=lambda groups: sum(each[groups] for each in likely))
-        return [
-            {column(used): group in groups for job in jobs for group, (_, used) in job.groups_used.items()}
-            for groups in best
-        ]
 
     def _settle(self, fixed: Fixed, cutoff_usd: float) -> Sketch | None:
         first = cutoff_usd == math.inf
@@ -163,7 +119,7 @@ class Placing:
             gap,
             fixed=fixed,
             cutoff_usd=cutoff_usd,
-            patience=math.inf if first else 1,
+            patience=1 if fixed and not first else 10 if fixed else math.inf,
             quick=not first,
         )
         if not first:
@@ -171,9 +127,46 @@ class Placing:
         return None if found.values is None else self._price(self._solver.integers(found.values))
 
     def move(self) -> Sketch | None:
-        """Free a few jobs, among the groups that they or the linear relaxation use."""
+        """Regrouping gains most, so moves within groups take turns with it only as it fails."""
         if self._best is None or self.usd == math.inf:
             return self.first()
+        if self._regrouping and self._idle_regroupings <= 2 + self._moves:
+            sketch = self._regroup(self._regrouping)
+            self._idle_regroupings += sketch is None
+            return sketch
+        return self._move_a_few()
+
+    def _regroup(self, regrouping: Regrouping) -> Sketch | None:
+        assert self._best is not None
+        if not sum(
+            1 for _ in itertools.takewhile(bool, (regrouping.move() for _ in range(REGROUPINGS_IN_A_ROW)))
+        ):
+            return None
+        fixed, best = regrouping.choices(), self._best
+        used = [
+            (group, self._solver.column(each))
+            for job in self._jobs
+            for group, (_, each) in job.groups_used.items()
+        ]
+        changed = {group for group, column in used if fixed[column] != round(best[column])}
+        for job in self._jobs:
+            columns = [self._solver.column(each) for g, (_, each) in job.groups_used.items() if g in changed]
+            if not any(fixed[column] or round(best[column]) for column in columns):
+                fixed |= {column: round(best[column]) for column in self._solver.numbers(job.hosts.values())}
+        hint = self._relax(fixed)
+        if hint.values is None:
+            return None
+        unused = (
+            c for c in self._solver.named("kv_joined", "gateway") if max(best[c], hint.values[c]) < 1e-3
+        )
+        found = self._solver.search(
+            self._seconds, MOVE_GAP / 2, fixed=fixed | dict.fromkeys(unused, 0), patience=4, quick=True
+        )
+        return None if found.values is None else self._price(self._solver.integers(found.values))
+
+    def _move_a_few(self) -> Sketch | None:
+        """Free a few jobs, among the groups that they or the linear relaxation use."""
+        assert self._best is not None
         self._moves += 1
         best = self._solver.integers(self._best)
         free = self._pick_jobs()
