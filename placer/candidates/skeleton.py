@@ -15,8 +15,9 @@ import numpy as np
 
 from placer.candidates.families import GROUP_RTT_MS, Group
 from placer.candidates.study import Study
+from placer.network.congestion import tolls
 from placer.network.cuts import Place
-from placer.network.graph import Weights
+from placer.network.graph import FiberGraph, Weights
 from placer.network.trails import disjoint_pair
 
 # Between farther groups the second path is priced as the first, which is quicker and still a floor.
@@ -35,6 +36,15 @@ class Edge:
     """That it stands for."""
 
 
+@dataclass(frozen=True)
+class Tolled:
+    """Other prices for the edges, at which a real network also costs no less, once `refund_usd` comes off."""
+
+    usd: Weights
+    once_usd: Weights
+    refund_usd: float
+
+
 class Skeleton:
     def __init__(self, study: Study, groups: Sequence[Group]) -> None:
         self._study, self._graph = study, study.graph
@@ -42,11 +52,17 @@ class Skeleton:
         self._groups = [*groups, *others]
         floors = study.floors
         self._usd, self._once_usd = floors.route_usd.copy(), floors.route_usd - floors.pair_usd
+        self._map = self._graph.merged(self._groups)
+        self._hub_ends: list[tuple[int, int]] = []
         self.edges = [edge for group in self._groups if len(group) > 1 for edge in self._local_edges(group)]
         self._local_usd = sum(edge.usd for edge in self.edges) / max(len(self.edges), 1)
         self._hub_of = {node: group if len(group) > 1 else node for group in self._groups for node in group}
         self._between: dict[frozenset[Place], list[float]] = defaultdict(list)
-        for edge in self._hub_edges():
+        for edge in self._hub_edges(self._map):
+            a, b = (
+                self._map.node_number[end if isinstance(end, str) else end[0]] for end in (edge.a, edge.b)
+            )
+            self._hub_ends.append((a, b))
             self.edges.append(edge)
             self._between[frozenset((edge.a, edge.b))].append(edge.usd)
 
@@ -54,6 +70,32 @@ class Skeleton:
         """About what fiber between two terminals costs, if nothing else shares it."""
         ways, hubs = 2 if protected else 1, frozenset((self._hub_of[a], self._hub_of[b]))
         return ways * self._local_usd + sum(self._between.get(hubs, [])[:ways])
+
+    def tolled(self, used: Weights) -> Tolled | None:
+        """Edges may stand for the same cheap route, which a real network has only once. Tolls charge for that.
+
+        They are the duals of routing the edges in use together. Any tolls give a floor: these give the best.
+        """
+        local, streams = len(self.edges) - len(self._hub_ends), defaultdict[tuple[int, int], float](float)
+        for ends, share in zip(self._hub_ends, used[local:], strict=True):
+            if share > 1e-3:
+                streams[ends] += share
+        most_usd = max((edge.usd for edge in self.edges), default=0)
+        toll_usd = tolls(self._map, self._usd, streams, most_usd) if streams and most_usd else None
+        if toll_usd is None or not toll_usd.any():
+            return None
+        starts, ends = np.array(self._hub_ends).T
+        sources, rows = np.unique(starts, return_inverse=True)
+
+        def prices(route_usd: Weights, edge_usd: list[float]) -> Weights:
+            far = self._map.distances(route_usd + toll_usd, [self._map.nodes[each] for each in sources])
+            return np.concatenate([edge_usd, far[rows, ends]])
+
+        return Tolled(
+            prices(self._usd, [edge.usd for edge in self.edges[:local]]),
+            prices(self._once_usd, [edge.once_usd for edge in self.edges[:local]]),
+            float(toll_usd.sum()),
+        )
 
     def _local_edges(self, group: Group) -> Iterator[Edge]:
         """They take a short route's whole cost off the map, and as much of a long one's."""
@@ -71,8 +113,7 @@ class Skeleton:
             self._usd[number] *= 1 - share
             self._once_usd[number] *= 1 - share
 
-    def _hub_edges(self) -> Iterator[Edge]:
-        graph = self._graph.merged(self._groups)
+    def _hub_edges(self, graph: FiberGraph) -> Iterator[Edge]:
         firsts = [group[0] for group in self._groups]
         columns = [graph.node_number[node] for node in firsts]
         usd, once_usd = (graph.distances(each, firsts)[:, columns] for each in (self._usd, self._once_usd))

@@ -7,15 +7,19 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 from pyomo.core import value
 
 from placer.candidates.skeleton import Skeleton
 from placer.candidates.study import Study
 from placer.milp.model import Expr, Model, Var, total
 from placer.network.cuts import CutFinder, Place
+from placer.network.graph import Weights
 from placer.scenario.traffic import Rules
 
 NESTED_CUTS = 2
+WORTH_A_TOLL = 0.004
+LONGEST_PAUSE = 8
 FAINT = 0.05
 LIKELY_OVER_FLOOR = 1.15
 Side = frozenset[str]
@@ -53,6 +57,8 @@ class Connectivity:
         self.used = [model.amount("edge_used", 1) for _ in skeleton.edges]
         self._crossed: dict[tuple[Side, bool], Var] = {}
         self._added: set[Hashable] = set()
+        self._fiber_kusd: Var | None = None
+        self._tolls_wait = self._tolls_pause = 0
 
     def add_costs(self, traffic_fiber_usd: Expr, likely: bool) -> None:
         """Pairs cost at least one on each route used, and at least enough full ones for the traffic."""
@@ -61,14 +67,38 @@ class Connectivity:
         if likely:
             model.pay("fiber", LIKELY_OVER_FLOOR * lit_usd + traffic_fiber_usd)
             return
-        fiber_kusd, once_usd = model.amount("fiber_kusd"), total(edge.once_usd * used for edge, used in edges)
-        model.require("fiber_floor", fiber_kusd >= lit_usd / 1000)
-        model.require("fiber_floor", fiber_kusd >= (once_usd + traffic_fiber_usd) / 1000)
-        model.pay("fiber", 1000 * fiber_kusd)
+        self._fiber_kusd, self._traffic_kusd = model.amount("fiber_kusd"), model.amount("fiber_kusd")
+        model.require("fiber_floor", self._traffic_kusd >= traffic_fiber_usd / 1000)
+        self._add_floors(
+            "fiber_floor", [edge.usd for edge, _ in edges], [edge.once_usd for edge, _ in edges], 0
+        )
+        model.pay("fiber", 1000 * self._fiber_kusd)
+
+    def _add_floors(
+        self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float
+    ) -> None:
+        for prices, more_kusd in ((usd, 0), (once_usd, self._traffic_kusd)):
+            lit_usd = total(float(each) * used for each, used in zip(prices, self.used, strict=True))
+            self._model.require(name, self._fiber_kusd >= (lit_usd - refund_usd) / 1000 + more_kusd)
+
+    def _add_tolls(self, used: Weights) -> None:
+        """They take long to work out, so each time that they gain nothing it waits longer for the next try."""
+        self._tolls_wait -= 1
+        if self._fiber_kusd is None or self._tolls_wait > 0:
+            return
+        tolled = self._skeleton.tolled(used)
+        if tolled and tolled.usd @ used - tolled.refund_usd > 1000 * self._fiber_kusd.value * (
+            1 + WORTH_A_TOLL
+        ):
+            self._add_floors("shared_route_floor", tolled.usd, tolled.once_usd, tolled.refund_usd)
+            self._tolls_pause = 0
+        else:
+            self._tolls_wait = self._tolls_pause = min(2 * self._tolls_pause + 1, LONGEST_PAUSE)
 
     def separate(self) -> None:
         """Add cuts that the variables' present values violate."""
         used = [variable.value for variable in self.used]
+        self._add_tolls(np.clip(used, 0, 1))
         for demander in self._demanders:
             protected = demander.rules.survive_fraction > 0
             for tie in demander.ties():

@@ -32,8 +32,8 @@ DEVEX = "1"
 UNTIL_NONE = 100
 """Rounds of cuts, where a solution must violate none."""
 IDLE_SOLVES = 10
-KEEP = 10
-MOST_ADMITTED = 150
+KEEP = 2
+MOST_ADMITTED = 60
 # Ctrl-C waits for so many pivots at most. A callback on each would be slow, and a time limit not repeatable.
 SLICE_PIVOTS = 3000
 
@@ -69,7 +69,13 @@ class Linear:
         most = self.solver.columns[column].ub
         return limits.get(column) or (0, math.inf if most is None else most)
 
-    def solve(self, limits: Limits, cutoff_usd: float = math.inf, rounds: int = 0) -> Outcome:
+    def solve(
+        self,
+        limits: Limits,
+        cutoff_usd: float = math.inf,
+        rounds: int = 0,
+        on_round: Callable[[float], None] = lambda usd: None,
+    ) -> Outcome:
         """With up to `rounds` of new cuts. Past the cutoff it gives only a bound."""
         if trivial := self.solver.trivial():
             return trivial
@@ -80,6 +86,7 @@ class Linear:
             outcome = self._run(cutoff_usd)
             if outcome.values is None:
                 return outcome
+            on_round(outcome.usd)
             if outcome.usd - last_usd < STALL * outcome.usd and not thorough:
                 return outcome
             last_usd = outcome.usd
@@ -143,7 +150,7 @@ class Linear:
         while True:
             clock.tick()
             warm = lp.getBasis().valid
-            pivots = str(SLICE_PIVOTS if warm else highspy.kHighsIInf)
+            pivots = str(SLICE_PIVOTS if warm and clock.left_s < math.inf else highspy.kHighsIInf)
             set_options(lp, time_limit=lp.getRunTime() + clock.left_s, simplex_iteration_limit=pivots)
             lp.run()
             status = lp.getModelStatus().name

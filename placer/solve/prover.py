@@ -15,7 +15,8 @@ from placer.solve.tree import Tree
 
 log = logging.getLogger("placer.solve")
 
-DECISIVE = ("load_at", "in_catchment")
+FIRST = ("load_at",)
+DECISIVE = ("in_catchment",)
 LESS_DECISIVE = ("kv_joined", "campus_open", "other_family", "gateway")
 LEAST_DECISIVE = ("hosts", "units", "campus_used", "power_blocks")
 
@@ -44,6 +45,7 @@ class Prover:
 
         groups = [solver.numbers(used for _, used in job.groups_used.values()) for job in relaxed.jobs]
         tiers = [
+            [*map(solver.named, FIRST)],
             [*map(solver.named, DECISIVE), *groups, *map(solver.named, LESS_DECISIVE)],
             [*map(solver.named, LEAST_DECISIVE)],
         ]

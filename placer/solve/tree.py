@@ -15,6 +15,7 @@ from placer.solve.linear import UNTIL_NONE, Basis, Limits, Linear
 FRACTION = 1e-4
 ROUNDS_A_NODE = 2
 TRIALS_A_NODE = 4
+ROUNDS_A_TRIAL = 2
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Tree:
         self._on_bound(self.bound_usd)
 
     def _evaluate(self, limits: Limits, cutoff_usd: float) -> Outcome:
+        if not limits:
+            self._linear.solve(limits, cutoff_usd, 0, self._on_bound)
         outcome = self._linear.solve(limits, cutoff_usd, ROUNDS_A_NODE)
         if outcome.values is not None and not len(self._fractional(outcome.values)):
             return self._linear.solve(limits, cutoff_usd, UNTIL_NONE)
@@ -144,7 +147,7 @@ class Tree:
             for up in (False, True):
                 child, branch = self._child(limits, place, outcome, up)
                 self._linear.restore(self._basis)
-                bounds[place, up] = self._linear.solve(child, cutoff_usd, ROUNDS_A_NODE).bound_usd
+                bounds[place, up] = self._linear.solve(child, cutoff_usd, ROUNDS_A_TRIAL).bound_usd
                 self._learn(branch, min(bounds[place, up], cutoff_usd, 2 * outcome.usd))
         tried = [each for each in places if self._tries[:, each].all()] or [place]
         place = int(tried[np.argmax(self._scores(np.array(tried), outcome.values))])
