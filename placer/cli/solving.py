@@ -13,7 +13,7 @@ from placer.scenario.faults import Fault, ScenarioError
 if TYPE_CHECKING:
     from placer.plan.model import Plan
 
-WRITING_S = 1.0
+WRITING_S = 2.0
 LEAST_SEARCH_S = 0.5
 _EXITS = {"optimal": Exit.OK, "feasible": Exit.OK, "infeasible": Exit.INFEASIBLE, "no_plan": Exit.NO_PLAN}
 
@@ -90,8 +90,7 @@ def _search_time_s(limit_s: float, spent_s: float) -> float:
 
 def _deliver(plan: "Plan", folder: Path) -> bool:
     """Write before printing, so that a closed pipe cannot cost the plan."""
-    from placer.export import sheets
-    from placer.export.outputs import OUTPUTS, write_outputs
+    from placer.export.outputs import receipt, write_outputs
 
     try:
         previous = write_outputs(plan, folder)
@@ -100,10 +99,7 @@ def _deliver(plan: "Plan", folder: Path) -> bool:
         complain(f"error: {error.filename or folder}: {error.strerror}. The files in {folder} are unchanged.")
         return False
     _show(plan)
-    names = [*sorted(OUTPUTS), *([f"{sheets.FOLDER}/"] if plan.requirements else [])]
-    say(f"\nWrote to {folder}: {', '.join(names)}")
-    if previous:
-        say(f"The earlier plan and its outputs were moved to {previous}")
+    say("\n" + "\n".join(receipt(folder, previous)))
     return True
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from placer.candidates.lanes import LitHop
-from placer.network.graph import Trail
 from placer.physics import channel_plan, optics, transport
+from placer.physics.tracing import trace
 from placer.plan.rows import BandUse, Channel, Hop
 from placer.scenario.catalog import Transport
 from placer.scenario.model import Scenario
@@ -31,7 +31,7 @@ def hop_row(
             "reach_class": optics.reach_class(km),
             "bdp_mb": transport.bdp_mb(hop.gbps, stretch.rtt_ms),
             "buffer_mb": max(transport.buffer_mb(each, hop.gbps, stretch.rtt_ms) for each in transports),
-            "geometry": _geometry(scenario, stretch.trail),
+            "geometry": trace(scenario, stretch.trail.nodes[0], stretch.trail.routes),
             **({"lease": offer.lease.id} if offer.lease else _dark_fields(scenario, hop)),
         }
     )
@@ -67,14 +67,3 @@ def _dark_fields(scenario: Scenario, hop: LitHop) -> dict[str, object]:
         "spectrum": {band: BandUse(lit_ghz=lit, reserved_ghz=dark) for band, (lit, dark) in bands.items()},
         "channels": [Channel(**asdict(channel)) for channel in channels],
     }
-
-
-def _geometry(scenario: Scenario, trail: Trail) -> list[tuple[float, float]]:
-    points: list[tuple[float, float]] = []
-    for start, route_id in zip(trail.nodes, trail.routes, strict=False):
-        route = scenario.index.routes[route_id]
-        ends = [scenario.index.nodes[end] for end in (route.from_, route.to)]
-        line = route.geometry or [(end.lon, end.lat) for end in ends]
-        along = list(line if start == route.from_ else reversed(line))
-        points += along[1:] if points and points[-1] == along[0] else along
-    return points

@@ -16,9 +16,8 @@ from placer.solve.tree import Tree
 log = logging.getLogger("placer.solve")
 
 FIRST = ("load_at",)
-DECISIVE = ("in_catchment",)
-LESS_DECISIVE = ("kv_joined", "campus_open", "other_family", "gateway")
-LEAST_DECISIVE = ("hosts", "units", "campus_used", "power_blocks")
+DECISIVE = ("campus_open", "other_family", "gateway")
+LAST = ("in_catchment", "kv_joined", "hosts", "units", "campus_used", "power_blocks")
 
 
 class Prover:
@@ -46,8 +45,8 @@ class Prover:
         groups = [solver.numbers(used for _, used in job.groups_used.values()) for job in relaxed.jobs]
         tiers = [
             [*map(solver.named, FIRST)],
-            [*map(solver.named, DECISIVE), *groups, *map(solver.named, LESS_DECISIVE)],
-            [*map(solver.named, LEAST_DECISIVE)],
+            [*groups, *map(solver.named, DECISIVE)],
+            [*map(solver.named, LAST)],
         ]
         return Tree(Linear(solver, relaxed.separate), tiers, keep, self._prove)
 

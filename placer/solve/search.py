@@ -13,7 +13,7 @@ from placer.procurement import complete
 from placer.scenario.model import Scenario
 from placer.scenario.settings import SolverSettings
 from placer.solve.clock import Clock, Stop
-from placer.solve.diagnosis import diagnose
+from placer.solve.diagnosis import diagnose, rule_out
 from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
@@ -69,6 +69,9 @@ def solve(
 
 
 def _plan(search: Search, method: str) -> bool | None:
+    rule_out(search)
+    if search.infeasible:
+        return None
     with ExitStack() as background:
         with suppress(Stop), search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
             if method == "sequential":

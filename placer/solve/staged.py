@@ -18,6 +18,9 @@ from placer.solve.shortlist import shortlisted
 
 MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
 MOST_FAILURES = 20
+# With no plan, the diagnosis needs time too. So it gives up once sketches that cannot be built, times the
+# share of the time that has gone, come to this.
+GIVE_UP_AT = 1 / 3
 FAILURES_ON_A_SHORTLIST = 2
 MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
@@ -42,7 +45,7 @@ class Staged:
         self._waiting: dict[tuple[object, ...], Sketch] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None
-        self._failures = 0
+        self._failures = self._unbuilt = 0
         workloads = sum(len(moment.scenario.index.workloads) for moment in search.horizon.moments)
         self._least_breadth = int(workloads <= MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS)
 
@@ -144,6 +147,10 @@ class Staged:
                 return built
         self._failures += 1
         self._placing.give_up(sketch)
+        self._unbuilt += 1
+        spent_s = search.clock.elapsed_s
+        if not search.plan and self._unbuilt * spent_s > GIVE_UP_AT * (spent_s + search.clock.left_s):
+            self._failures = MOST_FAILURES
         return None
 
     def _build_again(self, sketch: Sketch, breadth: int) -> None:

@@ -135,7 +135,7 @@ def test_the_time_limit_covers_start_up_and_writing(cli, tiny, plan, solver_give
     calls = solver_gives(plan)
     monkeypatch.setattr(solving, "monotonic", iter([100, 103]).__next__)
     assert cli("solve", tiny, *limit, "--gap", 0, "--threads", 1).code == 0
-    assert (calls[0]["time_limit_s"], calls[0]["gap"], calls[0]["threads"]) == (20 - 3 - 1, 0, 1)
+    assert [calls[0][name] for name in ("time_limit_s", "spent_s", "gap", "threads")] == [20, 3 + 2, 0, 1]
 
 
 def test_a_limit_that_start_up_uses_up_still_allows_a_short_search(
@@ -144,7 +144,7 @@ def test_a_limit_that_start_up_uses_up_still_allows_a_short_search(
     calls = solver_gives(plan)
     monkeypatch.setattr(solving, "monotonic", iter([100, 103]).__next__)
     assert "start-up took 3.0 s" in cli("solve", tiny, "--time-limit", 2).err
-    assert calls[0]["time_limit_s"] == 0.5
+    assert calls[0]["time_limit_s"] - calls[0]["spent_s"] == 0.5
 
 
 @pytest.mark.parametrize(
