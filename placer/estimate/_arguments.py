@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
 from placer.readers.huggingface import read_llm
 from placer.scenario.catalog import Llm
 from placer.scenario.faults import Fault, ScenarioError, suggestion

@@ -12,8 +12,8 @@ from unicodedata import normalize
 
 from placer.fiber.parts import Origin
 from placer.readers.maps.features import Feature, first_given
+from placer.scenario.drafting.records import Source, field_key, read_record
 from placer.scenario.faults import Fault
-from placer.scenario.records import Source, field_key, read_record
 from placer.scenario.schema import specs
 
 _PROVIDERS = ("provider", "carrier", "operator", "owner", "org")

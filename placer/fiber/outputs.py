@@ -9,7 +9,7 @@ from placer.export.wording import counted, number
 from placer.fiber.importing import Imported, Network
 from placer.fiber.parts import Change
 from placer.plan.files import json_by_row
-from placer.scenario.varying import Mark
+from placer.scenario.drafting.varying import Mark
 
 ACTIONS = ("joined", "repaired", "dropped", "disconnected")
 _COLUMNS = ("action", "kind", "file", "feature", "km", "lon", "lat", "detail")

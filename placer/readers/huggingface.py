@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from placer.readers.documents import Map, parse_json
-from placer.readers.files import ReadError, read_text
+from placer.readers.errors import ReadError
+from placer.readers.files import read_text
 
 # Another family may have layers that these keys do not show, so it is refused and not guessed at.
 _GATED = (

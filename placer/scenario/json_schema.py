@@ -6,12 +6,12 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
-from placer.scenario.layers import VERSION
+from placer.scenario.drafting.layers import VERSION
+from placer.scenario.drafting.values import bare, is_period
+from placer.scenario.drafting.varying import varies
 from placer.scenario.model import Scenario
 from placer.scenario.schema import MODELS, SECTIONS, SIZES, TABLES, specs
 from placer.scenario.sites import Area, Line
-from placer.scenario.values import bare, is_period
-from placer.scenario.varying import varies
 
 Schema = dict[str, Any]
 

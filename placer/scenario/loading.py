@@ -6,17 +6,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from placer.scenario import values
-from placer.scenario.building import check_draft, finish
-from placer.scenario.draft import Draft, Origin, Place
+from placer.scenario.drafting import values
+from placer.scenario.drafting.building import check_draft, finish
+from placer.scenario.drafting.draft import Draft, Origin, Place
+from placer.scenario.drafting.horizon import read_periods
+from placer.scenario.drafting.layers import make_draft, read_draft
+from placer.scenario.drafting.records import Source
+from placer.scenario.drafting.resume import resumed
 from placer.scenario.faults import Fault, ScenarioError
-from placer.scenario.geography import with_geography
-from placer.scenario.horizon import read_periods
-from placer.scenario.layers import make_draft, read_draft
+from placer.scenario.geography.implied import with_geography
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import apply_changes
-from placer.scenario.records import Source
-from placer.scenario.resume import resumed
 from placer.scenario.schema import RESULTS
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from placer.scenario.base import Frozen, FrozenMap, Id, Row, Share
 from placer.scenario.catalog import Accelerator, Fiber, LineSystem, Llm, Optic, Switch, Transport
-from placer.scenario.draft import Origin
+from placer.scenario.drafting.draft import Origin
 from placer.scenario.ground import Hazard, Laterals, SharedRisk
 from placer.scenario.periods import Period
 from placer.scenario.settings import Economics, Policy, SolverSettings

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from placer.readers.documents import parse_yaml
-from placer.readers.files import ReadError
-from placer.scenario import values
-from placer.scenario.draft import UNREADABLE, Draft, Place
+from placer.readers.errors import ReadError
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Place
+from placer.scenario.drafting.inheritance import built_in, offered
+from placer.scenario.drafting.layers import add_part, add_setting, set_name
+from placer.scenario.drafting.records import Source, field_key, is_id, read_record
+from placer.scenario.drafting.varying import varies
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
-from placer.scenario.geography import with_laterals
-from placer.scenario.inheritance import built_in, offered
-from placer.scenario.layers import add_part, add_setting, set_name
-from placer.scenario.records import Source, field_key, is_id, read_record
+from placer.scenario.geography.implied import with_laterals
 from placer.scenario.schema import MODELS, SECTIONS, SETTINGS, specs
-from placer.scenario.varying import varies
 
 _PLACE = Place("override")
 

@@ -8,9 +8,9 @@ from typing import Any, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from placer.readers import units
-from placer.scenario import values
 from placer.scenario.base import Frozen
 from placer.scenario.catalog import CatalogRow
+from placer.scenario.drafting import values
 from placer.scenario.model import Scenario
 
 RESULTS = ("snapshots", "handovers", "warnings", "assumptions")

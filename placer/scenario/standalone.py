@@ -6,16 +6,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from placer.scenario.draft import Draft, Record
+from placer.scenario.drafting.draft import Draft, Record
+from placer.scenario.drafting.inheritance import built_in, complete_rows
+from placer.scenario.drafting.layers import VERSION, make_draft
+from placer.scenario.drafting.records import Source
+from placer.scenario.drafting.resume import resumed
+from placer.scenario.drafting.varying import Mark, dated_keys
 from placer.scenario.faults import Fault, ScenarioError
-from placer.scenario.inheritance import built_in, complete_rows
-from placer.scenario.layers import VERSION, make_draft
 from placer.scenario.loading import changed
 from placer.scenario.model import Scenario
-from placer.scenario.records import Source
-from placer.scenario.resume import resumed
 from placer.scenario.schema import CATALOGS, REPLACING, RESULTS, SECTIONS, TABLES, specs
-from placer.scenario.varying import Mark, dated_keys
 
 Document = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import TypeAdapter
 
+from placer.scenario.drafting.values import bare, is_period
+from placer.scenario.drafting.varying import VARYING
 from placer.scenario.schema import DERIVED, MODELS
 from placer.scenario.sites import Area, Line
-from placer.scenario.values import bare, is_period
-from placer.scenario.varying import VARYING
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "scenario.md"
 MARK = "<!-- Written from the types by tests/input/field_reference.py. -->\n"

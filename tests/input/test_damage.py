@@ -13,7 +13,7 @@ from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping, load
 from placer.scenario.overrides import parse_settings
 from placer.scenario.schema import MODELS, SETTINGS, specs
-from placer.scenario.sources import FILE_KEYS
+from placer.scenario.tables.sources import FILE_KEYS
 
 seeded = settings(
     max_examples=150,

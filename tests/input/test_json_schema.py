@@ -11,8 +11,8 @@ from placer.cli import run
 from placer.scenario.json_schema import json_schema
 from placer.scenario.loading import from_mapping
 from placer.scenario.schema import CATALOGS
-from placer.scenario.sources import FILE_KEYS
 from placer.scenario.standalone import document
+from placer.scenario.tables.sources import FILE_KEYS
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = [

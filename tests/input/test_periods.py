@@ -5,10 +5,10 @@ from builders import O800, campus, flow, mapping, route, scenario
 from pydantic import ValidationError
 
 from placer.scenario import timeline
+from placer.scenario.drafting.varying import VARYING
 from placer.scenario.loading import from_mapping, load
 from placer.scenario.overrides import parse_settings
 from placer.scenario.schema import MODELS, specs
-from placer.scenario.varying import VARYING
 
 YEARS = [2027, 2028, 2029]
 QUARTERS = ["2027-Q3", "2027-Q4", "2028-Q1", "2028-Q2"]

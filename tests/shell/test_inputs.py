@@ -8,7 +8,7 @@ from builders import campus, flow, mapping, route
 import placer
 from placer.export.cells import csv_text
 from placer.plan.inputs import scenario_of, stamped
-from placer.scenario import inheritance
+from placer.scenario.drafting import inheritance
 from placer.scenario.loading import from_mapping
 from placer.scenario.standalone import digest, document
 

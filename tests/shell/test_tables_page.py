@@ -6,7 +6,7 @@ from shell.test_docs import run_all
 
 import placer
 from placer.readers import limits
-from placer.scenario.headers import column_for
+from placer.scenario.tables.headers import column_for
 
 PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text(encoding="utf-8")
 

@@ -3,7 +3,7 @@
 from statistics import median
 
 from placer.physics.geodesy import great_circle_km
-from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES
 
 _ANTARCTIC_LAT = -60

@@ -2,8 +2,8 @@
 
 from math import ceil
 
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.periods import containing, first_month, following, last_month
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import TABLES, WORKLOADS, specs
 
 _CLOSING = ("end", "until")

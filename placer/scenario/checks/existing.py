@@ -6,9 +6,9 @@ from math import ceil
 from placer.physics import optics
 from placer.scenario.checks.dates import is_awaited
 from placer.scenario.checks.network import chain_nodes
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.model import Scenario
 from placer.scenario.periods import first_month, last_month
-from placer.scenario.rows import Checked, CheckedRow
 
 _DARK_ONLY = ("optic", "line_system", "fiber_pairs", "protection_routes")
 _LINES = ("routes", "protection_routes")

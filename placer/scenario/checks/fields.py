@@ -1,7 +1,7 @@
 """Fields of one row that need, exclude or bound each other."""
 
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.faults import suggestion
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import CATALOGS, specs
 
 _TELEMETRY = (

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES, WORKLOADS
 
 _SPLICE_HINT = "give the junction terminates: true"

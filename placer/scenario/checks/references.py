@@ -1,8 +1,8 @@
 """Ids: that they are unique, and that each one named exists and is of the right kind."""
 
+from placer.scenario.checks.rows import Checked, CheckedRow
+from placer.scenario.drafting.inheritance import built_in
 from placer.scenario.faults import suggestion
-from placer.scenario.inheritance import built_in
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES, TABLES, WORKLOADS
 
 _ENDS = (*NODES, *WORKLOADS)

@@ -6,7 +6,7 @@ from math import sqrt
 
 from placer.physics.geodesy import great_circle_km, line_km
 from placer.readers.geometry import Position
-from placer.scenario.rows import Checked, CheckedRow
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.schema import NODES
 
 LIGHT_KM_PER_MS = 299.792458

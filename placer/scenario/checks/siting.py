@@ -1,7 +1,7 @@
 """What is pinned, banned or limited, folded into the plain fields that the solver and the checker read."""
 
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.faults import suggestion
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import CAPACITY, WORKLOADS
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from placer.physics import serving, training
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.model import Scenario
-from placer.scenario.rows import Checked, CheckedRow
 
 
 def complete_workloads(checked: Checked, scenario: Scenario) -> list[str]:

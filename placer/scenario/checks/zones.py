@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from placer.scenario.rows import Checked, CheckedRow
-from placer.scenario.synonyms import REGION_COLUMNS
+from placer.scenario.checks.rows import Checked, CheckedRow
+from placer.scenario.tables.synonyms import REGION_COLUMNS
 
 INHERITED = ("energy_usd_per_mwh", "carbon_kg_per_mwh")
 

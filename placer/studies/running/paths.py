@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from placer.scenario.draft import Draft, Place
+from placer.scenario.drafting.draft import Draft, Place
+from placer.scenario.drafting.inheritance import complete_rows
+from placer.scenario.drafting.records import field_key
+from placer.scenario.drafting.values import bare
+from placer.scenario.drafting.varying import VARYING, Before
 from placer.scenario.faults import suggestion
-from placer.scenario.inheritance import complete_rows
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import apply_change
-from placer.scenario.records import field_key
 from placer.scenario.schema import MODELS, SECTIONS, TABLES, specs
-from placer.scenario.values import bare
-from placer.scenario.varying import VARYING, Before
 from placer.studies.running.runner import refusal
 
 Entries = dict[str, Any]

@@ -9,7 +9,7 @@ from placer.fiber import figures
 from placer.fiber.conduits import Conduit
 from placer.fiber.lines import Ruler, rounded
 from placer.scenario.base import FrozenMap
-from placer.scenario.draft import Draft, Record
+from placer.scenario.drafting.draft import Draft, Record
 
 Marks = Sequence[tuple[float, str]]
 """The km from a route's start, in order, each with its node."""

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from placer.readers import limits, workbooks
-from placer.readers.delimited import parse_delimited
+from placer.readers import limits
 from placer.readers.documents import read_document
 from placer.readers.errors import ReadError
 from placer.readers.files import read_text
-from placer.readers.geojson import is_geojson, parse_features
-from placer.readers.grid import IsColumn, knows_none
-from placer.readers.table import Table
+from placer.readers.tables import workbooks
+from placer.readers.tables.delimited import parse_delimited
+from placer.readers.tables.geojson import is_geojson, parse_features
+from placer.readers.tables.grid import IsColumn, knows_none
+from placer.readers.tables.table import Table
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _STRUCTURED = (".json", ".geojson", ".yaml", ".yml")

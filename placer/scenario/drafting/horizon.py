@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
 from placer.readers.numbers import POINT
-from placer.scenario import values
-from placer.scenario.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting.varying import dated_keys, month_of
 from placer.scenario.faults import Fault
 from placer.scenario.periods import Period, containing, first_month, following, from_text, last_month
 from placer.scenario.schema import specs
-from placer.scenario.varying import dated_keys, month_of
 
 NEEDS_PERIODS = "needs periods", "add periods: [2027, 2028] to the scenario, or leave this out"
 _UNDATED_NEEDS = {"after", "orders_from"}

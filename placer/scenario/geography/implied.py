@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from placer.export.wording import counted, listed
 from placer.scenario.base import Frozen
-from placer.scenario.draft import UNREADABLE, Draft, Record
+from placer.scenario.checks.rows import flatten
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Record
 from placer.scenario.ground import Laterals, SharedRisk
-from placer.scenario.rows import flatten
 from placer.scenario.schema import NODES
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def with_laterals(draft: Draft) -> Draft:
         # Which rows there would be is not known.
         copy.unread.update(("routes", "junctions"))
         return copy
-    from placer.scenario.laterals import add_laterals
+    from placer.scenario.geography.laterals import add_laterals
 
     add_laterals(copy, rules, _places(draft), _conduits(draft))
     return copy

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import fsum
 
-from placer.readers.files import ReadError
-from placer.scenario.draft import Draft, Record
+from placer.readers.errors import ReadError
+from placer.scenario.checks.rows import Checked, CheckedRow
+from placer.scenario.drafting.draft import Draft, Record
+from placer.scenario.drafting.horizon import NEEDS_PERIODS
+from placer.scenario.drafting.inheritance import offered
+from placer.scenario.drafting.varying import varies
 from placer.scenario.faults import Fault
-from placer.scenario.horizon import NEEDS_PERIODS
-from placer.scenario.inheritance import offered
 from placer.scenario.overrides import apply_change
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import SECTIONS, WORKLOADS
-from placer.scenario.varying import varies
 
 _FREE_TABLES = (*WORKLOADS, "demand", "flows")
 _ALLOWED = (

@@ -8,8 +8,8 @@ from placer.export.wording import counted, listed
 from placer.fiber.conduits import Conduit, pieces
 from placer.fiber.laterals import AT_FENCE_KM, Tap, Wish, find_taps
 from placer.fiber.lines import Position
-from placer.scenario.cutting import Marks, cut_routes
-from placer.scenario.draft import Draft, Record
+from placer.scenario.drafting.draft import Draft, Record
+from placer.scenario.geography.cutting import Marks, cut_routes
 from placer.scenario.ground import Laterals
 from placer.scenario.settings import Policy
 

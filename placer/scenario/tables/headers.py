@@ -13,7 +13,7 @@ from placer.readers.errors import ReadError
 from placer.readers.quantities import measured
 from placer.readers.units import LATITUDE, LONGITUDE, Unit, parse_unit, refuse_foreign_money, split_name
 from placer.scenario.schema import specs
-from placer.scenario.synonyms import BARE, RELATED, synonyms
+from placer.scenario.tables.synonyms import BARE, RELATED, synonyms
 
 _PERIOD = re.compile(
     r"(?<![^\W_])(?:(Q[1-4])[ _-]?)?(?:FY)?((?:19|20|21)[0-9]{2})(?:[ _-]?(Q[1-4]))?(?![^\W_])", re.IGNORECASE

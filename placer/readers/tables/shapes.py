@@ -6,7 +6,7 @@ from typing import Any
 
 from placer.readers.documents import Map
 from placer.readers.errors import ReadError
-from placer.readers.table import Table
+from placer.readers.tables.table import Table
 
 SUFFIXES = (".geojson", ".json", ".kml", ".kmz", ".shp", ".gpkg", ".graphml", ".zip")
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Any
 
 from placer.readers.errors import ReadError
-from placer.scenario.draft import UNREADABLE, Record
+from placer.scenario.drafting.draft import UNREADABLE, Record
 from placer.scenario.faults import Fault
 from placer.scenario.periods import first_month, from_text
 

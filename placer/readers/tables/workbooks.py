@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from placer.readers import grid, limits
+from placer.readers import limits
 from placer.readers.errors import ReadError
 from placer.readers.files import read_bytes
-from placer.readers.grid import IsColumn, Line
 from placer.readers.numbers import Exact
-from placer.readers.table import Table
+from placer.readers.tables import grid
+from placer.readers.tables.grid import IsColumn, Line
+from placer.readers.tables.table import Table
 from placer.readers.units import parse_unit
 
 SUFFIXES = (".xlsx", ".xlsm")

@@ -10,7 +10,7 @@ from placer.readers.documents import Map
 from placer.readers.errors import ReadError
 from placer.readers.numbers import Notation, parse_number
 from placer.readers.quantities import figure_in
-from placer.readers.table import Header, Table
+from placer.readers.tables.table import Header, Table
 
 Line = tuple[int, list[str]]
 """A row's number in its file, and its cells."""

@@ -6,10 +6,10 @@ from typing import TypeGuard
 
 from placer.readers import limits
 from placer.readers.documents import Map
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
 from placer.readers.geometry import geojson_part, position
 from placer.readers.numbers import parse_number
-from placer.readers.table import Table
+from placer.readers.tables.table import Table
 
 _WGS84 = re.compile(r".*(CRS:?84h?|EPSG\W+(\d[\d.]*\W+)?4326)", re.IGNORECASE)
 _SAME_DEGREES = 1e-4  # About 10 m: a GIS may round the columns and the point differently.

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from placer.readers.errors import ReadError
-from placer.scenario import headers
+from placer.scenario.drafting.varying import cannot_vary, varies
 from placer.scenario.faults import suggestion
-from placer.scenario.headers import EXACT, MAPPED, SYNONYM, Column
 from placer.scenario.schema import specs
-from placer.scenario.synonyms import REGION_COLUMNS
-from placer.scenario.varying import cannot_vary, varies
+from placer.scenario.tables import headers
+from placer.scenario.tables.headers import EXACT, MAPPED, SYNONYM, Column
+from placer.scenario.tables.synonyms import REGION_COLUMNS
 
 
 @dataclass(frozen=True)

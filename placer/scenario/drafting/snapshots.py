@@ -5,9 +5,9 @@ from typing import Any
 
 from placer.scenario.checks.dates import delivery
 from placer.scenario.checks.existing import in_use
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.model import Handover, Scenario
 from placer.scenario.periods import Period, first_month, last_month
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.schema import CAPACITY, SIZES, TABLES, WORKLOADS, specs
 
 WEIGHT_BYTES_PER_PARAMETER = 2

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from placer.readers.documents import Map
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
 from placer.readers.huggingface import read_llm
 from placer.readers.numbers import POINT, Notation
-from placer.readers.table import Header
-from placer.scenario import values
-from placer.scenario.columns import Layout
-from placer.scenario.draft import UNREADABLE, Heading, Place, Record
+from placer.readers.tables.table import Header
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import UNREADABLE, Heading, Place, Record
+from placer.scenario.drafting.varying import Mark, cannot_vary, varies
 from placer.scenario.faults import Fault, nearest, suggestion
-from placer.scenario.headers import shares_words
 from placer.scenario.schema import specs
-from placer.scenario.varying import Mark, cannot_vary, varies
+from placer.scenario.tables.columns import Layout
+from placer.scenario.tables.headers import shares_words
 
 _DATED_COLUMN = re.compile(r"(.+)_([0-9]{4}(?:-Q[1-4])?)")
 

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from placer.export.wording import counted, number
-from placer.readers import shapes
 from placer.readers.errors import ReadError
 from placer.readers.files import read_text
-from placer.readers.geojson import names_wgs84
 from placer.readers.numbers import POINT
-from placer.readers.table import Table
-from placer.scenario import headers, values
-from placer.scenario.draft import Draft, Imports, Place, Record
+from placer.readers.tables import shapes
+from placer.readers.tables.geojson import names_wgs84
+from placer.readers.tables.table import Table
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import Draft, Imports, Place, Record
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.schema import WORKLOADS
+from placer.scenario.tables import headers
 
 if TYPE_CHECKING:
     from placer.fiber.importing import Imported, Network

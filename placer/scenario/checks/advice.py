@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from placer.physics import optics
 from placer.readers.numbers import PLACEHOLDERS
-from placer.scenario import workload_advice
+from placer.scenario.checks import workload_advice
+from placer.scenario.checks.rows import Checked, CheckedRow
 from placer.scenario.checks.zones import INHERITED
+from placer.scenario.drafting.inheritance import built_in
 from placer.scenario.ground import Laterals, SharedRisk
-from placer.scenario.inheritance import built_in
 from placer.scenario.model import Scenario
-from placer.scenario.rows import Checked, CheckedRow
 from placer.scenario.settings import Policy
 from placer.scenario.timeline import moments
 

@@ -12,7 +12,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from placer.readers import geometry
-from placer.readers.files import ReadError
+from placer.readers.errors import ReadError
 from placer.readers.numbers import Exact, Notation
 from placer.readers.quantities import parse_quantity
 from placer.readers.units import Unit

@@ -10,12 +10,12 @@ from typing import Any
 from placer.plan.files import load_plan
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import Dated, Hop, Placement
-from placer.readers.files import ReadError
-from placer.scenario import values
-from placer.scenario.draft import UNREADABLE, Draft, Place, Record, Setting
+from placer.readers.errors import ReadError
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Place, Record, Setting
+from placer.scenario.drafting.records import Source
 from placer.scenario.faults import Fault, ScenarioError, suggestion
 from placer.scenario.periods import Period, containing, first_month, months
-from placer.scenario.records import Source
 
 _KEYS = ("plan", "period", "future")
 _LAST_MONTH = first_month(2200)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from placer.readers.formats import read_table
 from placer.readers.limits import EXTENDS_CHAIN
+from placer.readers.tables.formats import read_table
 from placer.resources import data_folder
-from placer.scenario.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting.records import Source
 from placer.scenario.faults import Fault, ScenarioError, suggestion
-from placer.scenario.records import Source
 from placer.scenario.schema import CATALOGS, specs
-from placer.scenario.tables import read_rows
+from placer.scenario.tables.contents import read_rows
 
 
 @cache

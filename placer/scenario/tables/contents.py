@@ -8,13 +8,13 @@ from placer.readers import limits
 from placer.readers.errors import ReadError
 from placer.readers.numbers import Exact, Notation
 from placer.readers.quantities import figure_in, has_unit
-from placer.readers.table import Table
-from placer.scenario import values
-from placer.scenario.columns import Choices, Layout, lay_out
-from placer.scenario.draft import UNREADABLE, Place, Record
-from placer.scenario.headers import SYNONYM
-from placer.scenario.records import Source, is_id, missing, read_record
+from placer.readers.tables.table import Table
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import UNREADABLE, Place, Record
+from placer.scenario.drafting.records import Source, is_id, missing, read_record
 from placer.scenario.schema import specs
+from placer.scenario.tables.columns import Choices, Layout, lay_out
+from placer.scenario.tables.headers import SYNONYM
 
 
 def with_columns(table: str, content: Table, choices: Choices, source: Source) -> Source:

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from placer.scenario.base import Frozen
-from placer.scenario.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting.draft import UNREADABLE, Draft, Record
+from placer.scenario.drafting.inheritance import built_in, complete_rows
+from placer.scenario.drafting.records import missing
+from placer.scenario.drafting.varying import at_period, dated_keys
 from placer.scenario.faults import Fault
-from placer.scenario.inheritance import built_in, complete_rows
 from placer.scenario.periods import Period
-from placer.scenario.records import missing
 from placer.scenario.schema import DERIVED, MODELS, SECTIONS, SIZES, TABLES, specs
-from placer.scenario.varying import at_period, dated_keys
 
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 

@@ -6,15 +6,16 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Final
 
-from placer.readers import limits, workbooks
+from placer.readers import limits
 from placer.readers.documents import read_document
-from placer.readers.files import ReadError
-from placer.scenario import values
-from placer.scenario.draft import Draft, Place, Setting
+from placer.readers.errors import ReadError
+from placer.readers.tables import workbooks
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import Draft, Place, Setting
+from placer.scenario.drafting.records import Source, read_record
 from placer.scenario.faults import Fault, ScenarioError, nearest, suggestion
-from placer.scenario.records import Source, read_record
 from placer.scenario.schema import MODELS, SECTIONS, SETTINGS
-from placer.scenario.sources import add_table, add_workbook, file_fault, file_name
+from placer.scenario.tables.sources import add_table, add_workbook, file_fault, file_name
 
 VERSION: Final = 1
 _KEYS = ("version", "name", "extends", "workbook", *SETTINGS, *MODELS)

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from placer.readers import formats, limits, shapes, workbooks
+from placer.readers import limits
 from placer.readers.errors import ReadError
-from placer.readers.formats import read_table
-from placer.readers.table import Table
-from placer.scenario import tables, values
-from placer.scenario.columns import Choices
-from placer.scenario.draft import Draft, Place, Record
+from placer.readers.tables import formats, shapes, workbooks
+from placer.readers.tables.formats import read_table
+from placer.readers.tables.table import Table
+from placer.scenario.drafting import values
+from placer.scenario.drafting.draft import Draft, Place, Record
+from placer.scenario.drafting.records import Source, read_record
 from placer.scenario.faults import Fault, nearest, suggestion
-from placer.scenario.headers import squashed
-from placer.scenario.map_files import MAP_KEYS, MapFile, add_fiber_maps, map_file, read_as_table
-from placer.scenario.records import Source, read_record
 from placer.scenario.schema import REPLACING, TABLES
-from placer.scenario.synonyms import SHEETS
+from placer.scenario.tables import contents
+from placer.scenario.tables.columns import Choices
+from placer.scenario.tables.headers import squashed
+from placer.scenario.tables.map_files import MAP_KEYS, MapFile, add_fiber_maps, map_file, read_as_table
+from placer.scenario.tables.synonyms import SHEETS
 
 FILE_KEYS = ("file", "sheet", "columns", "defaults", "extra", *MAP_KEYS)
 _FILE_SUFFIXES = (*formats.SUFFIXES, *shapes.SUFFIXES, *workbooks.SUFFIXES)
@@ -72,7 +74,7 @@ def add_table(draft: Draft, table: str, value: object, source: Source, place: Pl
     if maps:
         add_fiber_maps(draft, list(maps.values()), source.faults)
     found = [_read_file(draft, table, file, source, place) for at, file in enumerate(files) if at not in maps]
-    found.append(tables.read_rows(table, rows, source))
+    found.append(contents.read_rows(table, rows, source))
     if had_rows and not (maps or any(found)) and table not in draft.unread:
         draft.doubts.append(
             f"An empty {table} table keeps the base's rows: write {table}: null to drop them."
@@ -145,18 +147,18 @@ def _read_file(
         else:
             content = read_table(file.path, file.choices.knows(table))
         source = Source(name, file.path.parent, named_in.faults)
-        source = tables.with_columns(table, content, file.choices, source)
+        source = contents.with_columns(table, content, file.choices, source)
     except ReadError as error:
         named_in.faults.append(file_fault(error, name, place, table))
         draft.unread.add(table)
         return None
     assert source.layout, "a file's columns are laid out"
     draft.doubts += [f"{name}: {doubt}" for doubt in (*content.doubts, *source.layout.doubts)]
-    if guessed := tables.guesses(source.layout):
+    if guessed := contents.guesses(source.layout):
         draft.readings.append(f"{name.removeprefix(f'{file.path.parent}{os.sep}')} is read with {guessed}.")
     if not content.rows and not draft.tables.get(table):
         draft.doubts.append(f"{name} has no rows.")
-    records = tables.read_rows(table, content, source)
+    records = contents.read_rows(table, content, source)
     return {key: record.with_defaults(file.defaults) for key, record in records.items()}
 
 

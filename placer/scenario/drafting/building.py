@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from placer.scenario import advice, horizon, snapshots
+from placer.scenario.checks import advice
 from placer.scenario.checks.coordinates import check_coordinates
 from placer.scenario.checks.dates import complete_dates
 from placer.scenario.checks.existing import complete_existing
@@ -13,16 +13,17 @@ from placer.scenario.checks.fields import check_fields
 from placer.scenario.checks.network import check_network
 from placer.scenario.checks.references import check_accepted_risks, check_references
 from placer.scenario.checks.routes import complete_routes
+from placer.scenario.checks.rows import Checked
 from placer.scenario.checks.siting import complete_siting
 from placer.scenario.checks.workloads import complete_workloads
 from placer.scenario.checks.zones import complete_zones
-from placer.scenario.draft import Draft
+from placer.scenario.drafting import horizon, snapshots
+from placer.scenario.drafting.draft import Draft
+from placer.scenario.drafting.futures import check_futures, future_draft
+from placer.scenario.drafting.layers import VERSION
 from placer.scenario.faults import Fault
-from placer.scenario.futures import check_futures, future_draft
-from placer.scenario.layers import VERSION
 from placer.scenario.model import Scenario, Snapshot
 from placer.scenario.periods import Period
-from placer.scenario.rows import Checked
 from placer.scenario.schema import SIZES, TABLES
 
 Course = Sequence[Checked]

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from placer.readers import grid, limits
+from placer.readers import limits
 from placer.readers.errors import ReadError
-from placer.readers.grid import IsColumn, Line
-from placer.readers.table import Table
+from placer.readers.tables import grid
+from placer.readers.tables.grid import IsColumn, Line
+from placer.readers.tables.table import Table
 
 _EXCEL_HINT = re.compile(r'"?sep=([,;\t|])')
 _HEADER_LINES = 20

@@ -1,0 +1,1 @@
+"""What the map implies for a draft: laterals, shared trenches and hazards."""
