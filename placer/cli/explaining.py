@@ -53,7 +53,7 @@ def _require_folder(folder: Path) -> None:
 
 
 def _ways_out(plan: Plan, folder: Path | None) -> Exit:
-    from placer.studies.ways_out import fixes
+    from placer.studies.reasoning.fixes import fixes
 
     files = {"explain_fixes.csv": csv_text(fixes(plan).drop(columns="changes")).encode()}
     deliver(iter([summary.renderable(plan)]), files, folder)

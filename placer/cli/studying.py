@@ -16,11 +16,14 @@ from placer.export.wording import MISSING, counted, listed, number, percent, usd
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
-from placer.studies import runs, sensitivity, tradeoffs, variety
 from placer.studies.running.folder import RESULTS_FILE, RUNS_FOLDER
-from placer.studies.running.grid import parse_vary
 from placer.studies.running.headline import Row
 from placer.studies.running.runner import NoPlan, Options, Runner
+from placer.studies.varying.alternatives import name_of, run_alternatives
+from placer.studies.varying.grid import parse_vary
+from placer.studies.varying.pareto import GOALS, run_pareto
+from placer.studies.varying.sweep import run_batch, run_sweep
+from placer.studies.varying.tornado import SIDES, run_tornado
 
 MOST_ROWS = 24
 WIDTH = 130
@@ -42,14 +45,14 @@ def read(path: Path, settings: list[str] | None) -> Scenario:
 
 def batch(files: Sequence[Path], settings: list[str], options: Options) -> Exit:
     with _ending():
-        runner = runs.run_batch(files, parse_settings(settings), options)
+        runner = run_batch(files, parse_settings(settings), options)
     return _show_runs(runner, ["run"])
 
 
 def sweep(scenario: Scenario, vary: list[str], options: Options) -> Exit:
     varied = parse_vary(vary)
     with _ending():
-        runner = runs.run_sweep(scenario, varied, options)
+        runner = run_sweep(scenario, varied, options)
     return _show_runs(runner, ["run", *varied])
 
 
@@ -57,8 +60,8 @@ def pareto(
     scenario: Scenario, against: str, points: int | None, levels: str | None, options: Options
 ) -> Exit:
     with _ending():
-        front, runner = tradeoffs.run_pareto(scenario, against, points, levels, options)
-    column = tradeoffs.GOALS[against].column
+        front, runner = run_pareto(scenario, against, points, levels, options)
+    column = GOALS[against].column
     shown = {"efficiency": "{:.4%}", "carbon": "{:,.0f}", "protection": "{:.1%}"}[against]
     heading = {"efficiency": "Efficiency", "carbon": "Tonnes a year", "protection": "Survives"}[against]
     say(f"Cost against {against}: {counted(len(front), 'plan')} that no other beats on both.")
@@ -89,7 +92,7 @@ def pareto(
 
 def tornado(scenario: Scenario, swing: float, also: list[str], options: Options) -> Exit:
     with _ending():
-        rows, runner = sensitivity.run_tornado(scenario, swing, also, options)
+        rows, runner = run_tornado(scenario, swing, also, options)
     if not rows:
         say("The plan pays no price that is marked as assumed. Name others with --also.")
         return _close(runner)
@@ -101,8 +104,8 @@ def tornado(scenario: Scenario, swing: float, also: list[str], options: Options)
             [
                 row["price"],
                 MISSING if row["value"] is None else f"{row['value']:,.10g}",
-                *(_change(row, side) for side in sensitivity.SIDES),
-                " / ".join(_saving(row[f"{side}_saving_usd_per_year"]) for side in sensitivity.SIDES),
+                *(_change(row, side) for side in SIDES),
+                " / ".join(_saving(row[f"{side}_saving_usd_per_year"]) for side in SIDES),
             ]
             for row in rows
         ],
@@ -123,7 +126,7 @@ def _saving(saving_usd: float | None) -> str:
 
 def alternatives(scenario: Scenario, k: int, within: float, max_runs: int | None, options: Options) -> Exit:
     with _ending():
-        found, runner = variety.run_alternatives(scenario, k, within, max_runs, options)
+        found, runner = run_alternatives(scenario, k, within, max_runs, options)
     rows, cost = found.table.to_dict("records"), found.plans[0].cost
     assert cost
     decided_usd = cost.total_usd_per_year - (cost.committed_usd_per_year or 0)
@@ -151,7 +154,7 @@ def alternatives(scenario: Scenario, k: int, within: float, max_runs: int | None
         (True, "Every plan within that cost has (proven)"),
         (False, "All of these also have"),
     ):
-        if names := [variety.name_of(row) for row in shared if row["proven"] == proven]:
+        if names := [name_of(row) for row in shared if row["proven"] == proven]:
             say(f"{title}: {listed(names, MOST_ROWS)}.")
     # Ruling out a choice may well leave no plan, so only a failure counts.
     return Exit.FAULT if _close(runner) == Exit.FAULT else Exit.OK

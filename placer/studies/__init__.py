@@ -3,17 +3,17 @@
 from importlib import import_module
 
 _HOMES = {
-    "alternatives": "placer.studies.variety",
+    "alternatives": "placer.studies.varying.alternatives",
     "audit": "placer.studies.risks",
-    "batch": "placer.studies.runs",
-    "compare": "placer.studies.differences",
-    "drill": "placer.studies.failures",
-    "explain": "placer.studies.reasons",
-    "fixes": "placer.studies.ways_out",
-    "pareto": "placer.studies.tradeoffs",
-    "sweep": "placer.studies.runs",
-    "tornado": "placer.studies.sensitivity",
-    "why_not": "placer.studies.forcing",
+    "batch": "placer.studies.varying.sweep",
+    "compare": "placer.studies.contrast.compare",
+    "drill": "placer.studies.outages.drill",
+    "explain": "placer.studies.reasoning.explain",
+    "fixes": "placer.studies.reasoning.fixes",
+    "pareto": "placer.studies.varying.pareto",
+    "sweep": "placer.studies.varying.sweep",
+    "tornado": "placer.studies.varying.tornado",
+    "why_not": "placer.studies.reasoning.why_not",
 }
 __all__ = list(_HOMES)
 

@@ -5,7 +5,7 @@ import pytest
 from builders import C_BAND, campus, flow, route, scenario
 
 from placer import ScenarioError
-from placer.studies.running import grid
+from placer.studies.varying import grid
 
 BASE = {
     "campuses": [campus("tx.a"), campus("tx.b", power_mw=40), campus("ok")],

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
-from placer.studies.differences import Comparison, compare
+from placer.studies.contrast.compare import Comparison, compare
 from placer.studies.reasoning.forced import force, require_names
 from placer.studies.reasoning.resolving import Resolver, require_plan_of
 

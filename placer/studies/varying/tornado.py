@@ -8,10 +8,10 @@ from placer.export.cells import csv_text
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.schema import TABLES
-from placer.studies.running import paths
 from placer.studies.running.headline import Row, frame
-from placer.studies.running.recosting import cost_under
 from placer.studies.running.runner import Case, Options, Run, Runner, refusal, require_scenario
+from placer.studies.varying import paths
+from placer.studies.varying.recosting import cost_under
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -58,7 +58,7 @@ def run_tornado(
     ]
     rows.sort(key=lambda row: -(row["swing_usd_per_year"] or 0))
     if runner.folder:
-        from placer.studies.running import charts
+        from placer.studies.varying import charts
 
         picture = {"tornado.png": charts.tornado(rows, swing)} if rows else {}
         runner.write({"tornado.csv": csv_text(rows, COLUMNS).encode(), **picture})

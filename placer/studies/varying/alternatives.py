@@ -12,11 +12,11 @@ from placer.plan.inputs import stamped
 from placer.plan.model import Plan
 from placer.procurement import complete
 from placer.scenario.model import Scenario
-from placer.studies.running.choices import WEIGHTS, Choice
-from placer.studies.running.exploring import Explorer, Found
 from placer.studies.running.folder import alternative_path
 from placer.studies.running.headline import Row, frame
 from placer.studies.running.runner import Options, Runner, refusal, require_count, require_scenario
+from placer.studies.varying.choices import WEIGHTS, Choice
+from placer.studies.varying.exploring import Explorer, Found
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,7 +74,7 @@ def run_alternatives(
     rows = [_row(chosen, number, plan, bool(runner.folder)) for number, plan in enumerate(plans, 1)]
     choices = _choices(explorer, chosen)
     if runner.folder:
-        from placer.studies.running import charts
+        from placer.studies.varying import charts
 
         texts = {alternative_path(number): plan_json(plan) for number, plan in enumerate(plans, 1)}
         texts |= {

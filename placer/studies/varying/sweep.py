@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
-from placer.studies.running import grid
 from placer.studies.running.headline import frame
 from placer.studies.running.runner import Case, Options, Runner, refusal, require_scenario
+from placer.studies.varying import grid
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,7 +57,7 @@ def _run(cases: Sequence[Case], axes: Sequence[grid.Axis], options: Options) -> 
     with Runner(options, keep_plans=False) as runner:
         runner.solve_all(cases)
     if runner.folder:
-        from placer.studies.running import charts
+        from placer.studies.varying import charts
 
         runner.write(charts.of_runs(runner.runs, axes))
     return runner

@@ -11,9 +11,9 @@ from functools import partial
 
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
-from placer.studies.running.choices import Choice, Profile, is_required, without
-from placer.studies.running.recosting import cost_under
 from placer.studies.running.runner import Case, Run, Runner
+from placer.studies.varying.choices import Choice, Profile, is_required, without
+from placer.studies.varying.recosting import cost_under
 
 SHARE_FOR_SINGLE_CHOICES = 0.6
 LEAST_DIFFERENCE = 0.005

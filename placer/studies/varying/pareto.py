@@ -11,10 +11,10 @@ from placer.plan.model import Plan
 from placer.scenario.faults import suggestion
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Flow, GpuWorkload
-from placer.studies.running import grid, paths
 from placer.studies.running.headline import Row, frame
-from placer.studies.running.recosting import cost_under
 from placer.studies.running.runner import Case, Options, Run, Runner, refusal, require_count, require_scenario
+from placer.studies.varying import grid, paths
+from placer.studies.varying.recosting import cost_under
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -118,7 +118,7 @@ def run_pareto(
         runner.solve_all([_case(scenario, against, level, start) for level in asked])
     front = _front(scenario, goal, [run for run in runner.runs if run.plan and run.case.label != "utmost"])
     if runner.folder:
-        from placer.studies.running import charts
+        from placer.studies.varying import charts
 
         picture = {"pareto.png": charts.pareto(front, goal.column)} if front else {}
         runner.write({"pareto.csv": csv_text(front, goal.columns).encode(), **picture})

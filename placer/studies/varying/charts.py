@@ -12,10 +12,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, StrM
 
 from placer.pictures import palette
 from placer.pictures.canvas import chart_axes, colour, image_bytes
-from placer.studies.running.choices import Choice
-from placer.studies.running.grid import Axis
 from placer.studies.running.headline import Row
 from placer.studies.running.runner import Run
+from placer.studies.varying.choices import Choice
+from placer.studies.varying.grid import Axis
 
 MOST_LINES = 8
 MOST_BARS = 40

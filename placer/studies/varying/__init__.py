@@ -1,0 +1,1 @@
+"""The studies that solve many variants of a scenario, on the runner of `running`."""
