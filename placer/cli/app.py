@@ -9,9 +9,12 @@ import typer
 from placer import __version__
 from placer.cli import estimate
 from placer.cli.commands import explain, export, fiber, model, plans, plot, runs, schema
+from placer.cli.menu import Menu
 from placer.cli.options import Gap, ScenarioPath, Settings, Threads, TimeLimit
 
 app = typer.Typer(
+    cls=Menu,
+    epilog="To start: placer init study --example starter",
     help="Plan campuses, fiber and optics for AI jobs that span data centers, at least cost.",
     no_args_is_help=True,
     add_completion=False,
@@ -48,10 +51,10 @@ def _root(
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
     example: Annotated[
-        str, typer.Option(metavar="NAME", help="Such as starter, menu or us. A wrong name lists them all.")
+        str, typer.Option(metavar="NAME", help="Such as starter or tutorial. A wrong name lists them all.")
     ] = "us",
 ) -> None:
-    """Write an editable example as DIR/scenario.yaml, with its tables."""
+    """Write an example to edit, as DIR/scenario.yaml."""
     from placer.cli.examples import init_command
 
     init_command(folder, example)
@@ -69,13 +72,16 @@ def validate(scenario: ScenarioPath, settings: Settings = None) -> None:
 def solve(
     scenario: ScenarioPath,
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write the plan and its maps.")
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write the plan and its report.")
     ] = Path("out"),
     time_limit: TimeLimit = None,
     gap: Gap = None,
     threads: Threads = None,
     method: Annotated[
-        Method, typer.Option(help="With sequential: the cheapest power first, and then the network.")
+        Method,
+        typer.Option(
+            metavar="joint|sequential", help="With sequential: the cheapest power first, and then the network."
+        ),
     ] = Method.joint,
     start: Annotated[
         Path | None, typer.Option(metavar="PLAN_JSON", help="An earlier plan to go on from.")

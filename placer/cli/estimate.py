@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 app = typer.Typer(
-    help="Quick answers with no scenario: a step time, a line's GSNR, or the GPUs that a service needs.",
+    help="Estimate a step time, a GSNR or a service, with no scenario.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -56,7 +56,7 @@ def training(
     plot: Annotated[Path | None, _option("FILE", "Draw efficiency against distance and bandwidth.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """The step time and efficiency of a training job, on one campus or several."""
+    """A training job's step time and efficiency."""
     _run("training", locals())
 
 
@@ -73,7 +73,7 @@ def line(
     bands: Annotated[str, _option("C|C+L", "The bands that are lit in full.")] = "C",
     as_json: AsJson = False,
 ) -> None:
-    """The GSNR of the worst channel of an amplified line, in 0.1 nm."""
+    """An amplified line's worst GSNR, in 0.1 nm."""
     _run("line", {**locals(), "spans_km": spans_km.split(",")})
 
 
@@ -98,7 +98,7 @@ def inference(
     gbps: Annotated[Number, _option("G", "Between prefill and decode, on two campuses.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """The GPUs, KV bandwidth, TTFT and TPOT of an inference service."""
+    """A service's GPUs, KV bandwidth, TTFT and TPOT."""
     _run("inference", locals())
 
 

@@ -32,7 +32,10 @@ def explain(
     time_limit: TimeLimit = None,
     gap: Gap = None,
 ) -> None:
-    """Say which limits bind, what more of each is worth, and why a campus is not used."""
+    """Say what each limit is worth, or why a campus is not used.
+
+    For a scenario with no plan, it lists the ways out.
+    """
     if workload is not None and not why_not:
         raise typer.BadParameter("needs --why-not", param_hint="--workload")
     if quick and (why_not or gap is not None):

@@ -30,7 +30,7 @@ def export(
     ] = None,
     settings: Settings = None,
 ) -> None:
-    """Write a saved plan as a workbook, map layers and other formats, with no new solve."""
+    """Write a saved plan as a workbook, GIS files and more."""
     from placer.cli.exporting import export_command
 
     raise typer.Exit(export_command(plan, formats or [], output or plan.parent, scenario, settings or []))

@@ -11,7 +11,7 @@ from placer.cli.terminal import complain, say
 
 commands = typer.Typer()
 _imports = typer.Typer(
-    help="Turn other tools' files into a scenario's tables.", no_args_is_help=True, rich_markup_mode=None
+    help="Turn carriers' fiber maps into a scenario's tables.", no_args_is_help=True, rich_markup_mode=None
 )
 commands.add_typer(_imports, name="import")
 
@@ -54,7 +54,7 @@ def fiber(
     ] = None,
     planned: Annotated[bool, typer.Option("--planned", help="Keep lines that are not built yet.")] = False,
 ) -> None:
-    """Join fiber maps into one network: routes.geojson, junctions.geojson, and what was changed."""
+    """Join fiber maps into one network, and list each change."""
     from placer.fiber import outputs
     from placer.fiber.importing import import_network
     from placer.fiber.sources import MapSource, map_id
@@ -94,7 +94,7 @@ def audit(
     ] = None,
     settings: Settings = None,
 ) -> None:
-    """List and map the stretches that routes share, and the single points of failure between campuses."""
+    """Find shared trenches and single points of failure."""
     from placer.scenario.loading import load
     from placer.scenario.overrides import parse_settings
     from placer.studies import risk_outputs, risks

@@ -41,7 +41,7 @@ def export_model(
     ] = 6,
     settings: Settings = None,
 ) -> None:
-    """Write placement and network as one model, for any MILP solver.
+    """Write the whole model as MPS or LP, for any MILP solver.
 
     It says which candidates were left out, and whether the model's optimum is a bound.
     """

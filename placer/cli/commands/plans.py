@@ -34,7 +34,7 @@ def drill(
     period: Period = None,
     future: Future = None,
 ) -> None:
-    """Fail every route, shared risk, node and campus of a plan, and price a year of failures."""
+    """Fail each part of a plan, and price a year of failures."""
     from placer.cli import plan_studies
 
     subject = plan_studies.plan_and_scenario(plan, scenario, settings or [])
@@ -49,7 +49,7 @@ def compare(
     period: Period = None,
     future: Future = None,
 ) -> None:
-    """Show what moved between two plans, what is lit differently and what it costs."""
+    """Show what differs between two plans, and what it costs."""
     from placer.cli import plan_studies
 
     plan_studies.compare_command(a, b, output, (period, future))

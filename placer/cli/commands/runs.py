@@ -23,7 +23,7 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://10.0.0.5:8786."),
+    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://HOST:8786."),
 ]
 RunLimit = Annotated[float | None, typer.Option(metavar="S", callback=positive, help="Seconds for each run.")]
 
@@ -38,7 +38,7 @@ def batch(
     gap: Gap = None,
     settings: Settings = None,
 ) -> None:
-    """Solve many scenarios, and write a table of them with each one's plan."""
+    """Solve many scenario files, and list them in one table."""
     from placer.cli import studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
@@ -87,7 +87,7 @@ def pareto(
     gap: Gap = None,
     settings: Settings = None,
 ) -> None:
-    """Show what more efficiency, less carbon or more protection costs."""
+    """Price more efficiency, less carbon or more protection."""
     from placer.cli import studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
@@ -111,7 +111,7 @@ def tornado(
     gap: Gap = None,
     settings: Settings = None,
 ) -> None:
-    """Show how much the cost and the plan rest on each assumed price."""
+    """Show how much the plan rests on each assumed price."""
     from placer.cli import studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
@@ -136,7 +136,7 @@ def alternatives(
     gap: Gap = None,
     settings: Settings = None,
 ) -> None:
-    """Find very different plans that cost nearly the least, and what they share."""
+    """Find very different plans that cost nearly the least."""
     from placer.cli import studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)

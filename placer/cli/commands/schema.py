@@ -15,7 +15,7 @@ def schema(
         typer.Option("-o", "--output", metavar="FILE", help="Write it here, and do not print it."),
     ] = None,
 ) -> None:
-    """Print a JSON Schema of scenario files, for completion and checks in an editor."""
+    """Print a JSON Schema of scenario files, for an editor."""
     import json
 
     from placer.cli.terminal import say
