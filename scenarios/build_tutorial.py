@@ -20,8 +20,8 @@ SITES = (
     ("Dogwood", 34.17, -96.33, 30, 6.2, 1.3, 2.5, "Prairie Estates"),
 )
 
-# By carrier and name. The ends miss one another by tens of metres, as in a map drawn by hand.
-# The west leg and the express cross the river in one trench.
+# By carrier and name. The ends miss one another by tens of metres, as they often do in a drawn map.
+# The west leg and the express share one trench for 11 km.
 LINES = {
     "Bluestem": {
         "West leg": "-97.12,34.15 -97.17,34.02 -97.13,33.9 -97.13,33.8 -97.17,33.72 -97.14,33.63",

@@ -80,7 +80,8 @@ def solve(
     method: Annotated[
         Method,
         typer.Option(
-            metavar="joint|sequential", help="With sequential: the cheapest power first, and then the network."
+            metavar="joint|sequential",
+            help="With sequential: the cheapest power first, and then the network.",
         ),
     ] = Method.joint,
     start: Annotated[

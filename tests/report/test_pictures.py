@@ -135,15 +135,11 @@ def test_the_command_names_what_is_wrong(infeasible, tmp_path, monkeypatch, caps
     assert cause in capsys.readouterr().err and not list(tmp_path.glob("map.*"))
 
 
-def test_the_manuals_commands_and_code_run(tmp_path, monkeypatch):
+def test_the_manuals_commands_run(tmp_path, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
-    commands, code = (
-        "".join(re.findall(rf"^```{kind}\n(.*?)^```", manual, re.M | re.S)) for kind in ("sh", "python")
-    )
+    commands = "".join(re.findall(r"^```sh\n(.*?)^```", manual, re.M | re.S))
     monkeypatch.chdir(tmp_path)
     assert {run(shlex.split(command, comments=True)[1:]) for command in commands.splitlines()} == {0}
-    exec(code, {})
     assert Path("study/map.png").read_bytes().startswith(b"\x89PNG")
     assert ElementTree.parse("study/map.svg").getroot().tag.endswith("svg")
-    assert Path("study/map.pdf").read_bytes().startswith(b"%PDF")
-    assert "pretrain" in Path("study/page.html").read_text(encoding="utf-8")
+    assert "pretrain" in Path("study/out/report.html").read_text(encoding="utf-8")

@@ -11,7 +11,11 @@ from placer.cli.menu import MENU
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
 SECTION = re.compile(r"^### ([a-z -]+)\n\n(?:<!-- options -->\n.*?<!-- /options -->\n)?", re.M | re.S)
 # These options have no value of their own until the input is read.
-FROM_INPUT = {"--time-limit": "`solver.time_limit_s`", "--gap": "`solver.gap`", "--threads": "`solver.threads`"}
+FROM_INPUT = {
+    "--time-limit": "`solver.time_limit_s`",
+    "--gap": "`solver.gap`",
+    "--threads": "`solver.threads`",
+}
 FROM_PLAN = {("explain", "--gap"): "The plan's `gap_asked`"}
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import inspect
 import pickle
 import re
@@ -7,6 +8,20 @@ import pytest
 from pydantic import ValidationError
 
 import placer
+
+STUDIES = {
+    "alternatives": "(scenario, *, k=4, within=0.01, max_runs=None, **options)",
+    "audit": "(scenario, *, within_m=None, min_km=None)",
+    "batch": "(scenarios, **options)",
+    "compare": "(a, b)",
+    "drill": "(scenario, plan, *, rates=None, pairs=20)",
+    "explain": "(scenario, plan, *, re_solve=True, time_limit_s=None, gap=None)",
+    "fixes": "(source, *, time_limit_s=None)",
+    "pareto": "(scenario, against, *, points=None, levels=None, **options)",
+    "sweep": "(scenario, vary, **options)",
+    "tornado": "(scenario, *, swing=0.25, also=(), **options)",
+    "why_not": "(scenario, plan, campus, *, workload=None, time_limit_s=None, gap=None)",
+}
 
 
 def signature(function):
@@ -36,6 +51,40 @@ def test_the_signatures_are_pinned():
     assert signature(placer.Plan.table) == signature(placer.Plan.geotable) == "(self, name)"
     assert signature(placer.Plan.save) == "(self, path)"
     assert signature(placer.Plan.write) == "(self, folder)"
+    assert signature(placer.Plan.plot) == "(self, *, period=None, future=None)"
+    assert {name: signature(getattr(placer.studies, name)) for name in placer.studies.__all__} == STUDIES
+
+
+@pytest.fixture
+def page(repo):
+    return (repo / "docs/python.md").read_text(encoding="utf-8")
+
+
+def test_the_manual_gives_every_name_and_signature(page):
+    assert [name for name in (*placer.__all__, *placer.estimate.__all__) if f"`{name}" not in page] == []
+    calls = [f"{name}{signature(getattr(placer, name))}" for name in ("load", "solve", "check", "load_plan")]
+    calls += [f"{name}{arguments}" for name, arguments in STUDIES.items()]
+    calls += [
+        f"plan.{name}{signature(getattr(placer.Plan, name))}"
+        for name in ("table", "geotable", "plot", "save", "write")
+    ]
+    assert [call for call in calls if f"`{call.replace('self, ', '')}`" not in page.replace('"', "'")] == []
+
+
+@pytest.mark.parametrize("name", [*STUDIES, "training", "inference", "line"])
+def test_the_manual_pins_each_results_attributes(page, name):
+    function = getattr(placer.studies if name in STUDIES else placer.estimate, name)
+    (gives,) = re.findall(rf"^\| `{name}(?:\(.*\)` \| .*|` \| `\w+Estimate`) \| (.*) \|$", page, re.MULTILINE)
+    result = inspect.signature(function).return_annotation
+    if gives == "A DataFrame":
+        assert "DataFrame" in str(result)
+    else:
+        public = {field.name for field in dataclasses.fields(result) if not field.name.startswith("_")}
+        assert set(re.findall(r"`(\w+)`", gives)) == public
+
+
+def test_a_notebook_shows_a_scenario_and_a_plan_as_tables(tiny, plan):
+    assert "<table" in placer.load(tiny)._repr_html_() and "<table" in plan._repr_html_()
 
 
 def test_solve_and_check_stay_functions_once_their_packages_are_imported():

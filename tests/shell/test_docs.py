@@ -1,6 +1,7 @@
 """The manual's commands and code run, and its lists are complete."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import typer
 
 import placer
 from placer.cli.app import app
+from placer.cli.examples import descriptions
+from placer.cli.exits import Exit
+from placer.cli.menu import MENU
+from placer.export.gis.layers import NAMES
 from placer.export.tables import TABLES
 from placer.plan import rows
 from placer.plan.model import Plan
@@ -41,17 +46,31 @@ def test_the_python_runs(cli, page):
     names = {}
     exec("".join(blocks(page("python.md"), "python")), names)
     assert names["plan"].status == "optimal" and names["short"].status == "infeasible"
+    assert Path("map.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_every_option_is_documented(repo):
-    manual = "".join(path.read_text(encoding="utf-8") for path in repo.glob("docs/*.md"))
-    commands = typer.main.get_command(app).commands
-    options = {flag for command in commands.values() for option in command.params for flag in option.opts}
-    assert {flag for flag in options if flag.startswith("-") and flag not in manual} == set()
+def test_help_lists_every_command_on_one_short_line(cli):
+    names = [name for group in MENU.values() for name in group]
+    assert sorted(names) == sorted(typer.main.get_command(app).commands)
+    assert re.findall(r"^  (\w[\w-]*) {2,}\w.{,60}[^.]\.$", cli("--help").out, re.MULTILINE) == names
+
+
+def test_every_command_and_option_is_in_the_reference(repo, page):
+    reference = runpy.run_path(repo / "tests/shell/command_reference.py")
+    text = page("commands.md")
+    assert re.findall(r"^### (.*)", text, re.MULTILINE) == list(reference["commands"]())
+    assert text == reference["current_page"](), "run: python tests/shell/command_reference.py"
+    assert [code for code in Exit if f"\n| {code:d} | " not in text] == []
+
+
+def test_every_example_is_described(page):
+    assert [
+        name for name in descriptions() if f"`{re.sub('^trial-.*', 'trial-*', name)}`" not in page("data.md")
+    ] == []
 
 
 def test_every_table_and_plan_field_is_documented(page):
-    assert {name for name in TABLES if f"`{name}`" not in page("python.md")} == set()
+    assert {name for name in (*TABLES, *NAMES) if f"`{name}`" not in page("python.md")} == set()
     records = {Plan, *rows.Record.__subclasses__(), *rows.Dated.__subclasses__()}
     keys = {field.alias or name for record in records for name, field in record.model_fields.items()}
     assert {key for key in keys if f"`{key}`" not in page("plan.md")} == set()
@@ -88,10 +107,39 @@ def test_the_readmes_commands_and_python_run(cli, readme):
     assert names["plan"].cost.total_usd_per_year < names["dearer"].cost.total_usd_per_year
 
 
-def test_the_readme_links_every_page_and_no_missing_file(repo, readme):
+def test_the_readme_links_every_page(repo, readme):
     linked = {repo / target for target in re.findall(r"\]\(([^)#]+)", readme)}
-    assert set(repo.glob("docs/*.md")) <= linked
-    assert [path for path in linked if not path.exists()] == []
+    assert {*repo.glob("docs/*.md"), repo / "benchmarks/README.md"} - linked == set()
+
+
+def manual(repo):
+    folders = ("benchmarks", "datasets", "models", "validation")
+    readmes = (path for folder in folders for path in (repo / folder).rglob("README.md"))
+    return [repo / "README.md", *repo.glob("docs/*.md"), *readmes]
+
+
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading(repo):
+    dead = []
+    for path in manual(repo):
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(path)):
+            target = path.parent / file if file else path
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                dead.append(f"{path.relative_to(repo)}: {file}#{anchor}")
+    assert dead == []
+
+
+def test_no_page_imports_an_internal_module(repo):
+    text = "\n".join(path.read_text(encoding="utf-8") for path in manual(repo))
+    assert set(re.findall(r"(?:from|import) (placer\.[\w.]+)", text)) <= {"placer.studies", "placer.estimate"}
 
 
 def test_the_readmes_errors_are_the_validated_ones(page, readme):

@@ -34,6 +34,7 @@ def test_the_wheel_carries_its_data_inside_the_one_package(repo, tmp_path):
 
     code = (
         "import placer, placer.cli; placer.cli.run(['init', 'study']); "
+        "placer.cli.run(['init', 'own', '--example', 'tutorial']); placer.load('own/scenario.yaml'); "
         "print(placer.__file__, len(placer.load('study/scenario.yaml').campuses))"
     )
     environment = os.environ | {"PYTHONPATH": str(site)}
