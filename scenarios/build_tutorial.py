@@ -17,7 +17,7 @@ SITES = (
     ("Alder", 33.58, -96.6, 50, 5.5, 1.2, 1.5, "Owned"),
     ("Birch", 33.59, -97.18, 45, 6.8, 1.25, 1.5, "Prairie Estates"),
     ("Cedar", 34.15, -97.2, 50, 5.1, 1.2, 2, "Owned"),
-    ("Dogwood", 34.17, -96.33, 30, 6.2, 1.3, 2.5, "Prairie Estates"),
+    ("Dogwood", 34.17, -96.33, 30, 6.2, 1.3, 1.5, "Prairie Estates"),
 )
 
 # By carrier and name. The ends miss one another by tens of metres, as they often do in a drawn map.
