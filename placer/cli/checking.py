@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from placer.cli.exits import Exit
+from placer.cli.reading import read_plan
 from placer.cli.terminal import complain, say
 from placer.export.wording import counted, span
-from placer.plan.files import load_plan, unknown_keys
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
@@ -31,9 +31,7 @@ def check_command(scenario_path: Path, plan_path: Path, settings: list[str]) -> 
     from placer.check import check
 
     scenario = load(scenario_path, parse_settings(settings))
-    plan = load_plan(plan_path)
-    for warning in unknown_keys(plan):
-        complain(f"warning: {plan_path}: {warning}")
+    plan = read_plan(plan_path)
     result = check(scenario, plan)
     if result.ok:
         say(f"{plan_path} meets every rule of {scenario.name}{_price(scenario, result)}.")

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from placer import estimate
 from placer.estimate._arguments import catalog, refusal
-from placer.export.atomic import write_together
+from placer.export.atomic import write_together, writing_to
 from placer.physics.delay import fiber_rtt_ms
 
 FORMATS = ("png", "svg", "pdf")
@@ -29,10 +29,8 @@ def write_plot(path: Path, arguments: dict[str, Any], result: estimate.TrainingE
         raise refusal("plot", "needs a job on two or more --campuses, with --rtt-ms and --gbps")
     picture = io.BytesIO()
     draw(arguments, result).savefig(picture, format=kind, dpi=130)
-    try:
+    with writing_to(path):
         write_together(path.parent, {path.name: picture.getvalue()})
-    except OSError as error:
-        raise refusal("plot", f"{path} cannot be written: {error.strerror}") from None
 
 
 def draw(arguments: dict[str, Any], result: estimate.TrainingEstimate) -> Figure:

@@ -1,22 +1,30 @@
 """`placer explain`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import RenderableType
 
 from placer.cli.exits import Exit
-from placer.cli.plan_studies import _deliver as deliver
-from placer.cli.plan_studies import plan_and_scenario
+from placer.cli.plan_studies import comparison_files
+from placer.cli.reading import read_plan, scenario_for
+from placer.cli.showing import deliver
 from placer.cli.terminal import complain
 from placer.export import summary
+from placer.export.atomic import require_writable, writing_to
 from placer.export.blocks import line
 from placer.export.cells import csv_text
-from placer.plan.files import load_plan, plan_json
+from placer.export.fixes import set_options
+from placer.plan.files import plan_json
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
+from placer.studies.contrast import findings as contrast
+from placer.studies.contrast import text as contrast_text
 from placer.studies.row_frames import csv_files
+
+_NUMBERED = re.compile(r"why_not_[0-9]+_(plan\.json|compare\.png|compare_[a-z]+\.csv)")
 
 
 @dataclass(frozen=True)
@@ -29,34 +37,34 @@ class Question:
 
 
 def explain_command(path: Path, scenario_path: Path | None, question: Question, folder: Path | None) -> Exit:
-    if (refused := load_plan(path)).status not in WITH_A_PLAN:
+    plan = read_plan(path)
+    if plan.status not in WITH_A_PLAN:
         if scenario_path or question != Question([], None, False, None, None):
-            message = f"is {refused.status}, so there is no plan to ask about"
+            message = f"is {plan.status}, so there is no plan to ask about"
             raise ScenarioError(
                 [Fault(str(path), None, "status", message, "give only -o to list its ways out")]
             )
-        return _ways_out(refused, folder)
-    plan, scenario = plan_and_scenario(path, scenario_path, [])
+        return _ways_out(plan, folder)
+    scenario = scenario_for(plan, path, scenario_path, [])
     if folder:
-        _require_folder(folder)
+        with writing_to(folder):  # before the re-solves, rather than after
+            require_writable(folder, [])
+    if question.campuses and folder and path.resolve() in [old.resolve() for old in _answers_in(folder)]:
+        message = "would be replaced by the answer"
+        raise ScenarioError([Fault(str(path), None, None, message, "name another folder with -o")])
     interrupted = (_why_not if question.campuses else _why)(scenario, plan, question, folder)
     return Exit.INTERRUPTED if interrupted else Exit.OK
 
 
-def _require_folder(folder: Path) -> None:
-    """Before the re-solves, rather than after."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        message = f"the outputs cannot be written here: {error.strerror}"
-        raise ScenarioError([Fault(str(folder), None, None, message)]) from None
+def _answers_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("why_not_*") if _NUMBERED.fullmatch(path.name)]
 
 
 def _ways_out(plan: Plan, folder: Path | None) -> Exit:
     from placer.studies.reasoning.fixes import fixes
 
     files = {"explain_fixes.csv": csv_text(fixes(plan).drop(columns="changes")).encode()}
-    deliver(iter([summary.renderable(plan)]), files, folder)
+    deliver([summary.renderable(plan)], files, folder)
     return Exit.OK
 
 
@@ -64,7 +72,7 @@ def _why(scenario: Scenario, plan: Plan, question: Question, folder: Path | None
     from placer.studies.reasoning import text
     from placer.studies.reasoning.findings import findings
 
-    found = findings(scenario, plan, not question.quick, question.time_limit_s, question.gap, complain)
+    found = findings(scenario, plan, question.quick, question.time_limit_s, question.gap, complain)
     deliver(text.blocks(plan, found), csv_files(found.tables, "explain"), folder)
     return found.interrupted
 
@@ -87,27 +95,14 @@ def _why_not(scenario: Scenario, plan: Plan, question: Question, folder: Path | 
         if found.plan:
             files[f"{prefix}_plan.json"] = plan_json(found.plan).encode()
         if found.plan and found.plan.cost:
-            shown, written = _compared(resolver.plan, found.plan, campus, prefix, bool(folder))
-            blocks, files = [*blocks, line(""), *shown], files | written
+            names = ("the plan", f"with {campus}")
+            compared = contrast.findings(resolver.plan, found.plan, names)
+            pair = contrast.shown(compared)
+            blocks += [line(""), *contrast_text.blocks(compared, pair, names, f"{prefix}_compare")]
+            files |= comparison_files(compared, pair, f"{prefix}_compare") if folder else {}
         answer = {"campus": campus, "workload": question.workload, "verdict": found.verdict}
-        answers.append({"number": number, **answer, "changes": found.changes})
-    deliver(iter(blocks), {"why_not.csv": csv_text(answers).encode(), **files}, folder)
+        answers.append({"number": number, **answer, "set_options": set_options(found.changes)})
+    # An earlier answer's files would pass for those of the row that now has its number.
+    stale = {path.name: None for path in (_answers_in(folder) if folder else ()) if path.name not in files}
+    deliver(blocks, {"why_not.csv": csv_text(answers).encode(), **files, **stale}, folder)
     return resolver.interrupted
-
-
-def _compared(
-    plan: Plan, forced: Plan, campus: str, prefix: str, writes: bool
-) -> tuple[list[RenderableType], dict[str, bytes]]:
-    from placer.studies.contrast import text
-    from placer.studies.contrast.findings import findings, shown
-
-    names = ("the plan", f"with {campus}")
-    found = findings(plan, forced, names)
-    pair, files = shown(found, None, None), {}
-    if writes:
-        from placer.pictures.canvas import image_bytes
-        from placer.studies.contrast import picture
-
-        files = csv_files(found.tables, f"{prefix}_compare")
-        files[f"{prefix}_compare.png"] = image_bytes(picture.draw(found, pair), "png")
-    return list(text.blocks(found, pair, names)), files

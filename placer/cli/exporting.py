@@ -5,11 +5,12 @@ from pathlib import Path
 from placer import __version__
 from placer.check import check
 from placer.cli.exits import Exit
+from placer.cli.reading import read_plan
 from placer.cli.terminal import complain, say
 from placer.export import outputs
+from placer.export.atomic import writing_to
 from placer.export.formats import FORMATS
 from placer.export.wording import counted, listed
-from placer.plan.files import load_plan, unknown_keys
 from placer.plan.inputs import carrying, scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.procurement import complete
@@ -34,10 +35,8 @@ def export_command(
     names = names or [name for name, each in FORMATS.items() if scenario or not each.needs_input]
     if not scenario:
         _say_what_is_missing(path, names)
-    try:
+    with writing_to(folder):
         written = outputs.export(plan, folder, names)
-    except OSError as error:
-        raise _refusal(folder, f"the outputs cannot be written here: {error.strerror}") from None
     say(f"Wrote to {folder}: {outputs.in_brief(written) or 'nothing, as the plan has no such rows'}")
     if left := [name for name in outputs.exported_in(folder, names) if name not in written]:
         complain(f"warning: these files in {folder} are not of this plan: {listed(left, most=8)}")
@@ -62,9 +61,7 @@ def _format_names(asked: list[str]) -> list[str]:
 def _read(path: Path, scenario_path: Path | None, settings: list[str]) -> Plan:
     if settings and not scenario_path:
         raise _refusal("--set", "changes the scenario of --scenario, and none is given")
-    plan = load_plan(path)
-    for warning in unknown_keys(plan):
-        complain(f"warning: {path}: {warning}")
+    plan = read_plan(path)
     if scenario_path is None:
         return plan
     scenario = load(scenario_path, parse_settings(settings))

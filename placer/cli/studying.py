@@ -1,19 +1,17 @@
 """`placer batch`, `sweep`, `pareto`, `tornado` and `alternatives`: what they print, and their exit codes."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import typer
-from rich.console import Console
 
 from placer.cli.exits import Exit
+from placer.cli.showing import show
 from placer.cli.terminal import complain, say
 from placer.export.blocks import grid
 from placer.export.wording import MISSING, counted, listed, number, percent, usd
-from placer.scenario.loading import load
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
 from placer.studies.running.folder import RESULTS_FILE, RUNS_FOLDER
@@ -34,13 +32,6 @@ def options(
     output: Path, workers: int | None, scheduler: str | None, time_limit_s: float | None, gap: float | None
 ) -> Options:
     return Options(output=output, workers=workers, scheduler=scheduler, time_limit_s=time_limit_s, gap=gap)
-
-
-def read(path: Path, settings: list[str] | None) -> Scenario:
-    scenario = load(path, parse_settings(settings or []))
-    for warning in scenario.warnings:
-        complain(f"warning: {warning}")
-    return scenario
 
 
 def batch(files: Sequence[Path], settings: list[str], options: Options) -> Exit:
@@ -192,10 +183,7 @@ def _show_runs(runner: Runner, names: list[str]) -> Exit:
 
 
 def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    console = Console(width=None if sys.stdout.isatty() else WIDTH)
-    with console.capture() as table:
-        console.print(grid(columns, rows[:MOST_ROWS], MOST_ROWS))
-    print("\n".join(line.rstrip() for line in table.get().splitlines()))
+    show([grid(columns, rows[:MOST_ROWS], MOST_ROWS)], WIDTH)
     if len(rows) > MOST_ROWS:
         say(f"and {len(rows) - MOST_ROWS:,} more")
 

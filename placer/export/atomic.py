@@ -3,11 +3,23 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from placer.scenario.faults import Fault, ScenarioError
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Makes bad input of the system's refusal to write a file or a folder that the user named."""
+    try:
+        yield
+    except OSError as error:
+        message = f"the outputs cannot be written here: {error.strerror or error}"
+        raise ScenarioError([Fault(str(path), None, None, message)]) from None
 
 
 def require_writable(folder: Path, names: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import isclose
 
 from placer.export.blocks import Blocks, grid, line, section
-from placer.export.wording import MISSING, amount, listed, number, usd
+from placer.export.wording import MISSING, amount, listed, moment_name, number, usd
 from placer.plan import slices
 from placer.plan.model import Plan
 from placer.plan.rows import FutureCost
@@ -33,7 +33,7 @@ def likeliest_periods(plan: Plan) -> list[Plan]:
 
 def name(state: Plan) -> str:
     when = state.periods[0]
-    return f"{when.period} ({when.future})" if when.future else str(when.period)
+    return moment_name(when.period, when.future)
 
 
 def objective(plan: Plan) -> str:

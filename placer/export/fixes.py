@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from placer.plan.model import Plan
@@ -23,7 +23,12 @@ class Fix:
 
     @property
     def set_options(self) -> list[str]:
-        return [f"--set {shlex.quote(change)}" for change in self.changes]
+        return [set_options([change]) for change in self.changes]
+
+
+def set_options(changes: Iterable[str]) -> str:
+    """Each PATH=VALUE as an option, quoted for a POSIX shell."""
+    return " ".join(f"--set {shlex.quote(change)}" for change in changes)
 
 
 def fixes_of(plan: Plan) -> Iterator[Fix]:

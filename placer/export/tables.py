@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Cells = dict[str, Any]
 
 BANDS = ("C", "L")
-_DTYPES: Mapping[object, str] = {
+DTYPES: Mapping[object, str] = {
     float: "float64",
     float | None: "float64",
     int: "int64",
@@ -85,7 +85,7 @@ def with_extras(
 
 def _dtypes(row: type[rows.Record], *nested: str) -> dict[str, str]:
     return {
-        field.alias or name: _DTYPES.get(field.annotation, "string")
+        field.alias or name: DTYPES.get(field.annotation, "string")
         for name, field in row.model_fields.items()
         if name not in nested
     }

@@ -4,12 +4,19 @@ import re
 from collections.abc import Sequence
 
 MISSING = "-"
+SAME_USD = 0.5
+"""Two sums of money that differ by less count as the same."""
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def usd(amount: float) -> str:
+    sign, size = "-" * (amount < -SAME_USD), abs(amount)
     # Never billions: a plan and its bound would read the same.
-    return f"${amount / 1e6:,.2f}M" if amount >= 1e6 else f"${amount:,.0f}"
+    return f"{sign}${size / 1e6:,.2f}M" if size >= 1e6 else f"{sign}${size:,.0f}"
+
+
+def signed_usd(amount: float) -> str:
+    return "+" * (amount > SAME_USD) + usd(amount)
 
 
 def percent(fraction: float | None) -> str:
@@ -38,6 +45,14 @@ def amount(quantity: float, unit: str) -> str:
 def listed(names: Sequence[str], most: int) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def moment_name(period: int | str | None, future: str | None) -> str:
+    return f"{period} ({future})" if future else str(period)
 
 
 def span(periods: Sequence[int | str | None]) -> str:

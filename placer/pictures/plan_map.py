@@ -19,7 +19,7 @@ from placer.pictures import canvas, palette
 from placer.pictures.extent import Point, near, unbroken
 from placer.pictures.ground import Ground
 from placer.pictures.layers import Layer, Strand, hosted_mw, layers_of, strands
-from placer.pictures.states import State, final_state, states_of
+from placer.pictures.states import State, chosen_state, states_of
 from placer.plan.inputs import scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
@@ -46,10 +46,10 @@ class _Cluster:
 
 def draw(plan: Plan, period: int | str | None = None, future: str | None = None) -> Figure:
     scenario = scenario_of(plan)
-    state = _chosen(plan, states_of(plan, scenario), period, future)
+    state = chosen_state(plan, states_of(plan, scenario), period, future)
     ground, layers = Ground(plan, scenario), layers_of(plan)
     if not ground.nodes:
-        raise _refusal(plan, None, "has no coordinates to draw")
+        raise ScenarioError([Fault(f"the plan of {plan.scenario}", None, None, "has no coordinates to draw")])
     lit = list(strands(state.plan))
     hosted = {id: shares for id, shares in hosted_mw(state.plan).items() if id in ground.nodes}
     figure, axes = canvas.map_axes(canvas.bounds_of(_extent(state, ground, lit)), MAP_INCHES)
@@ -81,21 +81,6 @@ def svg_file(plan: Plan) -> dict[str, bytes]:
 def _file(plan: Plan, kind: Literal["png", "svg"]) -> dict[str, bytes]:
     has_map = Ground(plan, scenario_of(plan)).nodes
     return {f"map.{kind}": canvas.image_bytes(draw(plan), kind)} if has_map else {}
-
-
-def _refusal(plan: Plan, field: str | None, message: str) -> ScenarioError:
-    return ScenarioError([Fault(f"the plan of {plan.scenario}", None, field, message)])
-
-
-def _chosen(plan: Plan, states: list[State], period: int | str | None, future: str | None) -> State:
-    for field, asked in (("period", period), ("future", future)):
-        known = list(dict.fromkeys(str(each) for state in states if (each := getattr(state, field))))
-        if asked is not None and str(asked) not in known:
-            others = f"only {listed(known, most=24)}" if known else "nor any other"
-            raise _refusal(plan, field, f"has no {field} {str(asked)!r}, {others}")
-    future = future or final_state(plan, states).future
-    in_future = [state for state in states if state.future == future]
-    return next((state for state in in_future if str(state.period) == str(period)), in_future[-1])
 
 
 def _campus_ids(state: State) -> list[str]:

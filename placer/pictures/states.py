@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from placer.export.buildout import likeliest
+from placer.export.wording import moment_name
 from placer.plan import slices
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
@@ -19,9 +19,7 @@ class State:
     @property
     def when(self) -> str:
         """Such as ` in 2028 (late)`, to end a title with."""
-        if self.period is None:
-            return ""
-        return f" in {self.period} ({self.future})" if self.future else f" in {self.period}"
+        return "" if self.period is None else f" in {moment_name(self.period, self.future)}"
 
 
 def states_of(plan: Plan, scenario: Scenario | None) -> list[State]:
@@ -32,7 +30,12 @@ def states_of(plan: Plan, scenario: Scenario | None) -> list[State]:
     return [State(slices.at(plan, *when), then.get(when), *when) for when in whens]
 
 
-def final_state(plan: Plan, states: list[State]) -> State:
-    """The last period of the likeliest future."""
-    future = likeliest(plan)
-    return next((state for state in reversed(states) if state.future == future), states[-1])
+def chosen_state(
+    plan: Plan, states: list[State], period: int | str | None = None, future: str | None = None
+) -> State:
+    """By default the last period of the likeliest future."""
+    chances: dict[str | None, float] = {row.id: row.probability for row in plan.futures}
+    by_when = {(state.period, state.future): state for state in states}
+    when = slices.chosen({when: chances.get(when[1], 1) for when in by_when}, period, future)
+    assert when, "every plan has a state"
+    return by_when[when]

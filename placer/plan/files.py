@@ -84,6 +84,10 @@ def _document(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise _refusal(file, f"cannot be read: {error.strerror}") from None
     except json.JSONDecodeError as error:
+        if file.suffix.lower() in (".yaml", ".yml"):
+            raise _refusal(
+                file, "is not a plan; name the plan.json that placer solve writes for it"
+            ) from None
         where = f"line {error.lineno}, column {error.colno}"
         raise _refusal(file, f"is not valid JSON: {error.msg}", row=where) from None
     except (ValueError, RecursionError) as error:

@@ -1,8 +1,14 @@
 """One period of one future, as a plan of its own."""
 
+from collections.abc import Mapping
+
 from placer.plan.model import Plan
+from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment, moments
+
+When = tuple[int | str | None, str | None]
+"""A period and a future."""
 
 _LISTS = (
     "campuses",
@@ -28,6 +34,20 @@ def at(plan: Plan, future: str | None, period: int | str | None) -> Plan:
             for name in _LISTS
         }
     )
+
+
+def chosen(chances: Mapping[When, float], period: int | str | None, future: str | None) -> When | None:
+    """Of moments in order of time. What is not asked for is the last period, and the likeliest future."""
+    left = list(chances)
+    for part, (noun, asked) in enumerate((("period", period), ("future", future))):
+        if asked is not None:
+            known = list(dict.fromkeys(str(when[part]) for when in left if when[part] is not None))
+            if str(asked) not in known:
+                others = f"only {', '.join(known)}" if known else "nor any other"
+                message = f"the plan has no {noun} {str(asked)!r}, {others}"
+                raise ScenarioError([Fault(None, None, noun, message)])
+            left = [when for when in left if str(when[part]) == str(asked)]
+    return [when for when in left if when[1] == max(left, key=chances.__getitem__)[1]][-1] if left else None
 
 
 def states(scenario: Scenario, plan: Plan) -> dict[Moment, Plan]:

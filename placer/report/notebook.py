@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from placer.export.tables import TABLES as PLAN_TABLES
 from placer.export.wording import counted, span
-from placer.pictures.states import final_state, states_of
+from placer.pictures.states import chosen_state, states_of
 from placer.plan.model import Plan
 from placer.report import answer, assumed
 from placer.report.templating import render
@@ -35,7 +35,7 @@ class Excerpt:
 
 
 def plan_html(plan: Plan) -> str:
-    final = final_state(plan, states_of(plan, None))
+    final = chosen_state(plan, states_of(plan, None))
     tables = []
     for name, columns in _PLAN_COLUMNS.items():
         dated = name not in ("diagnosis", "periods")

@@ -10,7 +10,7 @@ from placer.export.fixes import fixes_of
 from placer.pictures import basemap
 from placer.pictures.ground import Ground
 from placer.pictures.layers import layers_of
-from placer.pictures.states import State, final_state, states_of
+from placer.pictures.states import State, chosen_state, states_of
 from placer.plan.inputs import scenario_of
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.report import answer, assumed, costs, failures, jobs, map_data, power, schedule
@@ -24,7 +24,7 @@ def report_html(plan: Plan) -> str:
     """The plan, or the diagnosis where there is none, as one HTML page that loads nothing else."""
     scenario = scenario_of(plan)
     states = states_of(plan, scenario)
-    final, layers = final_state(plan, states), layers_of(plan)
+    final, layers = chosen_state(plan, states), layers_of(plan)
     drills = failures.rehearse(plan, scenario, states)
     script = static(*SCRIPTS)
     return render(

@@ -24,9 +24,7 @@ def static(*names: str) -> Markup:
 
 
 def usd(amount: float | None) -> str:
-    if amount is None:
-        return wording.MISSING
-    return f"−{wording.usd(-amount)}" if amount <= -0.5 else wording.usd(abs(amount))
+    return wording.MISSING if amount is None else wording.usd(amount).replace("-", "−")
 
 
 def rate(gbps: float) -> str:

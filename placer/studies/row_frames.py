@@ -5,13 +5,11 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, get_args
 
 from placer.export.cells import csv_text
-from placer.export.tables import _DTYPES as DTYPES
+from placer.export.tables import DTYPES
+from placer.plan.slices import When
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-When = tuple[int | str | None, str | None]
-"""A period and a future."""
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def test_build_outs_are_compared_period_by_period():
     ]
     assert "Only A has the periods 2029" in found.notes[0] and "Only B has futures" in found.notes[1]
     assert found.plot().axes[0].get_title("left").endswith("2028 (flat)")
-    with pytest.raises(ScenarioError, match="choose from 2027, 2028"):
+    with pytest.raises(ScenarioError, match="only 2027, 2028"):
         found.plot(period=2029)
 
 

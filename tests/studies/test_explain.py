@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import json
 import re
 import shlex
 from dataclasses import fields
@@ -17,7 +18,6 @@ from typer.testing import CliRunner
 
 import placer
 from placer.cli.app import app
-from placer.scenario.overrides import parse_settings
 from placer.studies import explain, why_not
 
 AMPLE_S = 3600
@@ -124,8 +124,7 @@ def test_a_marginal_value_matches_a_solve_from_scratch(build, limit, fixed_usd, 
     given = build()
     row = worth(given, gap=0).loc[limit]
     before, after = (
-        placer.solve(each, gap=0).cost.total_usd_per_year
-        for each in (given, given.with_changes(parse_settings(row.changes)))
+        placer.solve(each, gap=0).cost.total_usd_per_year for each in (given, given.with_changes(row.changes))
     )
     assert row.re_solved_usd_per_year == approx(before - after, abs=1)
     assert row.least_usd_per_year - 1 <= before - after <= row.most_usd_per_year + 1
@@ -139,19 +138,41 @@ def test_a_marginal_value_matches_a_solve_from_scratch(build, limit, fixed_usd, 
 
 def test_the_limits_say_what_is_used_and_what_binds():
     given = two_routes(51_200, 100, max_rtt_ms=0.98)
-    limits = explain(given, placer.solve(given), re_solve=False).limits.set_index(["limit", "subject"])
+    limits = explain(given, placer.solve(given), quick=True).limits.set_index(["limit", "subject"])
     assert set(limits[limits.binds].index) == {("rtt", "f"), ("fiber_pairs", "cheap")}
     assert list(limits.loc["fiber_pairs", "dear"][["used", "allowed", "slack", "unit"]]) == [1, 8, 7, "pairs"]
 
 
+@pytest.mark.parametrize(
+    ("limit", "a", "tables"),
+    [
+        ("power", {"power_mw": 0.6}, {}),
+        ("zone_power", {"zones": ["z"]}, {"zones": [{"id": "z", "power_mw": 0.6}]}),
+        ("floor_space", {"floor_m2": 60, "floor_m2_per_it_mw": 100}, {}),
+        ("water", {"water_m3_per_year": 0.6 * 8760, "water_l_per_kwh": 1}, {}),
+    ],
+)
+def test_less_room_than_one_replica_binds(limit, a, tables):
+    campuses = [campus("a", **{"power_mw": 2, "energy_usd_per_mwh": 40} | a), campus("b", power_mw=2)]
+    given = split(
+        job(gpus=1024, tensor_parallel=8, pipeline_parallel=16, required_campuses=["a", "b"]),
+        campuses=campuses,
+        **tables,
+    )
+    limits = explain(given, placer.solve(given), quick=True).limits.set_index("limit")
+    (row,) = limits[limits.binds & (limits.index == limit)].itertuples()
+    assert row.subject in "az" and row.slack > 0.005 * row.allowed
+    assert not limits[limits.subject == "b"].binds.any()
+
+
 def test_a_least_is_measured_from_above():
     plan = placer.solve(training())
-    row = explain(training(), plan, re_solve=False).limits.set_index("limit").loc["efficiency"]
+    row = explain(training(), plan, quick=True).limits.set_index("limit").loc["efficiency"]
     assert (row.used, row.allowed, row.binds) == (approx(plan.training[0].efficiency), 0.96, True)
 
 
 def test_without_re_solves_only_the_fixed_figures_are_given():
-    found = worth(sites(), re_solve=False)
+    found = worth(sites(), quick=True)
     assert set(found.trust) == {"not re-solved"} and found.re_solved_usd_per_year.isna().all()
     assert found.choices_fixed_usd_per_year["power", "a"] == approx(MW_USD)
 
@@ -187,7 +208,10 @@ def test_a_forced_campus_has_its_price():
         "With at least 1 IT MW at b, the plan costs $587,600 a year more "
         "(campus +$500,000, energy +$87,600). That is more than the gaps can explain."
     )
-    assert answer.changes == ("campuses.b.use=required",)
+    assert (answer.changes, answer.set_options) == (
+        {"campuses.b.use": "required"},
+        "--set campuses.b.use=required",
+    )
     assert answer.comparison.moves[["from", "to", "it_mw"]].values.tolist() == [["a", "b", approx(1)]]
 
 
@@ -239,6 +263,41 @@ def test_a_flag_that_would_be_ignored_is_refused(flags, tmp_path):
     assert run("explain", tmp_path / "plan.json", *flags).exit_code == 2
 
 
+def test_a_plan_that_breaks_a_limit_is_refused_and_not_drilled(tmp_path):
+    placer.solve(sites()).save(tmp_path / "plan.json")
+    (tmp_path / "less.json").write_text(json.dumps(dict(placer.solve(sites({"power_mw": 5})).input)))
+    done = run("explain", tmp_path / "plan.json", "--scenario", tmp_path / "less.json")
+    assert "fails its check" in str(done.exception) and "drilled" not in done.output
+
+
+def test_an_earlier_answers_files_do_not_outlive_it(tmp_path):
+    placer.solve(sites({"power_mw": 20})).save(tmp_path / "plan.json")
+    (tmp_path / "why_not_1_notes.txt").write_text("the user's own")
+    run("explain", tmp_path / "plan.json", "--why-not", "b", "-o", tmp_path)
+    again = run("explain", tmp_path / "why_not_1_plan.json", "--why-not", "a", "-o", tmp_path)
+    assert "would be replaced" in str(again.exception)
+    assert run("explain", tmp_path / "plan.json", "--why-not", "a", "-o", tmp_path).exit_code == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"plan.json", "why_not.csv", "why_not_1_notes.txt"}
+
+
+def test_a_scenario_in_place_of_a_plan_is_named_as_such(tmp_path):
+    (tmp_path / "sites.yaml").write_text("version: 1")
+    assert "is not a plan; name the plan.json" in str(run("explain", tmp_path / "sites.yaml").exception)
+
+
+def test_a_bad_value_is_refused_as_by_every_other_study():
+    given, plan = sites(), placer.solve(sites())
+    for name, call in [
+        ("gap", lambda: explain(given, plan, gap=-1)),
+        ("gap", lambda: explain(given, plan, gap=0.1, quick=True)),
+        ("time_limit_s", lambda: why_not(given, plan, "b", time_limit_s=0)),
+        ("time_limit_s", lambda: placer.studies.fixes(given, time_limit_s=0)),
+        ("time_limit_s", lambda: placer.studies.fixes(plan, time_limit_s=1)),
+    ]:
+        with pytest.raises(placer.ScenarioError, match=f"^{name}: "):
+            call()
+
+
 def test_the_manual_runs(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/explain.md").read_text()
     monkeypatch.chdir(tmp_path)
@@ -261,17 +320,18 @@ def test_the_manual_runs(tmp_path, monkeypatch):
 
 def test_what_is_public_stays():
     plan = placer.solve(sites())
-    assert " ".join(inspect.signature(explain).parameters) == "scenario plan re_solve time_limit_s gap"
+    assert " ".join(inspect.signature(explain).parameters) == "scenario plan quick time_limit_s gap"
     assert " ".join(inspect.signature(why_not).parameters) == "scenario plan campus workload time_limit_s gap"
     assert [each.name for each in fields(why_not(sites(), plan, "a"))] == [
         "verdict",
         "changes",
+        "set_options",
         "plan",
         "comparison",
     ]
-    found = explain(sites(), plan, re_solve=False)
+    found = explain(sites(), plan, quick=True)
     assert " ".join(found.limits) == "period future limit subject used allowed slack unit binds"
     assert " ".join(found.worth) == (
         "limit subject binds step unit choices_fixed_usd_per_year re_solved_usd_per_year least_usd_per_year "
-        "most_usd_per_year trust changes"
+        "most_usd_per_year trust set_options changes"
     )

@@ -20,22 +20,17 @@ def plot(
     future: Annotated[str | None, typer.Option(metavar="ID", help="The likeliest if left out.")] = None,
 ) -> None:
     """Draw a plan's map as PNG or SVG."""
+    from placer.cli.reading import read_plan
     from placer.cli.terminal import say
-    from placer.export.atomic import write_together
+    from placer.export.atomic import write_together, writing_to
     from placer.pictures.canvas import image_bytes
-    from placer.plan.files import load_plan
     from placer.scenario.faults import Fault, ScenarioError
 
     suffix = output.suffix.lower()
     if suffix not in (".png", ".svg"):
         raise ScenarioError([Fault(str(output), None, None, "must end in .png or .svg")])
-    figure = load_plan(plan).plot(period=period, future=future)
-    try:
-        write_together(
-            output.parent, {output.name: image_bytes(figure, "png" if suffix == ".png" else "svg")}
-        )
-    except OSError as error:
-        raise ScenarioError(
-            [Fault(str(output), None, None, f"cannot be written: {error.strerror}")]
-        ) from None
+    figure = read_plan(plan).plot(period=period, future=future)
+    image = image_bytes(figure, "png" if suffix == ".png" else "svg")
+    with writing_to(output):
+        write_together(output.parent, {output.name: image})
     say(f"Wrote {output}")

@@ -64,10 +64,10 @@ def sweep(
     settings: Settings = None,
 ) -> None:
     """Solve a scenario for every combination of some values."""
-    from placer.cli import studying
+    from placer.cli import reading, studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
-    raise typer.Exit(studying.sweep(studying.read(scenario, settings), vary, options))
+    raise typer.Exit(studying.sweep(reading.read_scenario(scenario, settings), vary, options))
 
 
 @commands.command()
@@ -88,10 +88,12 @@ def pareto(
     settings: Settings = None,
 ) -> None:
     """Price more efficiency, less carbon or more protection."""
-    from placer.cli import studying
+    from placer.cli import reading, studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
-    raise typer.Exit(studying.pareto(studying.read(scenario, settings), against, points, levels, options))
+    raise typer.Exit(
+        studying.pareto(reading.read_scenario(scenario, settings), against, points, levels, options)
+    )
 
 
 @commands.command()
@@ -112,10 +114,10 @@ def tornado(
     settings: Settings = None,
 ) -> None:
     """Show how much the plan rests on each assumed price."""
-    from placer.cli import studying
+    from placer.cli import reading, studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
-    raise typer.Exit(studying.tornado(studying.read(scenario, settings), swing, also or [], options))
+    raise typer.Exit(studying.tornado(reading.read_scenario(scenario, settings), swing, also or [], options))
 
 
 @commands.command()
@@ -137,7 +139,9 @@ def alternatives(
     settings: Settings = None,
 ) -> None:
     """Find very different plans that cost nearly the least."""
-    from placer.cli import studying
+    from placer.cli import reading, studying
 
     options = studying.options(output, workers, scheduler, time_limit, gap)
-    raise typer.Exit(studying.alternatives(studying.read(scenario, settings), k, within, max_runs, options))
+    raise typer.Exit(
+        studying.alternatives(reading.read_scenario(scenario, settings), k, within, max_runs, options)
+    )

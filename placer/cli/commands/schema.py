@@ -19,18 +19,13 @@ def schema(
     import json
 
     from placer.cli.terminal import say
-    from placer.export.atomic import write_together
-    from placer.scenario.faults import Fault, ScenarioError
+    from placer.export.atomic import write_together, writing_to
     from placer.scenario.json_schema import json_schema
 
     text = json.dumps(json_schema(), indent=1)
     if output is None:
         print(text)
         return
-    try:
+    with writing_to(output):
         write_together(output.parent, {output.name: f"{text}\n".encode()})
-    except OSError as error:
-        raise ScenarioError(
-            [Fault(str(output), None, None, f"cannot be written: {error.strerror}")]
-        ) from None
     say(f"Wrote {output}")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from placer import _require
 from placer.plan.model import Plan
+from placer.studies.arguments import require_plan
 from placer.studies.contrast.findings import Findings, findings, shown
 from placer.studies.row_frames import frames
 
@@ -44,7 +44,7 @@ class Comparison:
 def compare(a: Plan, b: Plan) -> Comparison:
     """Compare any two plans, with no solver. Raises ScenarioError if either is infeasible or has no plan."""
     for plan in (a, b):
-        _require(plan, Plan, "placer.load_plan")
+        require_plan(plan)
     found = findings(a, b)
     return Comparison(
         verdict=found.verdict,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import Cost
+from placer.plan.slices import chosen
 from placer.scenario.faults import Fault, ScenarioError
 from placer.studies.contrast import inputs, moments, money, network, rows, workloads
-from placer.studies.row_text import chosen
 
 
 @dataclass(frozen=True)

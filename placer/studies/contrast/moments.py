@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placer.plan import slices
 from placer.plan.model import Plan
-from placer.studies.row_frames import When
+from placer.plan.slices import When
 
 
 class Pair(NamedTuple):

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from placer.export.wording import usd
+from placer.export.wording import SAME_USD, signed_usd, usd
 from placer.plan.model import Plan
 from placer.plan.rows import Cost
 from placer.studies.contrast.moments import Pair
 from placer.studies.contrast.rows import CostRow, FigureRow
 from placer.studies.contrast.workloads import hosts
-
-SAME_USD = 0.5
 
 
 def items(a: Cost, b: Cost) -> Iterator[CostRow]:
@@ -72,13 +70,8 @@ class Difference:
     def _range(self) -> str:
         if self.least is None or self.most is None or self.most - self.least < 2 * SAME_USD:
             return ""
-        return (
-            f" With the best plan for each, B less A is {signed(self.least)} to {signed(self.most)} a year."
-        )
-
-
-def signed(amount: float) -> str:
-    return "$0" if abs(amount) < SAME_USD else f"{'+' if amount > 0 else '-'}{usd(abs(amount))}"
+        proven = f"{signed_usd(self.least)} to {signed_usd(self.most)}"
+        return f" With the best plan for each, B less A is {proven} a year."
 
 
 def _total_usd(plan: Plan) -> float | None:

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from placer.export.wording import moment_name, signed_usd
 from placer.pictures import canvas, palette
 from placer.pictures.extent import Point, near
 from placer.plan.inputs import scenario_of
@@ -14,8 +15,6 @@ from placer.plan.rows import Hop
 from placer.studies.contrast import network, workloads
 from placer.studies.contrast.findings import Findings
 from placer.studies.contrast.moments import Pair
-from placer.studies.contrast.money import signed
-from placer.studies.row_text import moment_name
 
 MOST_ARROWS = 12
 
@@ -58,8 +57,8 @@ def draw(found: Findings, pair: Pair | None) -> Figure:
     canvas.draw_labels(
         axes, [(id_, places[id_]) for id_ in sorted(campuses, key=lambda i: campuses[i] == "same")]
     )
-    when = f". The map is of {moment_name(pair.when)}" if any(pair.when) else ""
-    cost = f"{signed(found.difference.usd_per_year)} a year"
+    when = f". The map is of {moment_name(*pair.when)}" if any(pair.when) else ""
+    cost = f"{signed_usd(found.difference.usd_per_year)} a year"
     doubt = ", within the gaps" if found.difference.within_gaps and cost != "$0 a year" else ""
     axes.set_title(f"From A ({found.a.scenario}) to B ({found.b.scenario}): {cost}{doubt}{when}", loc="left")
     if hops or campuses:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from placer.export.blocks import Blocks, bullets, grid, line, section
-from placer.export.wording import MISSING, number, percent, usd
+from placer.export.wording import MISSING, SAME_USD, moment_name, number, percent, shortened, signed_usd, usd
+from placer.plan.slices import When
 from placer.studies.contrast.findings import Findings, Tables
 from placer.studies.contrast.moments import Pair
-from placer.studies.contrast.money import SAME_USD, signed
-from placer.studies.row_frames import When
-from placer.studies.row_text import at, excerpt, moment_name
+from placer.studies.row_text import at, excerpt
 
 LONGEST_VALUE = 40
 
 
-def blocks(found: Findings, pair: Pair | None, names: Sequence[str]) -> Blocks:
+def blocks(found: Findings, pair: Pair | None, names: Sequence[str], prefix: str = "compare") -> Blocks:
+    """`prefix` is that of the files to which it points for the rows that it leaves out."""
     difference, tables = found.difference, found.tables
     sides = zip("AB", names, (found.a, found.b), (difference.a, difference.b), strict=True)
     for letter, name, plan, cost in sides:
@@ -21,39 +21,37 @@ def blocks(found: Findings, pair: Pair | None, names: Sequence[str]) -> Blocks:
     yield line(found.verdict, "bold")
     if tables.inputs:
         values = [(row.path, _short(row.a), _short(row.b)) for row in tables.inputs]
-        yield section("Input that differs", excerpt(("Path", "A", "B"), values, "compare_inputs.csv"))
+        yield section("Input that differs", excerpt(("Path", "A", "B"), values, f"{prefix}_inputs.csv"))
     if changed := [row for row in tables.costs if abs(row.difference_usd_per_year) >= SAME_USD]:
         costs = [
             (
                 row.item.replace("_", " "),
                 usd(row.a_usd_per_year),
                 usd(row.b_usd_per_year),
-                signed(row.difference_usd_per_year),
+                signed_usd(row.difference_usd_per_year),
             )
             for row in changed
         ]
         yield section("Cost a year", grid(("Item", ">A", ">B", ">B less A"), costs, len(costs)))
     yield from _periods(found)
     if pair:
-        when = f" in {moment_name(pair.when)}" if any(pair.when) else ""
-        parts = [*_workloads(tables, pair.when, when), *_hops(tables, pair.when, when)]
+        when = f" in {moment_name(*pair.when)}" if any(pair.when) else ""
+        parts = [*_workloads(tables, pair.when, when, prefix), *_hops(tables, pair.when, when, prefix)]
         yield from parts or [line(f"\nThe same work runs on the same campuses and hops{when}.")]
     if found.notes:
         yield section("Notes", bullets(found.notes))
 
 
 def _short(value: str | None) -> str:
-    if value is None:
-        return MISSING
-    return value if len(value) <= LONGEST_VALUE else f"{value[: LONGEST_VALUE - 3]}..."
+    return MISSING if value is None else shortened(value, LONGEST_VALUE)
 
 
 def _periods(found: Findings) -> Blocks:
     tables = found.tables
     rows = [
         (
-            moment_name(row.when),
-            signed(row.difference),
+            moment_name(*row.when),
+            signed_usd(row.difference),
             number(sum(move.it_mw for move in at(tables.moves, row.when)), 1),
             str(len(at(tables.hops, row.when))),
         )
@@ -65,7 +63,7 @@ def _periods(found: Findings) -> Blocks:
         yield section("Period by period", grid(columns, rows, len(rows)))
 
 
-def _workloads(tables: Tables, when: When, words: str) -> Blocks:
+def _workloads(tables: Tables, when: When, words: str, prefix: str) -> Blocks:
     moves = [
         (
             row.workload if row.stage in ("train", "load") else f"{row.workload} ({row.stage})",
@@ -78,7 +76,7 @@ def _workloads(tables: Tables, when: When, words: str) -> Blocks:
     ]
     if moves:
         columns = ("Workload", "From", "To", ">GPUs", ">IT MW")
-        yield section(f"Work that moves{words}", excerpt(columns, moves, "compare_moves.csv"))
+        yield section(f"Work that moves{words}", excerpt(columns, moves, f"{prefix}_moves.csv"))
     jobs = [
         (
             row.job,
@@ -91,10 +89,10 @@ def _workloads(tables: Tables, when: When, words: str) -> Blocks:
     ]
     if jobs:
         columns = ("Job", "A", ">Efficiency", "B", ">Efficiency")
-        yield section(f"Jobs that run differently{words}", excerpt(columns, jobs, "compare_jobs.csv"))
+        yield section(f"Jobs that run differently{words}", excerpt(columns, jobs, f"{prefix}_jobs.csv"))
 
 
-def _hops(tables: Tables, when: When, words: str) -> Blocks:
+def _hops(tables: Tables, when: When, words: str, prefix: str) -> Blocks:
     hops = [
         (
             f"{row.from_} - {row.to}{', protected' if row.protection_routes else ''}",
@@ -105,4 +103,6 @@ def _hops(tables: Tables, when: When, words: str) -> Blocks:
         for row in sorted(at(tables.hops, when), key=lambda row: -abs(row.b_gbps - row.a_gbps))
     ]
     if hops:
-        yield section(f"Hops that differ{words}", excerpt(("Hop", ">km", "A", "B"), hops, "compare_hops.csv"))
+        yield section(
+            f"Hops that differ{words}", excerpt(("Hop", ">km", "A", "B"), hops, f"{prefix}_hops.csv")
+        )

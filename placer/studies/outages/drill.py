@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from placer import _require
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
+from placer.studies.arguments import require_plan, require_scenario
 from placer.studies.outages.findings import PAIRS, findings
 from placer.studies.row_frames import frames
 
@@ -37,6 +37,6 @@ def drill(
     `rates` replaces assumed failure rates and repair times, as in `{"repair_hours": 24}`.
     Raises ScenarioError for a bad rate, or a plan that is not one for this scenario.
     """
-    _require(scenario, Scenario, "placer.load")
-    _require(plan, Plan, "placer.load_plan")
+    require_scenario(scenario)
+    require_plan(plan)
     return Drill(**frames(findings(scenario, plan, rates, pairs)))

@@ -7,6 +7,7 @@ from placer.check import Violation, dating, stages, training
 from placer.plan.model import Plan
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
+from placer.studies.arguments import require_count
 from placer.studies.outages import yearly
 from placer.studies.outages.events import Rehearsal
 from placer.studies.outages.rates import read_rates
@@ -21,10 +22,7 @@ def findings(
     scenario: Scenario, plan: Plan, rates: Mapping[str, object] | None = None, pairs: int = PAIRS
 ) -> Findings:
     """A plan may break the scenario's limits, as when a shared risk has since come to light."""
-    if isinstance(pairs, bool) or not isinstance(pairs, int) or pairs < 0:
-        raise ScenarioError(
-            [Fault(None, None, "pairs", f"must be a whole number, 0 or more; found {pairs!r}")]
-        )
+    require_count("pairs", pairs, 0)
     given = rates or {}
     used = read_rates(given)
     found = Findings(

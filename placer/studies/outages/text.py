@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from placer.export.blocks import Blocks, bullets, grid, line, section
-from placer.export.wording import counted, listed, number, percent, usd
+from placer.export.wording import counted, listed, moment_name, number, percent, usd
+from placer.plan.slices import chosen
 from placer.studies.outages.rows import FailureRow, Findings, Total
-from placer.studies.row_text import at, chosen, excerpt, moment_name
+from placer.studies.row_text import at, excerpt
 
 MOST_FAILURES = 8
 
@@ -31,7 +32,7 @@ def headline(found: Findings, total: Total | None = None) -> list[str]:
     network = [row for row in at(found.failures, total.when) if row.kind not in ("pair", "campus")]
     stopping = [row.failure for row in network if row.outcome == "outage"]
     degrading = sum(row.outcome == "degraded" for row in network)
-    start = f"In {moment_name(total.when)}, of" if total.period else "Of"
+    start = f"In {moment_name(*total.when)}, of" if total.period else "Of"
     named = f" ({listed(stopping, 3)})" if stopping else ""
     sentences = [
         f"{start} {counted(len(network), 'single failure')} of the network, {len(stopping) or 'none'} would "
@@ -71,7 +72,7 @@ def blocks(found: Findings, total: Total) -> Blocks:
     yield from (line(sentence, "bold") for sentence in headline(found, total))
     if len(found.totals) > 1:
         totals = [
-            (moment_name(row.when), number(row.gpu_hours_lost_per_year), usd(row.usd_lost_per_year))
+            (moment_name(*row.when), number(row.gpu_hours_lost_per_year), usd(row.usd_lost_per_year))
             for row in found.totals
         ]
         yield section("Lost in a year", grid(("Period", ">GPU-hours", ">Worth"), totals, len(totals)))

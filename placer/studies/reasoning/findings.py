@@ -9,7 +9,7 @@ from placer.scenario.model import Scenario
 from placer.solve.duals import fixed_worth_usd
 from placer.studies.reasoning.limits import LimitRow, limits
 from placer.studies.reasoning.resolving import Resolver, cost_of, require_plan_of
-from placer.studies.reasoning.worth import SAME_USD, WorthRow, re_solved, with_choices_fixed
+from placer.studies.reasoning.worth import LEAST_USD, WorthRow, re_solved, with_choices_fixed
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Findings:
 def findings(
     scenario: Scenario,
     plan: Plan,
-    re_solve: bool,
+    quick: bool,
     time_limit_s: float | None,
     gap: float | None,
     tell: Callable[[str], None] = lambda _: None,
@@ -44,7 +44,7 @@ def findings(
         )
     if scenario.periods:
         notes.append("A step is taken in every period and future, and its worth is a level yearly amount.")
-    if re_solve and rows:
+    if rows and not quick:
         notes.append(resolver.settle(len(rows)))
         rows, best = re_solved(scenario, rows, resolver, tell)
         notes += _caveats(plan, resolver, best, rows)
@@ -53,16 +53,17 @@ def findings(
 
 def _caveats(plan: Plan, resolver: Resolver, best: Plan, rows: list[WorthRow]) -> Iterator[str]:
     saved_usd = cost_of(plan).total_usd_per_year - cost_of(best).total_usd_per_year
-    if saved_usd >= SAME_USD:
+    if saved_usd >= LEAST_USD:
         yield (
             f"A plan turned up that saves {usd(saved_usd)} a year with no limit changed. "
             "The re-solved figures leave that saving out."
         )
-    if unsure := sum(row.trust == "within the gaps" and row.binds for row in rows):
+    if unsure := [row.most_usd_per_year or 0 for row in rows if row.trust == "within the gaps" and row.binds]:
         yield (
-            f"For {counted(unsure, 'binding limit')}, the gaps are too wide to prove a saving. "
-            f"The plan's is {percent(resolver.plan.gap)}. A smaller gap and more time narrow the ranges."
+            f"For {counted(len(unsure), 'binding limit')}, no saving is proven, and the gaps leave room for "
+            f"up to {usd(max(unsure))} a year. The plan's gap is {percent(resolver.plan.gap)}."
         )
     if left := sum(row.trust == "not re-solved" for row in rows):
-        why = "the search was interrupted" if resolver.interrupted else f"{resolver.limit_s:g} s ran out"
+        why = f"{resolver.limit_s:g} s ran out, or no plan was found in its share of them"
+        why = "the search was interrupted" if resolver.interrupted else why
         yield f"Of {counted(len(rows), 'limit')}, {left} had no re-solve: {why}."

@@ -3,10 +3,11 @@
 import pandas as pd
 
 import placer
-from placer.export.fixes import Fix, fixes_of
+from placer.export.fixes import Fix, fixes_of, set_options
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
+from placer.studies.arguments import refusal, solver_settings
 
 COLUMNS = {
     "way": "int64",
@@ -26,9 +27,10 @@ def fixes(source: Scenario | Plan, *, time_limit_s: float | None = None) -> pd.D
     A scenario is solved first. Pass a row's `changes` to `Scenario.with_changes`.
     """
     if not isinstance(source, Plan):
+        solver_settings(time_limit_s, None)
         source = placer.solve(source, time_limit_s=time_limit_s, gap=1)
     elif time_limit_s is not None:
-        raise ValueError("time_limit_s is for a scenario: a plan has its diagnosis already")
+        raise refusal("time_limit_s", "is for a scenario: a plan has its diagnosis already")
     return pd.DataFrame(map(_row, fixes_of(source)), columns=list(COLUMNS)).astype(COLUMNS)
 
 
@@ -43,5 +45,5 @@ def _row(fix: Fix) -> tuple[object, ...]:
         sum(row.shortfall or 0 for row in fix.rows) if unit else None,
         unit,
         parse_settings(fix.changes),
-        " ".join(fix.set_options),
+        set_options(fix.changes),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from placer.export.wording import listed, usd
+from placer.export.wording import SAME_USD, listed, signed_usd, usd
 from placer.plan.model import Plan
 from placer.plan.rows import Finding
 from placer.scenario import timeline
@@ -103,13 +103,13 @@ def _need(row: Finding) -> str:
 
 def _price(plan: Plan, forced: Plan) -> str:
     difference = money.Difference(cost_of(plan), cost_of(forced))
-    if abs(difference.usd_per_year) < money.SAME_USD:
+    if abs(difference.usd_per_year) < SAME_USD:
         return "the cost is the same."
     items = list(money.items(difference.a, difference.b))[:MOST_ITEMS]
     parts = ", ".join(
-        f"{row.item.replace('_', ' ')} {money.signed(row.difference_usd_per_year)}"
+        f"{row.item.replace('_', ' ')} {signed_usd(row.difference_usd_per_year)}"
         for row in items
-        if abs(row.difference_usd_per_year) >= money.SAME_USD
+        if abs(row.difference_usd_per_year) >= SAME_USD
     )
     way = "more" if difference.usd_per_year > 0 else "less"
     sure = "That is within the gaps, so a longer search might undo it."

@@ -1,14 +1,18 @@
 """How much of each limit a plan uses. The checker measures it, against a copy that allows nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from placer.physics.training import mode_for
+from placer.plan import slices
 from placer.plan.model import Plan
+from placer.plan.slices import When
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
+from placer.scenario.sites import Campus
 from placer.solve.diagnosis.lifts import LIFTS, Supply, Threshold, rows_of, with_every
 from placer.solve.diagnosis.trials import breaches
-from placer.studies.row_frames import Dated, When
+from placer.studies.row_frames import Dated
 
 NEARLY = 0.005
 """The share of a limit that may be left where it still counts as binding: GPUs and paths come in steps."""
@@ -16,6 +20,7 @@ NEARLY_AN_EFFICIENCY = 0.0005
 WHOLE_UNITS = ("pairs", "racks", "wavelengths", "campuses")
 BUDGETS = ("rtt", "user_rtt", "ttft", "tpot")
 ALWAYS_LISTED = ("power", "zone_power", *BUDGETS)
+TAKEN_BY_GPUS = ("power", "zone_power", "water", "floor_space", "carbon_cap")
 MOST_CAMPUSES = 10**6
 AMOUNTS = {kind: lift for kind, lift in LIFTS.items() if isinstance(lift, Threshold | Supply)}
 
@@ -33,13 +38,27 @@ class LimitRow(Dated):
     binds: bool
 
 
+@dataclass(frozen=True)
+class _Host:
+    campus: Campus
+    it_mw: float
+    step_it_mw: float
+    """The largest replica or stage of a job that runs both here and elsewhere."""
+
+
 def limits(scenario: Scenario, plan: Plan) -> list[LimitRow]:
     """Power and budgets in ms, and every other limit of which the plan uses any. What binds is first."""
-    rows = [row for kind in AMOUNTS for row in _of_kind(scenario, plan, kind)]
+    hosts = {
+        (moment.period, moment.future): list(_hosts(moment.scenario, state))
+        for moment, state in slices.states(scenario, plan).items()
+    }
+    rows = [row for kind in AMOUNTS for row in _of_kind(scenario, plan, kind, hosts)]
     return sorted(rows, key=lambda row: not row.binds)
 
 
-def _of_kind(scenario: Scenario, plan: Plan, kind: str) -> Iterator[LimitRow]:
+def _of_kind(
+    scenario: Scenario, plan: Plan, kind: str, hosts: Mapping[When, list[_Host]]
+) -> Iterator[LimitRow]:
     lift = AMOUNTS[kind]
     given = {
         ((moment.period, moment.future), name): allowed
@@ -53,8 +72,40 @@ def _of_kind(scenario: Scenario, plan: Plan, kind: str) -> Iterator[LimitRow]:
         if (when, name) in used or kind in ALWAYS_LISTED:
             amount = used.get((when, name), 0)
             slack = max(0, lift.sign * (allowed - amount))
-            binds = bool(amount) and _binds(lift.unit, allowed, slack)
+            step = amount * _step_share(hosts[when], kind, name)
+            binds = bool(amount) and (slack < step or _binds(lift.unit, allowed, slack))
             yield LimitRow(*when, kind, name, amount, allowed, slack, lift.unit, binds)
+
+
+def _hosts(scenario: Scenario, state: Plan) -> Iterator[_Host]:
+    unit_gpus = {
+        run.id: mode_for(
+            scenario,
+            scenario.index.training[run.id],
+            run.strategy,
+            (run.schedule or "1f1b") if run.strategy == "pipeline" else None,
+            run.tensor_parallel,
+            run.pipeline_parallel,
+        ).unit_gpus
+        for run in state.training
+        if len(run.campuses) > 1
+    }
+    for campus in scenario.campuses:
+        here = [row for row in state.placements if row.campus == campus.id]
+        steps = [row.it_mw * unit_gpus[row.workload] / row.gpus for row in here if row.workload in unit_gpus]
+        yield _Host(campus, sum(row.it_mw for row in here), max(steps, default=0))
+
+
+def _step_share(hosts: list[_Host], kind: str, subject: str) -> float:
+    """What one more replica or stage would add to the use of a limit, as a share of that use."""
+    if kind not in TAKEN_BY_GPUS:
+        return 0
+    if kind == "zone_power":
+        hosts = [host for host in hosts if subject in host.campus.zones]
+    elif kind != "carbon_cap":
+        hosts = [host for host in hosts if host.campus.id == subject]
+    it_mw = sum(host.it_mw for host in hosts)
+    return max(host.step_it_mw for host in hosts) / it_mw if it_mw else 0
 
 
 def _binds(unit: str, allowed: float, slack: float) -> bool:

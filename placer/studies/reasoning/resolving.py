@@ -3,13 +3,11 @@
 from time import monotonic
 
 import placer
-from placer import _require
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.plan.rows import Cost
 from placer.scenario import standalone
-from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
-from placer.scenario.settings import SolverSettings
+from placer.studies.arguments import refusal, require_plan, require_scenario, solver_settings
 
 LEAST_S = 10.0
 """For one re-solve; or four times what the plan's own first plan took."""
@@ -17,14 +15,14 @@ SHORTEST_S = 0.5
 
 
 def require_plan_of(scenario: Scenario, plan: Plan) -> None:
-    _require(scenario, Scenario, "placer.load")
-    _require(plan, Plan, "placer.load_plan")
+    require_scenario(scenario)
+    require_plan(plan)
     if plan.status not in WITH_A_PLAN:
         hint = "placer.studies.fixes lists its ways out"
-        raise ScenarioError([Fault(None, None, "status", f"is {plan.status}, so there is no plan", hint)])
+        raise refusal("status", f"is {plan.status}, so there is no plan", hint)
     if violations := placer.check(scenario, plan).violations:
-        message = f"the plan fails its check against {scenario.name}: {violations[0]}"
-        raise ScenarioError([Fault(None, None, None, message, "solve the scenario again")])
+        message = f"the plan fails its check against {scenario.name}: {str(violations[0]).rstrip('.')}"
+        raise refusal(None, message, "solve the scenario again")
 
 
 def cost_of(plan: Plan) -> Cost:
@@ -34,10 +32,7 @@ def cost_of(plan: Plan) -> Cost:
 
 class Resolver:
     def __init__(self, scenario: Scenario, plan: Plan, time_limit_s: float | None, gap: float | None) -> None:
-        given = {
-            name: each for name, each in (("time_limit_s", time_limit_s), ("gap", gap)) if each is not None
-        }
-        SolverSettings.model_validate(given, strict=True)
+        solver_settings(time_limit_s, gap)
         self.limit_s = time_limit_s or scenario.solver.time_limit_s
         self._deadline_s = monotonic() + self.limit_s
         self._scenario, self._asks_gap, self.plan = scenario, gap is not None, plan

@@ -1,13 +1,13 @@
 """An explanation for the terminal."""
 
 from placer.export.blocks import Blocks, bullets, line, section
-from placer.export.wording import MISSING, counted, percent, usd
+from placer.export.wording import MISSING, counted, moment_name, percent, usd
 from placer.plan.model import Plan
 from placer.studies.reasoning.findings import Findings
 from placer.studies.reasoning.limits import LimitRow
 from placer.studies.reasoning.resolving import cost_of
-from placer.studies.reasoning.worth import SAME_USD, WorthRow
-from placer.studies.row_text import excerpt, moment_name
+from placer.studies.reasoning.worth import LEAST_USD, WorthRow
+from placer.studies.row_text import excerpt
 
 MOST_ROWS = 20
 SINGULAR = {"pairs": "pair", "racks": "rack", "wavelengths": "wavelength", "campuses": "campus"}
@@ -39,7 +39,7 @@ def _binding(limits: list[LimitRow]) -> Blocks:
         (
             row.limit,
             row.subject,
-            *[moment_name(row.when)] * dated,
+            *[moment_name(*row.when)] * dated,
             _figure(row.used),
             _figure(row.allowed),
             row.unit,
@@ -55,13 +55,13 @@ def _figure(amount: float) -> str:
 
 
 def _worth(worth: list[WorthRow]) -> Blocks:
-    shown = sorted((row for row in worth if row.binds or _usd(row) >= SAME_USD), key=lambda row: -_usd(row))
+    shown = sorted((row for row in worth if row.binds or _usd(row) >= LEAST_USD), key=lambda row: -_usd(row))
     columns = ("Limit", "Subject", ">Step", ">Choices fixed", ">Re-solved", ">Proven range", "Trust")
     rows = [_row(row) for row in shown]
     parts = [excerpt(columns, rows, "explain_worth.csv", MOST_ROWS)] if rows else []
     if idle := [row for row in worth if row not in shown and row.re_solved_usd_per_year is not None]:
         most_usd = max(row.most_usd_per_year or 0 for row in idle)
-        doubt = f", though the gaps leave room for {usd(most_usd)}" if most_usd >= SAME_USD else ""
+        doubt = f", though the gaps leave room for {usd(most_usd)}" if most_usd >= LEAST_USD else ""
         parts.append(line(f"Re-solves found no saving for {counted(len(idle), 'other limit')}{doubt}."))
     if parts:
         legend = [bullets([FIXED, RE_SOLVED])] if rows else []

@@ -1,9 +1,12 @@
 """Why not this campus? It is forced, and the two plans are compared."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from placer.export.fixes import set_options
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
+from placer.scenario.overrides import parse_settings
 from placer.studies.contrast.compare import Comparison, compare
 from placer.studies.reasoning.forced import force, require_names
 from placer.studies.reasoning.resolving import Resolver, require_plan_of
@@ -12,8 +15,10 @@ from placer.studies.reasoning.resolving import Resolver, require_plan_of
 @dataclass(frozen=True, eq=False)
 class WhyNot:
     verdict: str
-    changes: tuple[str, ...]
-    """What was forced, each as a PATH=VALUE for `--set`."""
+    changes: Mapping[str, object]
+    """What was forced, for `Scenario.with_changes`."""
+    set_options: str
+    """The same, for a shell."""
     plan: Plan | None
     """The forced plan, with a diagnosis if it is infeasible. None if there was nothing to solve."""
     comparison: Comparison | None
@@ -36,4 +41,5 @@ def why_not(
     note = resolver.settle(1)
     found = force(scenario, resolver, campus, workload)
     comparison = compare(resolver.plan, found.plan) if found.plan and found.plan.cost else None
-    return WhyNot(" ".join(filter(None, (found.verdict, note))), found.changes, found.plan, comparison)
+    verdict = " ".join(filter(None, (found.verdict, note)))
+    return WhyNot(verdict, parse_settings(found.changes), set_options(found.changes), found.plan, comparison)

@@ -1,9 +1,11 @@
 """What one step more of each limit would save: with the plan's choices fixed, and by solving again."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from placer.export.fixes import set_options
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
@@ -16,7 +18,8 @@ from placer.studies.reasoning.resolving import Resolver, cost_of
 
 STEPS = {"fraction": 0.01, "Gb/s": 100, "USD": 100_000, "tonnes": 1000, "m3": 1000, "m2": 100}
 """By unit; any other has a step of 1."""
-SAME_USD = 1.0
+LEAST_USD = 1.0
+"""The least saving that counts."""
 CLOSE = 0.02
 FIRST = ("fiber_pairs", "power", "rtt")
 
@@ -35,7 +38,11 @@ class WorthRow:
     least_usd_per_year: float | None
     most_usd_per_year: float | None
     trust: str
-    changes: tuple[str, ...]
+    set_options: str
+
+    @property
+    def changes(self) -> Mapping[str, object]:
+        return parse_settings(shlex.split(self.set_options)[1::2])
 
 
 def with_choices_fixed(
@@ -51,9 +58,9 @@ def with_choices_fixed(
         unit, dual_usd = AMOUNTS[kind].unit, duals_usd.get((kind, subject))
         step = STEPS.get(unit, 1)
         fixed_usd = None if dual_usd is None else step * dual_usd
-        texts = _one_step_more(scenario, kind, subject, step)
+        options = set_options(_one_step_more(scenario, kind, subject, step))
         rows.append(
-            WorthRow(kind, subject, bound, step, unit, fixed_usd, None, None, None, "not re-solved", texts)
+            WorthRow(kind, subject, bound, step, unit, fixed_usd, None, None, None, "not re-solved", options)
         )
     return sorted(
         rows, key=lambda row: (not row.binds, -(row.choices_fixed_usd_per_year or 0), row.limit not in FIRST)
@@ -80,13 +87,13 @@ def re_solved(
     """Also gives the best plan seen for the scenario itself: a saving that needs no change is no worth."""
     best, found = resolver.plan, dict[WorthRow, tuple[Scenario, Plan]]()
     for number, row in enumerate(rows):
-        variant = scenario.with_changes(parse_settings(row.changes))
+        variant = scenario.with_changes(row.changes)
         if not (plan := resolver.solve(variant, len(rows) - number, best)):
             break
         tell(f"re-solved {number + 1} of {len(rows)}: {row.limit} of {row.subject}")
         if plan.cost:
             found[row] = variant, plan
-            if _usd(plan) < _usd(best) - SAME_USD and _suits(scenario, plan):
+            if _usd(plan) < _usd(best) - LEAST_USD and _suits(scenario, plan):
                 best = plan
     bound_usd = cost_of(resolver.plan).bound_usd_per_year
     return [_compared(row, best, bound_usd, *found[row]) if row in found else row for row in rows], best
@@ -109,10 +116,10 @@ def _compared(row: WorthRow, best: Plan, bound_usd: float | None, variant: Scena
         return replace(row, re_solved_usd_per_year=usd, trust="no bound")
     least = min(usd, max(0, bound_usd - looser_usd))
     most = max(usd, _usd(best) - looser_bound_usd)
-    if most - least <= max(SAME_USD, CLOSE * usd):
+    if most - least <= max(LEAST_USD, CLOSE * usd):
         trust = "proven"
     else:
-        trust = "in a range" if least >= SAME_USD else "within the gaps"
+        trust = "in a range" if least >= LEAST_USD else "within the gaps"
     return replace(
         row, re_solved_usd_per_year=usd, least_usd_per_year=least, most_usd_per_year=most, trust=trust
     )

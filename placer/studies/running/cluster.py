@@ -12,7 +12,8 @@ from time import monotonic
 from uuid import uuid4
 
 from placer import __version__
-from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.faults import ScenarioError
+from placer.studies.arguments import refusal
 from placer.studies.running.local import LocalPool
 from placer.studies.running.worker import Order, Reply
 
@@ -80,7 +81,7 @@ class ClusterPool:
 
 
 def _refusal(message: str, hint: str) -> ScenarioError:
-    return ScenarioError([Fault(None, None, "scheduler", message, hint)])
+    return refusal("scheduler", message, hint)
 
 
 def _solve(study: str, version: str, order: Order) -> Reply:

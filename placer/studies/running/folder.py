@@ -4,18 +4,18 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from placer import __version__
 from placer.check import check
-from placer.export.atomic import require_writable, write_together
+from placer.export.atomic import require_writable, write_together, writing_to
 from placer.export.outputs import PLAN_FILE, PREVIOUS_FOLDER
 from placer.plan.files import load_plan
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario import standalone
-from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.faults import ScenarioError
 from placer.scenario.model import Scenario
 
 RUNS_FOLDER = "runs"
@@ -43,7 +43,7 @@ def run_name(label: str, scenario: Scenario, settings: Mapping[str, object]) -> 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._writing():
+        with writing_to(self.path):
             require_writable(path, [RESULTS_FILE, *SUMMARIES, f"{RUNS_FOLDER}/any"])
         runs = (*self._runs_in(PREVIOUS_FOLDER), *self._runs_in(RUNS_FOLDER))
         self._by_digest = {run.name[-DIGITS:]: run for run in runs}
@@ -52,7 +52,7 @@ class Folder:
         """The saved answer to the same input, whatever it was called. One that is damaged does not count."""
         home, aside = self.path / RUNS_FOLDER / name, self.path / PREVIOUS_FOLDER / name
         if aside.is_dir() and not home.exists():
-            with self._writing():
+            with writing_to(self.path):
                 home.parent.mkdir(exist_ok=True)
                 aside.rename(home)
         for run in dict.fromkeys((home, self._by_digest.get(name[-DIGITS:], home))):
@@ -63,12 +63,12 @@ class Folder:
         return None
 
     def save(self, name: str, plan_json: bytes) -> None:
-        with self._writing():
+        with writing_to(self.path):
             write_together(self.path / RUNS_FOLDER / name, {PLAN_FILE: plan_json})
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """What a study wrote before and is not among `files` goes, as it is of other runs."""
-        with self._writing():
+        with writing_to(self.path):
             stale = dict.fromkeys(self.written())
             write_together(self.path, {**stale, **files, _LIST_FILE: "\n".join(files).encode()})
 
@@ -79,7 +79,7 @@ class Folder:
         return [name for name in names if name in SUMMARIES or _ALTERNATIVE.fullmatch(name)]
 
     def set_aside_all_but(self, names: Collection[str]) -> None:
-        with self._writing():
+        with writing_to(self.path):
             for run in self._runs_in(RUNS_FOLDER):
                 if run.name not in names:
                     target = self.path / PREVIOUS_FOLDER / run.name
@@ -89,14 +89,6 @@ class Folder:
 
     def _runs_in(self, name: str) -> list[Path]:
         return sorted(run for run in (self.path / name).glob("*/") if _RUN_NAME.fullmatch(run.name))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            message = f"the study cannot be written here: {error.strerror or error}"
-            raise ScenarioError([Fault(str(self.path), None, None, message)]) from None
 
 
 def plan_path(name: str) -> str:

@@ -8,7 +8,7 @@ from time import monotonic
 from rich import progress as rich_progress
 from rich.console import Console
 
-from placer.export.wording import printable
+from placer.export.wording import counted, printable
 
 LOG_EVERY_S = 5
 BAR_WIDTH = 20
@@ -32,7 +32,7 @@ class Bar:
             self._live.start()
 
     def update(self, done: int, total: int, remark: str) -> None:
-        words = f"{done:,} of {total:,} runs{remark}"
+        words = f"{done:,} of {counted(total, 'run')}{remark}"
         if self._live:
             self._live.update(self._task, completed=done, total=total, description=words)
         elif words != self._last and (done == total or monotonic() - self._logged_s >= LOG_EVERY_S):

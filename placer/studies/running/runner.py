@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import Any, Protocol, Self, TypedDict
-
-from pydantic import ValidationError
+from typing import Protocol, Self, TypedDict
 
 from placer.export.cells import csv_text
 from placer.plan.model import WITH_A_PLAN, Plan
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
-from placer.scenario.settings import SolverSettings
+from placer.studies.arguments import require_count, solver_settings
 from placer.studies.running.folder import RESULTS_FILE, Folder, plan_path, run_name
 from placer.studies.running.headline import COLUMNS, Row, headline
 from placer.studies.running.local import LocalPool
@@ -80,20 +78,6 @@ class NoPlan(ScenarioError):
     status: str
 
 
-def refusal(name: str | None, message: str, hint: str | None = None) -> ScenarioError:
-    return ScenarioError([Fault(None, None, name, message, hint)])
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
-        raise refusal(name, f"must be a whole number of {least} or more, not {value!r}")
-
-
-def require_scenario(value: object) -> None:
-    if not isinstance(value, Scenario):
-        raise TypeError(f"expected a Scenario, such as placer.load(path) gives; got {type(value).__name__}")
-
-
 class Runner:
     """A context manager. However it ends, no process is left and results.csv tells what was done."""
 
@@ -101,7 +85,7 @@ class Runner:
         for name in options.keys() - Options.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {name!r}")
         self._options, self._keep_plans = options, keep_plans
-        self._settings = _settings(options)
+        self._settings = solver_settings(options.get("time_limit_s"), options.get("gap"))
         self._workers = options.get("workers")
         if self._workers is not None:
             require_count("workers", self._workers, 1)
@@ -254,13 +238,3 @@ class Runner:
         remarks += [f"{self.reused:,} done before"] if self.reused else []
         remarks += [] if slots else ["waiting for a Dask worker"]
         self._bar.update(self._counts.total(), len(self.runs), "".join(f", {each}" for each in remarks))
-
-
-def _settings(options: Mapping[str, Any]) -> dict[str, float]:
-    given = {name: options[name] for name in ("time_limit_s", "gap") if options.get(name) is not None}
-    try:
-        SolverSettings.model_validate(given, strict=True)
-    except ValidationError as error:
-        detail = error.errors()[0]
-        raise refusal(str(detail["loc"][0]), detail["msg"].removeprefix("Input ")) from None
-    return {name: float(value) for name, value in given.items()}

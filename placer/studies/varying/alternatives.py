@@ -12,9 +12,10 @@ from placer.plan.inputs import stamped
 from placer.plan.model import Plan
 from placer.procurement import complete
 from placer.scenario.model import Scenario
+from placer.studies.arguments import refusal, require_count, require_scenario
 from placer.studies.running.folder import alternative_path
 from placer.studies.running.headline import Row, frame
-from placer.studies.running.runner import Options, Runner, refusal, require_count, require_scenario
+from placer.studies.running.runner import Options, Runner
 from placer.studies.varying.choices import WEIGHTS, Choice
 from placer.studies.varying.exploring import Explorer, Found
 
@@ -33,7 +34,7 @@ CHOICE_COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Alternatives:
     plans: tuple[Plan, ...]
     """The cheapest first. Each passes the check of the scenario as it was given."""

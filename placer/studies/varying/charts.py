@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from placer.export.wording import shortened
 from placer.pictures import palette
 from placer.pictures.canvas import chart_axes, colour, image_bytes
 from placer.studies.running.headline import Row
@@ -37,8 +38,7 @@ def of_runs(runs: Sequence[Run], axes: Sequence[Axis]) -> dict[str, bytes]:
 
 
 def _short(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 3]}..."
+    return shortened(str(label), LONGEST_LABEL)
 
 
 def _money(usd: float, sign: str = "") -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from placer.export.wording import SAME_USD
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.studies.running.runner import Case, Run, Runner
@@ -17,7 +18,6 @@ from placer.studies.varying.recosting import cost_under
 
 SHARE_FOR_SINGLE_CHOICES = 0.6
 LEAST_DIFFERENCE = 0.005
-NOISE_USD = 0.5
 GUESSED_SHARE_OF_BUDGET = 0.25
 """What it costs to rule out a choice that has not been priced."""
 
@@ -46,11 +46,11 @@ class Explorer:
     @property
     def best(self) -> Found:
         least_usd = min(found.usd for found in self._found)
-        return next(found for found in self._found if found.usd <= least_usd + NOISE_USD)
+        return next(found for found in self._found if found.usd <= least_usd + SAME_USD)
 
     @property
     def ceiling_usd(self) -> float:
-        return self.best.usd + self._within * (self.best.usd - self._committed_usd) + NOISE_USD
+        return self.best.usd + self._within * (self.best.usd - self._committed_usd) + SAME_USD
 
     def explore(self, most_runs: int) -> None:
         choices = self._open_choices(self.best)

@@ -12,7 +12,8 @@ from itertools import product
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import parse_settings
-from placer.studies.running.runner import Case, refusal
+from placer.studies.arguments import refusal
+from placer.studies.running.runner import Case
 from placer.studies.varying import paths
 
 MOST_RUNS = 100_000

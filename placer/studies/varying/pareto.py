@@ -7,12 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from placer.export.cells import csv_text
+from placer.export.wording import SAME_USD
 from placer.plan.model import Plan
 from placer.scenario.faults import suggestion
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Flow, GpuWorkload
+from placer.studies.arguments import refusal, require_count, require_scenario
 from placer.studies.running.headline import Row, frame
-from placer.studies.running.runner import Case, Options, Run, Runner, refusal, require_count, require_scenario
+from placer.studies.running.runner import Case, Options, Run, Runner
 from placer.studies.varying import grid, paths
 from placer.studies.varying.recosting import cost_under
 
@@ -25,7 +27,6 @@ Against = Literal["efficiency", "carbon", "protection"]
 GPU_VALUE_OVER_CAPEX = 20
 CARBON_USD_PER_TONNE = 20_000
 SLACK = 1e-6
-SAME_USD = 0.5
 
 
 @dataclass(frozen=True)

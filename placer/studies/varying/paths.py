@@ -14,7 +14,7 @@ from placer.scenario.faults import suggestion
 from placer.scenario.model import Scenario
 from placer.scenario.overrides import apply_change
 from placer.scenario.schema import MODELS, SECTIONS, TABLES, specs
-from placer.studies.running.runner import refusal
+from placer.studies.arguments import refusal
 
 Entries = dict[str, Any]
 """A field's numbers, by keys such as `power_mw`, `power_mw.2028` or `bands_ghz.C`."""

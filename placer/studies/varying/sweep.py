@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from placer.scenario.loading import load
 from placer.scenario.model import Scenario
+from placer.studies.arguments import refusal, require_scenario
 from placer.studies.running.headline import frame
-from placer.studies.running.runner import Case, Options, Runner, refusal, require_scenario
+from placer.studies.running.runner import Case, Options, Runner
 from placer.studies.varying import grid
 
 if TYPE_CHECKING:

@@ -5,18 +5,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 from placer.export.cells import csv_text
+from placer.export.wording import SAME_USD
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.schema import TABLES
+from placer.studies.arguments import refusal, require_scenario
 from placer.studies.running.headline import Row, frame
-from placer.studies.running.runner import Case, Options, Run, Runner, refusal, require_scenario
+from placer.studies.running.runner import Case, Options, Run, Runner
 from placer.studies.varying import paths
 from placer.studies.varying.recosting import cost_under
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-NOISE_USD = 0.5
 SIDES = {"low": -1, "high": 1}
 COLUMNS = (
     *("price", "value", "swing_usd_per_year", "low_usd_per_year", "base_usd_per_year", "high_usd_per_year"),
@@ -79,7 +80,7 @@ def _solve(runner: Runner, scenario: Scenario, added: Prices, swing: float) -> t
         for run in runner.solve_all(list(_cases(scenario, new, swing, plan))):
             # A run may find a better plan by luck, and its price must not get the credit for that.
             usd = cost_under(scenario, run.plan) if run.plan else None
-            if run.plan and usd is not None and usd < base_usd - NOISE_USD:
+            if run.plan and usd is not None and usd < base_usd - SAME_USD:
                 best, plan, base_usd = run, run.plan, usd
 
 
@@ -98,7 +99,7 @@ def _assumed_prices(scenario: Scenario, plan: Plan) -> Iterator[tuple[str, list[
             marked = [name for name in getattr(row, "assumed", ()) if "usd" in name.split("_")]
             for target in (paths.Target(table, row.id, name) for name in marked if row.id in in_use):
                 dearer_usd = cost_under(paths.scaled(scenario, [target], 2), plan)
-                if usd is None or dearer_usd is None or dearer_usd > usd + NOISE_USD:
+                if usd is None or dearer_usd is None or dearer_usd > usd + SAME_USD:
                     yield target.path, [target]
 
 
@@ -132,7 +133,7 @@ def _row(
     for side, run in zip(SIDES, ends, strict=True):
         if run.plan and best.plan:
             own_usd, kept_usd = run.row["total_usd_per_year"], cost_under(run.case.build(), best.plan)
-            keeps = kept_usd is not None and kept_usd <= own_usd + NOISE_USD
+            keeps = kept_usd is not None and kept_usd <= own_usd + SAME_USD
             end_usd = kept_usd if keeps and kept_usd is not None else own_usd
             row[f"{side}_usd_per_year"] = end_usd
             row[f"{side}_saving_usd_per_year"] = None if kept_usd is None else kept_usd - end_usd

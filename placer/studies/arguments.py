@@ -1,0 +1,37 @@
+"""Checking a study's arguments. A wrong type of input is a TypeError, and a bad value a ScenarioError."""
+
+from pydantic import ValidationError
+
+from placer import _require
+from placer.plan.model import Plan
+from placer.scenario.faults import Fault, ScenarioError
+from placer.scenario.model import Scenario
+from placer.scenario.settings import SolverSettings
+
+
+def refusal(name: str | None, message: str, hint: str | None = None) -> ScenarioError:
+    return ScenarioError([Fault(None, None, name, message, hint)])
+
+
+def require_scenario(value: object) -> None:
+    _require(value, Scenario, "placer.load")
+
+
+def require_plan(value: object) -> None:
+    _require(value, Plan, "placer.load_plan")
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise refusal(name, f"must be a whole number, {least} or more; found {value!r}")
+
+
+def solver_settings(time_limit_s: float | None, gap: float | None) -> dict[str, float]:
+    """Those that are given."""
+    given = {name: each for name, each in (("time_limit_s", time_limit_s), ("gap", gap)) if each is not None}
+    try:
+        SolverSettings.model_validate(given, strict=True)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        raise refusal(str(detail["loc"][0]), detail["msg"].removeprefix("Input ")) from None
+    return {name: float(value) for name, value in given.items()}
