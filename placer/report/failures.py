@@ -27,6 +27,7 @@ class Drill:
     groups: dict[str, list[tuple[int, FailureRow]]]
     """By title, each with its place in `failures`."""
     circuits: list[CircuitRow]
+    has_price: bool
 
 
 @dataclass(frozen=True)
@@ -68,4 +69,5 @@ def _drill(found: Findings, total: Total) -> Drill:
         failures,
         {title: rows for title, rows in groups.items() if rows},
         circuits,
+        text.has_price(found, total.when),
     )

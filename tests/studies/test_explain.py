@@ -270,6 +270,19 @@ def test_a_plan_that_breaks_a_limit_is_refused_and_not_drilled(tmp_path):
     assert "fails its check" in str(done.exception) and "drilled" not in done.output
 
 
+def test_a_quick_answer_shows_no_empty_columns(tmp_path):
+    placer.solve(sites()).save(tmp_path / "plan.json")
+    shown = run("explain", tmp_path / "plan.json", "--quick").output
+    assert "87,600" in shown and "Re-solved" not in shown
+
+
+def test_an_outage_with_no_price_is_not_shown_as_free(tmp_path):
+    placer.solve(two_routes(800, 100)).write(tmp_path)
+    for shown in (run("drill", tmp_path / "plan.json").output, (tmp_path / "report.html").read_text()):
+        assert "Only idle GPUs have a price" in " ".join(shown.split())
+        assert not re.search(r"outage.*\$0\b", shown)
+
+
 def test_an_earlier_answers_files_do_not_outlive_it(tmp_path):
     placer.solve(sites({"power_mw": 20})).save(tmp_path / "plan.json")
     (tmp_path / "why_not_1_notes.txt").write_text("the user's own")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from placer.export.blocks import Blocks, bullets, grid, line, section
-from placer.export.wording import counted, listed, moment_name, number, percent, usd
-from placer.plan.slices import chosen
+from placer.export.wording import MISSING, counted, listed, moment_name, number, percent, usd
+from placer.plan.slices import When, chosen
 from placer.studies.outages.rows import FailureRow, Findings, Total
 from placer.studies.row_text import at, excerpt
 
@@ -38,13 +38,19 @@ def headline(found: Findings, total: Total | None = None) -> list[str]:
         f"{start} {counted(len(network), 'single failure')} of the network, {len(stopping) or 'none'} would "
         f"cut off a circuit, a job or some users{named}, and {degrading or 'none'} would only slow them."
     ]
-    if at((*found.jobs, *found.services), total.when):
+    if has_price(found, total.when):
         sentences.append(
             f"At the rates used, failures lose {number(total.gpu_hours_lost_per_year)} GPU-hours a year, "
             f"worth {usd(total.usd_lost_per_year)}. The network causes "
             f"{usd(total.network_usd_lost_per_year)} of that, and outages of campuses the rest."
         )
+    else:
+        sentences.append("Only idle GPUs have a price, and none are placed, so no loss is given in USD.")
     return sentences
+
+
+def has_price(found: Findings, when: When) -> bool:
+    return bool(at((*found.jobs, *found.services), when))
 
 
 def assumptions(found: Findings) -> list[str]:
@@ -70,7 +76,7 @@ def _minutes(minutes: float) -> str:
 
 def blocks(found: Findings, total: Total) -> Blocks:
     yield from (line(sentence, "bold") for sentence in headline(found, total))
-    if len(found.totals) > 1:
+    if len(found.totals) > 1 and (found.jobs or found.services):
         totals = [
             (moment_name(*row.when), number(row.gpu_hours_lost_per_year), usd(row.usd_lost_per_year))
             for row in found.totals
@@ -83,15 +89,14 @@ def blocks(found: Findings, total: Total) -> Blocks:
         "The likeliest pairs": lambda row: row.kind == "pair",
     }
     for title, belongs in groups.items():
-        yield from _failures(
-            title, sorted(filter(belongs, failures), key=lambda row: row.outcome != "outage")
-        )
+        worst_first = sorted(filter(belongs, failures), key=lambda row: row.outcome != "outage")
+        yield from _failures(title, worst_first, has_price(found, total.when))
     yield from _workloads(found, total)
     yield from _circuits(found, total)
     yield section("Rates: change them with --rate", bullets(assumptions(found)))
 
 
-def _failures(title: str, failures: Sequence[FailureRow]) -> Blocks:
+def _failures(title: str, failures: Sequence[FailureRow], is_priced: bool) -> Blocks:
     columns = ("Failure", "Outcome", ">Minutes\na year", ">Capacity\nleft", ">Worst\nefficiency")
     serves = any(row.requests_lost_per_s or row.requests_late_per_s for row in failures)
     rows = [
@@ -102,7 +107,7 @@ def _failures(title: str, failures: Sequence[FailureRow]) -> Blocks:
             percent(row.capacity_left),
             percent(row.worst_efficiency),
             *([f"{number(row.requests_lost_per_s)}/{number(row.requests_late_per_s)}"] if serves else []),
-            usd(row.usd_lost_per_year),
+            usd(row.usd_lost_per_year) if is_priced else MISSING,
         )
         for row in failures
     ]

@@ -32,7 +32,7 @@ def blocks(plan: Plan, found: Findings) -> Blocks:
 
 def _binding(limits: list[LimitRow]) -> Blocks:
     if not limits:
-        yield section("Limits that bind", line("None that has an amount."))
+        yield section("Limits that bind", line("None of those with an amount, such as power, pairs or ms."))
         return
     dated = limits[0].period is not None
     rows = [
@@ -57,14 +57,16 @@ def _figure(amount: float) -> str:
 def _worth(worth: list[WorthRow]) -> Blocks:
     shown = sorted((row for row in worth if row.binds or _usd(row) >= LEAST_USD), key=lambda row: -_usd(row))
     columns = ("Limit", "Subject", ">Step", ">Choices fixed", ">Re-solved", ">Proven range", "Trust")
-    rows = [_row(row) for row in shown]
-    parts = [excerpt(columns, rows, "explain_worth.csv", MOST_ROWS)] if rows else []
+    re_solved = any(row.re_solved_usd_per_year is not None for row in shown)
+    width = len(columns) if re_solved else columns.index(">Re-solved")
+    rows = [_row(row)[:width] for row in shown]
+    parts = [excerpt(columns[:width], rows, "explain_worth.csv", MOST_ROWS)] if rows else []
     if idle := [row for row in worth if row not in shown and row.re_solved_usd_per_year is not None]:
         most_usd = max(row.most_usd_per_year or 0 for row in idle)
         doubt = f", though the gaps leave room for {usd(most_usd)}" if most_usd >= LEAST_USD else ""
         parts.append(line(f"Re-solves found no saving for {counted(len(idle), 'other limit')}{doubt}."))
     if parts:
-        legend = [bullets([FIXED, RE_SOLVED])] if rows else []
+        legend = [bullets([FIXED, RE_SOLVED] if re_solved else [FIXED])] if rows else []
         yield section("What one step more saves, in USD a year", *parts, *legend)
 
 
