@@ -41,14 +41,19 @@ def training(
     micro_batch: Annotated[Number, _option("N", "Sequences in a microbatch; 1 if left out.")] = None,
     precision: Annotated[Word, _option("bf16|fp8", "bf16 if left out.")] = None,
     step_s: Annotated[Number, _option("X", "Measured on one campus; replaces the estimate.")] = None,
-    campuses: Annotated[Number, _option("K", "Campuses, in a chain.")] = None,
-    strategy: Annotated[Word, _option("data|pipeline|local_sgd", "What crosses between campuses.")] = None,
+    campuses: Annotated[Number, _option("K", "Campuses, in a chain; 1 if left out.")] = None,
+    strategy: Annotated[
+        Word,
+        _option("data|pipeline|local_sgd", "What crosses; data if left out, or pipeline with --schedule."),
+    ] = None,
     schedule: Annotated[Word, _option("1f1b|latency_hiding", "Of a pipeline; 1f1b if left out.")] = None,
     rtt_ms: Annotated[Number, _option("R", "At each campus boundary.")] = None,
     gbps: Annotated[Number, _option("G", "Goodput at each campus boundary; inf for no limit.")] = None,
     all_reduce: Annotated[Word, _option("hierarchical|flat", "hierarchical if left out.")] = None,
     optimizer_sharding: Annotated[Word, _option("campus|global", "campus if left out.")] = None,
-    overlap: Annotated[bool | None, typer.Option(help="Send gradients during the backward pass.")] = None,
+    overlap: Annotated[
+        bool | None, typer.Option(help="Send gradients during the backward pass; on if left out.")
+    ] = None,
     chunks: Annotated[Number, _option("N", "Pieces of the gradients; 64 if left out.")] = None,
     gradient_bytes: Annotated[Number, _option("N", "For each parameter; 2 if left out.")] = None,
     inner_steps: Annotated[Number, _option("H", "Between exchanges of local_sgd; 100 if left out.")] = None,
