@@ -4,7 +4,7 @@ Only a field's own name counts. A GIS layer's `Length` may be in feet, and its `
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from placer.readers.maps.features import Feature, first_given
 from placer.scenario.drafting.records import Source, field_key, read_record
 from placer.scenario.faults import Fault
 from placer.scenario.schema import specs
+from placer.scenario.tables import headers
 
 _PROVIDERS = ("provider", "carrier", "operator", "owner", "org")
 _NOT_FIELDS = ("id", "from", "to", "lon", "lat", "geometry", "extra", "along")
@@ -25,8 +26,8 @@ _COMMON_WORDS = {
 }
 """Fields whose names a layer may use for something else, with the values that show it does not."""
 _SHAPEFILE_LETTERS = 10
-_UNBUILT = ("planned", "proposed", "underconstruction")
-_UNUSABLE = ("decommissioned", "inactive", "abandoned", "retired", "notfiber")
+_EMPTY: tuple[object, ...] = (None, "", [])
+_FIBER_COUNT = re.compile(r"(fiber|strand|core)(s|count|cnt)")
 
 
 def text(value: object) -> str | None:
@@ -37,10 +38,24 @@ def text(value: object) -> str | None:
     return " ".join("".join(each if each.isprintable() else " " for each in letters).split()) or None
 
 
-def reason_to_leave_out(feature: Feature, *, planned: bool) -> str | None:
-    status = text(first_given(feature.properties, ("status",))) or ""
-    word = re.sub(r"[\W_]", "", status.casefold())
-    return f"its status is {status}" if word in _UNUSABLE or (word in _UNBUILT and not planned) else None
+def near_misses(features: Iterable[Feature]) -> Iterator[str]:
+    """A limit or a price under another name would otherwise be lost without a word."""
+    given = {
+        name: None for each in features for name, value in each.properties.items() if value not in _EMPTY
+    }
+    read = {_field("routes", name) for name in given}
+    for name in given:
+        if not _field("routes", name) and (meant := _resembles(name)) and meant not in read:
+            yield f"Its attribute {name!r} looks like {meant}, but is only passed on."
+
+
+def _resembles(name: str) -> str | None:
+    if _FIBER_COUNT.fullmatch(headers.squashed(name)):
+        return "fiber_pairs"
+    column = headers.column_for("routes", name)
+    key = column.key if column else headers.slip_for("routes", name, ())
+    # Lengths are measured, and providers have their own synonyms.
+    return None if key in (*_NOT_FIELDS, "length_km", "provider") else key
 
 
 def read_fields(
@@ -51,11 +66,12 @@ def read_fields(
     nested = feature.properties.get("extra")
     given, extra = {}, _as_texts(nested) if isinstance(nested, dict) else {}
     for name, value in feature.properties.items():
-        if value in (None, "", []):
+        if value in _EMPTY:
             continue
         key = _field(table, name)
-        if key and (key not in _COMMON_WORDS or value in _COMMON_WORDS[key]):
-            given[key] = value
+        if key and (key not in _COMMON_WORDS or str(value).strip().casefold() in _COMMON_WORDS[key]):
+            if given.setdefault(key, value) != value:
+                faults.append(Fault(origin.file, origin.where, name, f"another attribute is also {key}"))
         elif name.casefold() not in read:
             extra |= _as_texts({"name" if name.casefold() == "name" else name: value})
     if table == "routes" and (provider := text(first_given(feature.properties, _PROVIDERS))):
@@ -75,8 +91,11 @@ def _field(table: str, name: str) -> str | None:
     key = re.sub(r"-q([1-4])$", r"-Q\1", name.strip().lower())
     if field_key(table, key).partition(".")[0] in fields:
         return key
-    cut_short = [field for field in fields if field[:_SHAPEFILE_LETTERS] == key]
-    return cut_short[0] if len(cut_short) == 1 else None
+    spelt = headers.squashed(name)
+    alike = [
+        field for field in fields if field[:_SHAPEFILE_LETTERS] == key or headers.squashed(field) == spelt
+    ]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _typed(table: str, given: Mapping[str, Any], origin: Origin, faults: list[Fault]) -> dict[str, Any]:

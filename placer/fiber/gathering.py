@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from placer.fiber import figures
-from placer.fiber.attributes import read_fields, reason_to_leave_out, text
+from placer.fiber.attributes import near_misses, read_fields, text
 from placer.fiber.declared import Declared
 from placer.fiber.lines import SAME_KM, Points, length_km, position
 from placer.fiber.parts import Node, Origin, Span, Web
 from placer.fiber.sources import MapSource, read_source, usual_tolerance_m
+from placer.fiber.status import reason_to_leave_out, status_doubts
 from placer.readers import limits
 from placer.readers.maps import Drawing, Feature
 from placer.readers.maps.features import first_given
 from placer.scenario.faults import Fault, ScenarioError
 
 _BY_ID = "points and lines that name them"
+_NEAR_ZERO_DEGREES = 2
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def gather(sources: Sequence[MapSource]) -> Web:
 
 
 def _sheet(source: MapSource, drawing: Drawing, web: Web) -> _Sheet:
+    _forget_zeros(source, drawing, web)
     lines = [line for feature in drawing.features for line in feature.lines]
     metres = source.snap_m
     if metres is None:
@@ -56,9 +59,24 @@ def _sheet(source: MapSource, drawing: Drawing, web: Web) -> _Sheet:
     if source.snap_m is None and any(each.lines and not each.ends for each in drawing.features):
         detail = f"Ends within {metres:,g} m of a line are joined to it, judging by how finely it is drawn."
         web.note("assumed", "tolerance", sheet.origin(), detail)
-    for doubt in drawing.doubts:
+    spans = [feature for feature in drawing.features if feature.lines or feature.ends]
+    for doubt in (*drawing.doubts, *near_misses(spans), *status_doubts(spans, planned=source.planned)):
         web.note("assumed", "file", sheet.origin(), doubt)
     return sheet
+
+
+def _forget_zeros(source: MapSource, drawing: Drawing, web: Web) -> None:
+    """Programs write (0, 0) for a point that has no coordinates. It is real in a map drawn near it."""
+    shapes = [shape for feature in drawing.features for shape in (*feature.points, *feature.lines)]
+    away = np.abs(np.concatenate([np.empty((0, 2)), *shapes])).max(axis=1)
+    if away.all() or 2 * np.count_nonzero(away) <= len(away) or away[away > 0].min() < _NEAR_ZERO_DEGREES:
+        return
+    for feature in drawing.features:
+        if not all(shape.any(axis=1).all() for shape in (*feature.points, *feature.lines)):
+            feature.points = [point for point in feature.points if point.any()]
+            feature.lines = [line[line.any(axis=1)] for line in feature.lines]
+            origin = Origin(source.id, str(source.path), feature.where)
+            web.note("repaired", "point at zero", origin, "its point at (0, 0) is taken to be missing")
 
 
 def _link_by_id(features: Sequence[Feature]) -> None:
@@ -128,7 +146,7 @@ class _Gatherer:
         for line, km in zip(feature.lines, lengths_km, strict=True):
             if km <= SAME_KM:
                 self.web.drop("no length", origin, "it is less than a metre long", line)
-            elif twin := self._twin(_shape_key(line, fields), origin):
+            elif twin := self._twin((_shape_key(line, fields), sheet.source.terms), origin):
                 self.web.drop("duplicate", origin, f"it repeats {twin}", line)
             else:
                 own = figures.part(fields, 0, km / sum(lengths_km)) if len(lengths_km) > 1 else fields

@@ -31,6 +31,8 @@ class MapSource:
     """For the lines that name none."""
     snap_m: float | None = None
     planned: bool = False
+    terms: str = ""
+    """What a scenario's defaults say of its lines. The same line on other terms is another offer."""
 
 
 def read_source(source: MapSource, faults: list[Fault]) -> Drawing:

@@ -5,7 +5,16 @@ from dataclasses import replace
 
 from placer.readers.errors import ReadError
 from placer.readers.numbers import POINT, Exact, Notation, parse_number
-from placer.readers.units import LATITUDE, LONGITUDE, PERCENT, Unit, parse_unit, refuse_foreign_money
+from placer.readers.units import (
+    LATITUDE,
+    LONGITUDE,
+    PERCENT,
+    SOUTH,
+    WEST,
+    Unit,
+    parse_unit,
+    refuse_foreign_money,
+)
 
 _QUANTITY = re.compile(
     r"(?P<sign>[-+−]?)(?P<before>(?:US ?)?\$|USD|)\s*"
@@ -23,6 +32,7 @@ _HEMISPHERES = {LONGITUDE: "EW", LATITUDE: "NS"}
 # Optics are sold as 400G and 1.6T.
 _SHORT_RATES = {"G": "Gbps", "T": "Tbps"}
 _LONGEST = 200
+_MOST_MILLIONS = 50_000
 
 
 def figure_in(text: str) -> str:
@@ -40,7 +50,9 @@ def parse_quantity(text: str, notation: Notation, unit: Unit | None) -> float:
     """`notation.unit` is that of the bare numbers in this column, where it is not `unit`."""
     marks = POINT if isinstance(text, Exact) else notation
     if unit in _HEMISPHERES:
-        return _angle(text, marks, unit)
+        degrees = _angle(text, marks, unit)
+        is_reversed = notation.unit in (WEST, SOUTH) and not re.search("[NEne]", text)
+        return -abs(degrees) if is_reversed else degrees
     if unit and unit.kind == "money":
         refuse_foreign_money(text)
     match = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
@@ -50,6 +62,8 @@ def parse_quantity(text: str, notation: Notation, unit: Unit | None) -> float:
     if unit is None:
         raise ReadError(f"{text!r} is not a number", "write one bare number, as this field has no unit")
     figure = parse_number(match["sign"] + match["figure"], marks)
+    if not match["after"]:
+        _refuse_whole_dollars(text, figure, notation.unit)
     return _unit_of(text, written, notation.unit or unit).convert(figure, unit)
 
 
@@ -57,7 +71,14 @@ def _bare(text: str, figure: float, usual: Unit | None, unit: Unit | None) -> fl
     if usual == PERCENT and 0 < figure <= 1:
         hint = f"write {figure:g}% or {100 * figure:g}%"
         raise ReadError(f"{text!r} is ambiguous in a column of percentages", hint)
+    _refuse_whole_dollars(text, figure, usual)
     return usual.convert(figure, unit) if usual and unit else figure
+
+
+def _refuse_whole_dollars(text: str, figure: float, usual: Unit | None) -> None:
+    if usual and usual.kind == "money" and usual.size >= 10**6 and figure >= _MOST_MILLIONS:
+        message = f"{text!r} looks like whole dollars, in a column of millions or billions"
+        raise ReadError(message, f"write ${figure / 1000:g}k, or ${figure:g}M if that is meant")
 
 
 def _unit_of(text: str, written: str, usual: Unit) -> Unit:

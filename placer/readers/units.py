@@ -13,7 +13,12 @@ _FOOT_M = Fraction("0.3048")
 _YEAR_S = 8760 * 3600
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "p": 10**15}
 _SIZES: dict[str, dict[str, Fraction | int | str]] = {
-    "power": {"w watt watts": 1, "kw kilowatts": 10**3, "mw mwe megawatt megawatts": 10**6, "gw": 10**9},
+    "power": {
+        "w watt watts": 1,
+        "kw kwe kilowatt kilowatts": 10**3,
+        "mw mwe megawatt megawatts": 10**6,
+        "gw gwe gigawatt gigawatts": 10**9,
+    },
     "energy": {"kwh": 10**3, "mwh": 10**6, "gwh": 10**9},
     "length": {
         "m meter meters metre metres": 1,
@@ -76,8 +81,9 @@ _SPELLINGS = [
     )
 ]
 _FOREIGN = re.compile(
-    r"[€£¥₹₩₽₺₪]|\b(?!US)[A-Z]{1,2}\$"
-    r"|(?i:(?<![a-z])(?:eur|euros?|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|zar|mxn|sgd|aed)(?![a-z]))"
+    r"[€£¥₹₩₽₺₪₦₱฿]|\b(?!US)[A-Z]{1,2}\$|(?<![^\W\d])(?:zł|Kč|kr)\b"
+    r"|(?i:(?<![a-z])(?:eur|euros?|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|zar|mxn|sgd|aed"
+    r"|pln|czk|huf|isk|krw|hkd|twd|nzd|myr|idr|thb|ils|sar|qar|clp|ngn|kes)(?![a-z]))"
 )
 _LONGEST = 60
 
@@ -112,6 +118,7 @@ class Unit:
 
 FRACTION, PERCENT = Unit("share"), Unit("share", Fraction(1, 100))
 LONGITUDE, LATITUDE = Unit("longitude"), Unit("latitude")
+WEST, SOUTH = Unit("longitude", Fraction(-1)), Unit("latitude", Fraction(-1))
 
 
 @lru_cache(maxsize=4096)
@@ -151,6 +158,12 @@ def split_name(name: str) -> tuple[str, Unit | None]:
     return name, None
 
 
+def foreign_money(text: str) -> str | None:
+    """The sign or the code of a currency other than USD."""
+    found = _FOREIGN.search(text)
+    return found[0] if found else None
+
+
 def refuse_foreign_money(text: str) -> None:
-    if found := _FOREIGN.search(text):
-        raise ReadError(f"{text!r} is in {found[0]}, and all money here is in USD", "convert it")
+    if currency := foreign_money(text):
+        raise ReadError(f"{text!r} is in {currency}, and all money here is in USD", "convert it")

@@ -1,5 +1,6 @@
 """KML placemarks. Folders are the layers, and links to other files are never followed."""
 
+import html
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -10,6 +11,7 @@ from placer.readers.maps.markup import child_text, numbered, parse_xml
 from placer.readers.maps.projection import to_degrees
 
 _CONTAINERS = ("kml", "Document", "Folder")
+_HTML_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]+)</td>\s*</tr>", re.IGNORECASE)
 
 
 def read_kml(data: bytes) -> Drawing:
@@ -36,6 +38,7 @@ def _layers(container: Element, folders: tuple[str, ...]) -> Iterator[tuple[Elem
 def _feature(mark: Element, number: int, layer: str) -> Feature:
     name = child_text(mark, "name")
     feature = Feature(label("placemark", number, name), {"name": name} if name else {}, layer)
+    feature.properties = _described(child_text(mark, "description")) | feature.properties
     for datum in mark.iter("Data"):
         feature.properties[datum.get("name", "")] = child_text(datum, "value")
     for datum in mark.iter("SimpleData"):
@@ -53,6 +56,12 @@ def _feature(mark: Element, number: int, layer: str) -> Feature:
         ]
         feature.polygons.append([_points(ring, where) for ring in rings])
     return feature
+
+
+def _described(description: str) -> dict[str, str]:
+    """ArcGIS writes a layer's attributes only as a table in the description."""
+    rows = ([html.unescape(cell).strip() for cell in row] for row in _HTML_ROW.findall(description))
+    return {name: value for name, value in rows if value.casefold() != "<null>"}
 
 
 def _points(shape: Element, where: str) -> Points:

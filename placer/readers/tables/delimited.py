@@ -26,6 +26,7 @@ def parse_delimited(text: str, is_column: IsColumn = grid.knows_none) -> Table:
         raise grid.empty()
     header, *rows = lines
     table, rows = grid.tabulate(header, rows, delimiter, is_column)
+    table.titles = list(enumerate(text.split("\n", titles)[:titles], 1))
     _check_alignment(table, header[1], rows)
     return table
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import fsum, isclose
 
 from placer.readers import limits
@@ -19,6 +20,7 @@ IsColumn = Callable[[str], bool]
 
 TITLE_LINES = 50
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_NAMES_A_TOTAL = re.compile(r"\b(sub)?totals?\b|^sum\b", re.IGNORECASE)
 
 
 def knows_none(_: str) -> bool:
@@ -42,7 +44,8 @@ def tabulate(header: Line, rows: list[Line], delimiter: str, is_column: IsColumn
     names = _names(typed, line, is_column)
     table = Table(header=Header(line, tuple(name for name in names if name), delimiter))
     rows = [row for row in rows if row[1] != typed]  # A printed list repeats its header on each page.
-    for at, cells in _take_footer(rows, len(list(filter(None, names))), delimiter):
+    notes = _take_notes(rows, len(list(filter(None, names))))
+    for at, cells in (*_take_totals(rows, delimiter), *notes):
         table.doubts.append(
             f"line {at} is left out, as a note or a total: {next(filter(None, cells))[:60]!r}."
         )
@@ -72,8 +75,8 @@ def _names(typed: list[str], line: int, is_column: IsColumn) -> list[str]:
     return [f"{name} (column {at})" if counts[name] > 1 else name for at, name in enumerate(names, 1)]
 
 
-def _take_footer(rows: list[Line], width: int, delimiter: str) -> list[Line]:
-    """Remove the notes under the last gap, or that start with #, and then a row of totals."""
+def _take_notes(rows: list[Line], width: int) -> list[Line]:
+    """Remove the notes under the last gap, or that start with #."""
     first = len(rows)
     while first > 1 and width > 2 and len(set(rows[first - 1][1]) - {""}) == 1:
         first -= 1
@@ -83,24 +86,35 @@ def _take_footer(rows: list[Line], width: int, delimiter: str) -> list[Line]:
         if rows[at][0] > rows[at - 1][0] + 1 or re.match(r"[#*]|(notes?|sources?):", rows[at][1][0].lower())
     )
     end = next(starts, len(rows))
-    if end > 1 and _is_total(rows[end - 1][1], [cells for _, cells in rows[: end - 1]], delimiter):
-        end -= 1
-    footer = rows[end:]
+    notes = rows[end:]
     del rows[end:]
-    return footer
+    return notes
 
 
-def _is_total(last: list[str], above: list[list[str]], delimiter: str) -> bool:
-    """It must add up, as Total may also be a name."""
-    if not _TOTAL.fullmatch(next(filter(None, last))):
-        return False
+def _take_totals(rows: list[Line], delimiter: str) -> list[Line]:
+    """Remove each subtotal of the rows since the one before, and a last total of them all."""
+    kept: list[Line] = []
+    totals, start = [], 0
+    for row in rows:
+        if not _NAMES_A_TOTAL.search(next(filter(None, row[1]), "")):
+            kept.append(row)
+            continue
+        groups = (kept[start:], kept) if row is rows[-1] else (kept[start:],)
+        is_total = any(_adds_up(row[1], [cells for _, cells in group], delimiter) for group in groups)
+        (totals if is_total else kept).append(row)
+        start = len(kept)
+    rows[:] = kept
+    return totals
+
+
+def _adds_up(last: list[str], above: list[list[str]], delimiter: str) -> bool:
+    """Total may also be a name, or part of one. Alone it needs one column that adds up, and else all."""
     notation = Notation.shown_by((figure_in(cell) for row in (*above, last) for cell in row), delimiter)
+    sums = []
     for column, cell in enumerate(last):
         cells = [cell, *(row[column] for row in above if row[column : column + 1] not in ([], [""]))]
-        try:
+        with suppress(ValueError, OverflowError):
             total, *parts = (parse_number(figure_in(each), notation) for each in cells)
-            if total and isclose(total, fsum(parts), rel_tol=1e-3):
-                return True
-        except (ValueError, OverflowError):
-            continue
-    return False
+            if total:
+                sums.append(isclose(total, fsum(parts), rel_tol=1e-3))
+    return any(sums) and (all(sums) or bool(_TOTAL.fullmatch(next(filter(None, last)))))

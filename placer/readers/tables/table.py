@@ -21,3 +21,5 @@ class Table:
     """The rows, by position, whose values cannot be trusted."""
     doubts: list[str] = field(default_factory=list)
     """What was read, but deserves a look."""
+    titles: list[tuple[int, str]] = field(default_factory=list)
+    """The lines above the header, with their numbers."""

@@ -19,12 +19,14 @@ from placer.readers.numbers import Exact
 from placer.readers.tables import grid
 from placer.readers.tables.grid import IsColumn, Line
 from placer.readers.tables.table import Table
-from placer.readers.units import parse_unit
+from placer.readers.units import Unit, foreign_money, parse_unit
 
 SUFFIXES = (".xlsx", ".xlsm")
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})"')
 _UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+# As in [$kr-414]: a currency's sign, and a locale.
+_CURRENCY = re.compile(r"\[\$(?!USD|US\$|\$)([^\]-]+)")
 _LAST_ROW = 2**20
 
 
@@ -67,6 +69,7 @@ def read_sheet(path: Path, name: str, is_column: IsColumn = grid.knows_none) -> 
     _fill_merged(dict(rows), merged, len(header[1]))
     # Text in a sheet could have been typed with either decimal mark.
     table, rows = grid.tabulate(header, rows, "\t", is_column)
+    table.titles = [(at, " ".join(filter(None, cells))) for at, cells in lines[: lines.index(header)]]
     _check_cells(table, header[1], rows, is_column)
     return table
 
@@ -141,11 +144,12 @@ def _shown(value: float, style: str) -> str:
     if re.fullmatch(r"0{1,20}(\.0{1,15})?", style):
         padded = f"{value:0{len(style)}.{len(style.partition('.')[2])}f}"
         return padded if float(padded) == value else text
-    if money := re.search(r"[€£¥₹₩₽₺₪]|(?<=\[\$)(?!USD)[A-Z]{3}", re.sub(r"[_*].", "", style)):
-        return f"{text} {money[0]}"
     label = "".join(map("".join, re.findall(r'"([^"]*)"|\\(.)', style))).strip()
+    sign = _CURRENCY.search(style)
+    if currency := (sign and sign[1]) or foreign_money(label) or foreign_money(digits):
+        return f"{text} {currency}"
     # A comma after the digits shows thousands, so the label is not the unit of the value.
-    is_unit = (unit := parse_unit(label)) and (unit.kind != "money" or unit.per) and not digits.endswith(",")
+    is_unit = (unit := parse_unit(label)) and unit != Unit("money") and not digits.endswith(",")
     return f"{text} {label}" if is_unit else text
 
 

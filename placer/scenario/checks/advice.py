@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from placer.physics import optics
+from placer.physics.geodesy import great_circle_km
 from placer.readers.numbers import PLACEHOLDERS
 from placer.scenario.checks import workload_advice
 from placer.scenario.checks.rows import Checked, CheckedRow
@@ -17,6 +18,7 @@ from placer.scenario.timeline import moments
 # Training fields that only one strategy uses.
 _STRATEGY_FIELDS = {"inner_steps": "local_sgd", "schedules": "pipeline"}
 _CAMPUS_LIMITS = {"water_l_per_kwh": "water_m3_per_year", "floor_m2_per_it_mw": "floor_m2"}
+_MOST_MW, _MOST_DETOUR = 20_000, 200
 
 
 def warnings(scenario: Scenario, checked: Checked) -> list[str]:
@@ -24,6 +26,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
         *checked.draft.imports.doubts,
         *checked.draft.doubts,
         *_prices(scenario, checked),
+        *_out_of_scale(scenario),
         *_zones(scenario),
         *_idle(scenario, checked),
         *workload_advice.warnings(scenario),
@@ -77,6 +80,19 @@ def _prices(scenario: Scenario, checked: Checked) -> Iterator[str]:
     priced = [each.scenario for each in moments(scenario) if each.scenario.economics.carbon_usd_per_tonne]
     if unrated := {row.id: None for each in priced for row in each.campuses if row.carbon_kg_per_mwh is None}:
         yield f"Carbon has a price, but counts as free where carbon_kg_per_mwh is left out: {_some(unrated)}."
+
+
+def _out_of_scale(scenario: Scenario) -> Iterator[str]:
+    """Figures that are about a thousand times off, as they are in a unit that the file does not state."""
+    if ids := [row.id for row in scenario.campuses if 0 < row.energy_usd_per_mwh < 1]:
+        yield f"energy_usd_per_mwh is below 1, as a price per kWh would be, at {_some(ids)}."
+    if ids := [row.id for row in scenario.campuses if row.power_mw > _MOST_MW]:
+        yield f"power_mw is above {_MOST_MW:,}, as a figure in kW would be, at {_some(ids)}."
+    places = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
+    straight_km = (great_circle_km(*places[route.from_], *places[route.to]) for route in scenario.routes)
+    pairs = zip(scenario.routes, straight_km, strict=True)
+    if ids := [route.id for route, km in pairs if route.length_km > max(_MOST_DETOUR * km, 200)]:
+        yield f"length_km is over {_MOST_DETOUR} times the straight line on {_some(ids)}: is it in metres?"
 
 
 def _zones(scenario: Scenario) -> Iterator[str]:
@@ -143,6 +159,9 @@ def _providers(scenario: Scenario, states: Sequence[Scenario]) -> Iterator[str]:
     if any(getattr(owner, "provider_diverse", False) for owner in owners):
         if unowned := [route.id for route in scenario.routes if not route.provider]:
             yield f"provider_diverse counts no provider's loss on routes that name none: {_some(unowned)}."
+        for name in names:
+            if name.casefold() in (*PLACEHOLDERS, "unknown"):
+                yield f"{name!r} counts as a provider of its own: leave the field empty where none is known."
         for alike in _look_alike(names):
             yield f"The providers {alike} look alike, but count as separate."
 

@@ -1,4 +1,4 @@
-"""Longitude and latitude in each other's place, where both are still in range."""
+"""Coordinates that are in range and yet wrong: swapped, without their sign, or zeros for none."""
 
 from statistics import median
 
@@ -21,14 +21,20 @@ def check_coordinates(checked: Checked) -> None:
     if len(nodes) < 3:
         return
     middle = median(row["lon"] for row in nodes), median(row["lat"] for row in nodes)
-    for row in filter(_can_swap, nodes):
-        typed_km = great_circle_km(row["lon"], row["lat"], *middle)
-        if typed_km > _FAR_KM and (km := great_circle_km(row["lat"], row["lon"], *middle)) < _NEAR_KM:
-            _report(
-                checked,
-                row,
-                f"is {typed_km:,.0f} km from the other nodes, and would be {km:,.0f} km if swapped",
-            )
+    for row in nodes:
+        if (typed_km := great_circle_km(row["lon"], row["lat"], *middle)) > _FAR_KM:
+            _explain_stray(checked, row, middle, f"is {typed_km:,.0f} km from the other nodes")
+
+
+def _explain_stray(checked: Checked, node: CheckedRow, middle: tuple[float, float], far: str) -> None:
+    lon, lat = node["lon"], node["lat"]
+    if _can_swap(node) and (km := great_circle_km(lat, lon, *middle)) < _NEAR_KM:
+        _report(checked, node, f"{far}, and would be {km:,.0f} km if swapped")
+    elif lon == lat == 0:
+        checked.doubts.append(f"{node.record.subject} {far}, at (0, 0): are its coordinates missing?")
+    for key, mirrored in (("lon", (-lon, lat)), ("lat", (lon, -lat))):
+        if great_circle_km(*mirrored, *middle) < _NEAR_KM:
+            checked.doubts.append(f"{node.record.subject} {far}: has its {key} the wrong sign?")
 
 
 def _can_swap(row: CheckedRow) -> bool:

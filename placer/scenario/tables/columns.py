@@ -42,6 +42,8 @@ class Layout:
     lost: set[str] = field(default_factory=set)
     """The fields that refused columns stand for, which must not also be reported as missing."""
     doubts: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    """The headers that are passed on, though the scenario does not ask for it."""
 
     @property
     def keys(self) -> set[str]:
@@ -74,6 +76,7 @@ def lay_out(table: str, names: Sequence[str], choices: Choices) -> Layout:
     passed |= {header for rivals in offers.values() for header, _ in rivals}
     for header in names:
         if header not in passed and not (table == "campuses" and header.casefold() in REGION_COLUMNS):
+            layout.unknown.append(header)
             _flag(table, header, layout)
     return layout
 
@@ -102,7 +105,8 @@ def _mapped(table: str, key: str, header: str) -> Column:
     unit = column.unit
     if unit is None or key.startswith(name):
         try:
-            unit = headers.unit_in(table, name, header) or unit
+            # With no unit, the column gets a warning that names the one it is read in.
+            unit = headers.unit_in(table, name, header) or (None if headers.has_remark(header) else unit)
         except ReadError as error:
             hint = error.hint or "if the header misleads, state the unit in the key, as in power (MW)"
             raise ReadError(f"columns: {header!r} cannot be {key}: {error.message}", hint) from None

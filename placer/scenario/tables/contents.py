@@ -13,6 +13,7 @@ from placer.scenario.drafting import values
 from placer.scenario.drafting.draft import UNREADABLE, Place, Record
 from placer.scenario.drafting.records import Source, is_id, missing, read_record
 from placer.scenario.schema import specs
+from placer.scenario.tables import asides
 from placer.scenario.tables.columns import Choices, Layout, lay_out
 from placer.scenario.tables.headers import SYNONYM
 
@@ -30,10 +31,14 @@ def with_columns(table: str, content: Table, choices: Choices, source: Source) -
     layout = lay_out(table, names, choices if names else Choices())
     if not header:
         _check_shapes(table, names, layout)
+    asides.refuse_other_units(table, rows, layout)
     for name, error in layout.refused.items():
         place = Place(source.file, header.line) if header else source.place(first[name], name)
         source.faults.append(place.fault(table, name, error.message, error.hint))
-    layout.doubts += _assumed_units(table, rows, layout)
+    layout.doubts += [
+        *asides.title_doubts(table, content.titles, layout),
+        *_assumed_units(table, rows, layout),
+    ]
     source = replace(source, header=header, layout=layout)
     if not header:
         return source

@@ -11,7 +11,17 @@ from itertools import chain
 
 from placer.readers.errors import ReadError
 from placer.readers.quantities import measured
-from placer.readers.units import LATITUDE, LONGITUDE, Unit, parse_unit, refuse_foreign_money, split_name
+from placer.readers.units import (
+    LATITUDE,
+    LONGITUDE,
+    SOUTH,
+    WEST,
+    Unit,
+    foreign_money,
+    parse_unit,
+    refuse_foreign_money,
+    split_name,
+)
 from placer.scenario.schema import specs
 from placer.scenario.tables.synonyms import BARE, RELATED, synonyms
 
@@ -25,6 +35,11 @@ _REMARK = re.compile(
 )
 # Where a unit may start.
 _BREAK = re.compile(r"^|(?<=[ _,:-])|(?=[(\[$%])")
+_HEMISPHERE = re.compile(r"[(\[]?(?:°|deg(?:rees)?)? ?(?:(w|west)|s|south)[)\]]?", re.IGNORECASE)
+_CADENCES = {
+    **{"hourly": "hour", "daily": "day", "weekly": "week", "quarterly": "quarter"},
+    **{"monthly": "month", "month": "month", "mrc": "month", "annual": "year", "yearly": "year"},
+}
 _LONGEST = 100
 _SLIP, _ALIKE = 0.84, 0.75
 
@@ -93,6 +108,9 @@ def _splits(text: str) -> Iterator[tuple[str, str]]:
 
 def _unit_for(table: str, field: str, text: str) -> Unit | None:
     own = specs(table)[field].unit
+    if own in (LONGITUDE, LATITUDE) and (side := _HEMISPHERE.fullmatch(text)):
+        reverse = WEST if side[1] else SOUTH
+        return reverse if reverse.kind == own.kind else None
     if own and own.kind == "money" and parse_unit(f"usd {text}") == own:
         return own  # As in "Price per MWh".
     unit = parse_unit(text)
@@ -131,18 +149,47 @@ def _without_unit(table: str, text: str) -> Column | None:
 
 
 def unit_in(table: str, field: str, header: str) -> Unit | None:
-    """The unit at the end of any header. Raises ReadError if the field cannot be in it."""
+    """The unit that any header gives. Raises ReadError if the field cannot be in it."""
     own = specs(table)[field].unit
-    if own is None or own in (LONGITUDE, LATITUDE):
+    if own is None:
         return None
+    text = _without_period(header[-_LONGEST:])[0]
     if own.kind == "money":
         refuse_foreign_money(header)
-    for _, rest in _splits(_without_period(header[-_LONGEST:])[0]):
+        _refuse_other_cadence(field, own, text)
+    for _, rest in _splits(text):
         if unit := _unit_for(table, field, rest):
             return unit
-        if other := parse_unit(rest):
+        if own not in (LONGITUDE, LATITUDE) and (other := parse_unit(rest)):
             raise ReadError(f"this column is {measured(other)}, and {field} is {measured(own)}")
-    return None
+    return _unit_within(own, text)
+
+
+def has_remark(header: str) -> bool:
+    """Whether it has something in brackets, which may be a unit that is not known."""
+    return bool(re.search(r"[(\[]", _without_period(header[-_LONGEST:])[0]))
+
+
+def _refuse_other_cadence(field: str, own: Unit, text: str) -> None:
+    """As in `Monthly fee ($)`, where the time is no part of the unit."""
+    units = (parse_unit(rest) for _, rest in _splits(text))
+    if "time" in own.per and not any(unit and "time" in unit.per for unit in units):
+        for each in filter(None, map(_CADENCES.get, words(text))):
+            if each not in words(field):
+                key = re.sub("year|month", each, field)
+                hint = "convert it" if each == "quarter" else f"state the unit in the key, as in {key}"
+                raise ReadError(f"it is for each {each}", hint)
+
+
+def _unit_within(own: Unit, text: str) -> Unit | None:
+    """As in `kW available`. A time is not taken, as Min and Second are also plain words."""
+    parts = re.split(r"[\s_,:()\[\]]+|(?<=[a-z]{2})(?=[A-Z])", text)
+    units = {unit for part in parts if len(part) > 1 and (unit := parse_unit(part)) and unit.fits(own)}
+    if units <= {own}:
+        return None
+    if len(units) > 1 or own.kind == "time" or re.search(r"\b[0-9]", text):
+        raise ReadError("its unit is not clear")
+    return units.pop()
 
 
 def slip_for(table: str, header: str, taken: Iterable[str]) -> str | None:
@@ -151,7 +198,7 @@ def slip_for(table: str, header: str, taken: Iterable[str]) -> str | None:
     suffix = f".{period}" if period else ""
     free = [field for field in _fields(table) if field + suffix not in taken]
     for stem, rest in _splits(text):
-        if squashed(stem) and (rest[0] in "([" or parse_unit(rest) or _is_foreign(rest)):
+        if squashed(stem) and (rest[0] in "([" or parse_unit(rest) or foreign_money(rest)):
             for field, _, is_enough in _names(table).get(squashed(stem), ()):
                 if field in free and is_enough and specs(table)[field].unit:
                     return field + suffix
@@ -185,14 +232,6 @@ def shares_words(table: str, field: str, header: str) -> bool:
 def _fits(unit: Unit, table: str, field: str) -> bool:
     own = specs(table)[field].unit
     return own is not None and unit.fits(own)
-
-
-def _is_foreign(text: str) -> bool:
-    try:
-        refuse_foreign_money(text)
-    except ReadError:
-        return True
-    return False
 
 
 def _closest(text: str, fields: list[str], least: float) -> str | None:

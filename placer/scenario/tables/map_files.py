@@ -131,7 +131,13 @@ def add_fiber_maps(draft: Draft, files: Sequence[tuple[MapFile, Record | None]],
     for file, record in files:
         id, options = map_id(file.path, sources), file.joining or {}
         sources[id] = MapSource(
-            id, file.path, file.layers, file.crs, None, options.get("snap_m"), options.get("planned", False)
+            id,
+            file.path,
+            file.layers,
+            file.crs,
+            snap_m=options.get("snap_m"),
+            planned=options.get("planned", False),
+            terms=repr(sorted(record.values.items())) if record else "",
         )
         defaults[id] = record
     spacings = [km for file, _ in files if (km := (file.joining or {}).get("junction_every_km"))]

@@ -1,0 +1,85 @@
+"""What carriers' maps say beside their lines."""
+
+import pytest
+from fiber.sketches import at, feature, imported, kinds, kml, lengths, line, placemark, save
+
+from placer.scenario.faults import ScenarioError
+from placer.scenario.loading import from_mapping
+
+EAST, NORTH = ((0, 0), (40, 0)), ((0, 0), (0, 30))
+
+
+@pytest.fixture
+def drawn(tmp_path):
+    return lambda *features: imported(save(tmp_path / "m.geojson", *features), snap_m=10)
+
+
+def assumed(network):
+    return " ".join(change.detail for change in network.changes if change.action == "assumed")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "key", "read"),
+    [
+        ("Fiber Pairs", 2, "fiber_pairs", 2),
+        ("fibre_pairs", 2, "fiber_pairs", 2),
+        ("USE", "Banned", "use", "banned"),
+        ("Kind", "IRU", "kind", "iru"),
+    ],
+)
+def test_a_field_is_read_in_any_spelling(drawn, name, value, key, read):
+    assert drawn(line(*EAST, **{name: value})).routes[0].fields[key] == read
+
+
+def test_two_attributes_that_disagree_on_a_field_are_refused(drawn):
+    with pytest.raises(ScenarioError, match="another attribute is also fiber_pairs"):
+        drawn(line(*EAST, fiber_pairs=2, FibrePairs=3))
+
+
+@pytest.mark.parametrize("name", ["FIBERCOUNT", "Strands", "Pairs", "fiber_piars", "pair_usd_per_km_month"])
+def test_a_near_miss_of_a_limit_or_a_price_is_flagged(drawn, name):
+    assert f"{name!r} looks like" in assumed(drawn(line(*EAST, **{name: 4})))
+    assert not assumed(drawn(line(*EAST, Length=4, Name="x", Owner="y", Shape_Leng=1, status="Active")))
+
+
+@pytest.mark.parametrize("status", ["Planned 2028", "In construction", "underConstruction", "Out of service"])
+def test_a_line_that_is_not_in_service_is_dropped(drawn, status):
+    assert lengths(drawn(line(*EAST), line(*NORTH, status=status))) == [40]
+
+
+def test_an_unknown_status_and_a_planned_layer_are_flagged(drawn, tmp_path):
+    assert "on 1 line: 'Phase 2'" in assumed(drawn(line(*EAST, status="Phase 2")))
+    (file := tmp_path / "k.kml").write_text(kml(f"<Folder><name>Planned</name>{placemark(EAST)}</Folder>"))
+    assert "The layer 'Planned', with 1 line" in assumed(imported(file))
+    assert "layer" not in assumed(imported(file, planned=True))
+
+
+def test_attributes_are_read_from_the_table_in_a_description(tmp_path):
+    cells = {"Owner": "AT&amp;T", "fiber_pairs": "6", "srlg": "&lt;Null&gt;"}
+    rows = "".join(
+        f'<tr bgcolor="#D4E4F3">\n<td>{key}</td>\n<td>{cell}</td>\n</tr>' for key, cell in cells.items()
+    )
+    description = f"<description><![CDATA[<table>{rows}</table>]]></description>"
+    (file := tmp_path / "k.kml").write_text(kml(placemark(EAST, data=description)))
+    fields = imported(file).routes[0].fields
+    assert (fields["provider"], fields["fiber_pairs"], fields.get("srlg")) == ("AT&T", 6, None)
+
+
+def test_a_point_at_zero_is_missing_unless_the_map_is_there(drawn):
+    network = drawn(
+        feature("LineString", [at(0, 0), [0, 0], at(10, 0), at(20, 0), at(40, 0)]),
+        feature("LineString", [[0, 0], [0, 0]]),
+    )
+    assert (lengths(network), kinds(network, "repaired")) == ([40], ["point at zero"] * 2)
+    assert lengths(drawn(feature("LineString", [[0, 0], [1, 0]]))) == [111.3]
+
+
+@pytest.mark.parametrize(("other", "providers"), [("B", ["A", "B"]), ("A", ["A"])])
+def test_two_carriers_on_one_line_are_two_routes_in_one_trench(tmp_path, other, providers):
+    files = [
+        {"file": save(tmp_path / name, line(*EAST)).name, "defaults": {"provider": provider}}
+        for name, provider in (("m.geojson", "A"), ("n.geojson", other))
+    ]
+    routes = from_mapping({"version": 1, "routes": files, "shared_risk": {"within_m": 100}}, tmp_path).routes
+    assert [route.provider for route in routes] == providers
+    assert {route.srlg for route in routes} == {("shared:m-1+n-1",) if other == "B" else ()}
