@@ -25,7 +25,6 @@ _COMMON_WORDS = {
     "fiber": ("g652", "g654e", "hollow-core"),
 }
 """Fields whose names a layer may use for something else, with the values that show it does not."""
-_SHAPEFILE_LETTERS = 10
 _EMPTY: tuple[object, ...] = (None, "", [])
 _FIBER_COUNT = re.compile(r"(fiber|strand|core)(s|count|cnt)")
 
@@ -91,11 +90,8 @@ def _field(table: str, name: str) -> str | None:
     key = re.sub(r"-q([1-4])$", r"-Q\1", name.strip().lower())
     if field_key(table, key).partition(".")[0] in fields:
         return key
-    spelt = headers.squashed(name)
-    alike = [
-        field for field in fields if field[:_SHAPEFILE_LETTERS] == key or headers.squashed(field) == spelt
-    ]
-    return alike[0] if len(alike) == 1 else None
+    spelt = (field for field in fields if headers.squashed(field) == headers.squashed(name))
+    return next(spelt, None) or headers.cut_short(fields, key)
 
 
 def _typed(table: str, given: Mapping[str, Any], origin: Origin, faults: list[Fault]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What carriers' maps say beside their lines."""
 
 import pytest
-from fiber.sketches import at, feature, imported, kinds, kml, lengths, line, placemark, save
+from fiber.sketches import at, campus, feature, imported, kinds, kml, lengths, line, placemark, save
 
 from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping
@@ -83,3 +83,45 @@ def test_two_carriers_on_one_line_are_two_routes_in_one_trench(tmp_path, other, 
     routes = from_mapping({"version": 1, "routes": files, "shared_risk": {"within_m": 100}}, tmp_path).routes
     assert [route.provider for route in routes] == providers
     assert {route.srlg for route in routes} == {("shared:m-1+n-1",) if other == "B" else ()}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(*features, options=None, **keys):
+        routes = {"file": save(tmp_path / "m.geojson", *features).name, **(options or {})}
+        return from_mapping({"version": 1, "routes": routes, **keys}, tmp_path)
+
+    return load
+
+
+def test_a_source_attribute_does_not_make_a_map_a_table(load):
+    assert load(line(*EAST, source="Survey")).routes[0].extra == {"source": "Survey"}
+
+
+def test_towns_as_from_and_to_lead_to_the_join_option(load):
+    towns = line(*EAST, From="Waco", To="Tyler")
+    with pytest.raises(ScenarioError, match="join: true"):
+        load(towns)
+    assert load(towns, options={"join": True}).routes[0].length_km == pytest.approx(40, abs=0.01)
+
+
+def test_an_option_may_have_a_unit(load):
+    assert len(load(line(*EAST), options={"junction_every_km": "10 mi", "snap_m": "0.1 km"}).routes) == 3
+
+
+def test_a_drawn_length_in_metres_is_flagged(load):
+    assert "is it in metres?" in " ".join(load(line((0, 0), (2, 0), length_km=2000)).warnings)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_dead"), [({"fiber_pairs": 0}, True), ({"use": "banned"}, True), ({}, False)]
+)
+def test_a_lateral_to_fiber_that_cannot_be_had_is_flagged(load, fields, is_dead):
+    loaded = load(line(*EAST, **fields), campuses=[campus("a", 20, 1)], laterals={"count": 1})
+    assert ("banned or has no pairs: a (m-1)" in " ".join(loaded.warnings)) == is_dead
+
+
+def test_trenches_that_were_not_looked_for_are_an_assumption(load):
+    assert "Without shared_risk" in " ".join(load(line(*EAST), line((0, 5), (9, 5))).assumptions)
+    looked = load(line(*EAST), line((0, 5), (9, 5)), shared_risk={"within_m": 100})
+    assert "Without shared_risk" not in " ".join(looked.assumptions)

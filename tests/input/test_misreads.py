@@ -165,3 +165,14 @@ def test_a_length_in_metres_and_a_provider_that_is_none_get_warnings():
     )
     assert warns(loaded, "on r: is it in metres?")
     assert warns(loaded, "'N/A' counts as a provider of its own")
+
+
+def test_a_sketch_with_its_nodes_side_by_side_gets_no_warning_of_metres():
+    sites = [campus("a", lon=-97, lat=32), campus("b", lon=-97, lat=32.004)]
+    assert not warns(scenario(campuses=sites, routes=[route("r", "a", "b", 900)]), "metres")
+
+
+def test_a_name_that_a_shapefile_cut_short_is_read(read):
+    loaded = read({"capacity_u": "9"})
+    assert loaded.campuses[0].capacity_usd_per_it_mw_year == 9
+    assert warns(loaded, "is read as capacity_usd_per_it_mw_year")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from placer.physics import optics
 from placer.physics.geodesy import great_circle_km
@@ -13,12 +14,14 @@ from placer.scenario.drafting.inheritance import built_in
 from placer.scenario.ground import Laterals, SharedRisk
 from placer.scenario.model import Scenario
 from placer.scenario.settings import Policy
+from placer.scenario.sites import Route
 from placer.scenario.timeline import moments
 
 # Training fields that only one strategy uses.
 _STRATEGY_FIELDS = {"inner_steps": "local_sgd", "schedules": "pipeline"}
 _CAMPUS_LIMITS = {"water_l_per_kwh": "water_m3_per_year", "floor_m2_per_it_mw": "floor_m2"}
 _MOST_MW, _MOST_DETOUR = 20_000, 200
+_AT_ONE_SITE_KM, _SKETCH_KM = 0.1, 5
 
 
 def warnings(scenario: Scenario, checked: Checked) -> list[str]:
@@ -40,6 +43,8 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
 def assumptions(scenario: Scenario, checked: Checked) -> Iterator[str]:
     yield from checked.draft.imports.readings
     yield from checked.draft.readings
+    if len(checked.draft.imports.ids.get("routes", ())) > 1 and not scenario.shared_risk.within_m:
+        yield "Without shared_risk, routes that lie in one trench count as diverse: placer audit lists them."
     yield from _taken_from_zones(checked)
     unmeasured = [
         route for route in _without(checked, "length_km") if not (route["geometry"] or route["along"])
@@ -88,11 +93,20 @@ def _out_of_scale(scenario: Scenario) -> Iterator[str]:
         yield f"energy_usd_per_mwh is below 1, as a price per kWh would be, at {_some(ids)}."
     if ids := [row.id for row in scenario.campuses if row.power_mw > _MOST_MW]:
         yield f"power_mw is above {_MOST_MW:,}, as a figure in kW would be, at {_some(ids)}."
-    places = {id: (node.lon, node.lat) for id, node in scenario.index.nodes.items()}
-    straight_km = (great_circle_km(*places[route.from_], *places[route.to]) for route in scenario.routes)
-    pairs = zip(scenario.routes, straight_km, strict=True)
-    if ids := [route.id for route, km in pairs if route.length_km > max(_MOST_DETOUR * km, 200)]:
-        yield f"length_km is over {_MOST_DETOUR} times the straight line on {_some(ids)}: is it in metres?"
+    if ids := [route.id for route in scenario.routes if _is_overlong(scenario, route)]:
+        yield f"length_km is over {_MOST_DETOUR} times what the map shows on {_some(ids)}: is it in metres?"
+
+
+def _is_overlong(scenario: Scenario, route: Route) -> bool:
+    """A sketch may put its nodes side by side, whatever the lengths between them."""
+    start, end = (scenario.index.nodes[id] for id in (route.from_, route.to))
+    points = route.geometry or ((start.lon, start.lat), (end.lon, end.lat))
+    km = 0.0
+    for one, other in pairwise(points):
+        km += great_circle_km(*one, *other)
+        if route.length_km <= _MOST_DETOUR * km:
+            return False
+    return km > (_AT_ONE_SITE_KM if route.geometry else _SKETCH_KM)
 
 
 def _zones(scenario: Scenario) -> Iterator[str]:

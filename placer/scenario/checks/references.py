@@ -6,6 +6,7 @@ from placer.scenario.faults import suggestion
 from placer.scenario.schema import NODES, TABLES, WORKLOADS
 
 _ENDS = (*NODES, *WORKLOADS)
+_JOIN_HINT = "list the nodes or, if this is a map whose lines are to be joined, give it join: true"
 _WORKLOAD = {
     **dict.fromkeys(("campuses", "required_campuses", "banned_campuses"), ("campuses",)),
     "after": WORKLOADS,
@@ -68,7 +69,15 @@ def _check_field(checked: Checked, row: CheckedRow, key: str, tables: tuple[str,
     named = row[key]
     for id in [named] if isinstance(named, str) else named or ():
         if not checked.find(id, *tables) and checked.is_whole(*tables):
-            row.fault(key, f"{id!r} is not in {_either(tables)}", _hint(checked, id, tables))
+            hint = _JOIN_HINT if _is_from_a_map(checked, row, key) else _hint(checked, id, tables)
+            row.fault(key, f"{id!r} is not in {_either(tables)}", hint)
+
+
+def _is_from_a_map(checked: Checked, row: CheckedRow, key: str) -> bool:
+    """A carrier's line may have the names of towns as its From and To."""
+    is_drawn = row.part == "routes" and row.has("geometry") and str(row.record.place.file).endswith("json")
+    ends = (row.record.values.get(end) for end in ("from", "to"))
+    return is_drawn and key in ("from", "to") and not any(checked.find(str(end), *NODES) for end in ends)
 
 
 def _either(tables: tuple[str, ...]) -> str:

@@ -36,6 +36,7 @@ def add_laterals(
             fields = _fields(rules, max(tap.km * factor, AT_FENCE_KM), rules.provider or providers[tap.route])
             fields |= {"from": campus, "to": node, "geometry": (places[campus], at)}
             _add(draft, "routes", f"{campus}-lateral-{number}", fields)
+    _warn_of_dead_fiber(draft, taps)
     cut_routes(draft, {conduit: marks[conduit.id] for conduit in conduits if conduit.id in marks})
     _tell(draft, rules, counts, taps, factor)
     _warn_of_islands(draft, taps, parts)
@@ -121,6 +122,26 @@ def _tell(
             f"There is one lateral only for {listed(one, 3)}: no fiber {reach} "
             "is far enough from the first, and in another direction."
         )
+
+
+def _warn_of_dead_fiber(draft: Draft, taps: Mapping[str, tuple[Tap, ...]]) -> None:
+    """The lateral stays, so that to ban a route in one variation moves nothing else."""
+    routes = draft.tables.get("routes", {})
+    served = {row.values.get("along") for row in routes.values()}
+    for lease in draft.tables.get("leases", {}).values():
+        served.update(ids if isinstance(ids := lease.values.get("routes"), tuple) else ())
+    dead = [
+        f"{campus} ({tap.route})"
+        for campus, own in taps.items()
+        for tap in own
+        if tap.route not in served
+        and (
+            routes[tap.route].values.get("fiber_pairs") == 0
+            or routes[tap.route].values.get("use") == "banned"
+        )
+    ]
+    if dead:
+        draft.doubts.append(f"A lateral meets a route that is banned or has no pairs: {listed(dead, 3)}.")
 
 
 def _warn_of_islands(draft: Draft, taps: Mapping[str, tuple[Tap, ...]], parts: list[list[Conduit]]) -> None:

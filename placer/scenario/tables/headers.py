@@ -40,7 +40,7 @@ _CADENCES = {
     **{"hourly": "hour", "daily": "day", "weekly": "week", "quarterly": "quarter"},
     **{"monthly": "month", "month": "month", "mrc": "month", "annual": "year", "yearly": "year"},
 }
-_LONGEST = 100
+_LONGEST, _SHAPEFILE_LETTERS = 100, 10
 _SLIP, _ALIKE = 0.84, 0.75
 
 MAPPED, EXACT, OWN_NAME, SYNONYM = range(4)
@@ -122,7 +122,7 @@ def column_for(table: str, header: str) -> Column | None:
     if len(header) > _LONGEST:
         return None
     text, period = _without_period(header)
-    column = _with_unit(table, text) or _without_unit(table, text)
+    column = _with_unit(table, text) or _without_unit(table, text) or _cut_short(table, text)
     return column and replace(column, period=period)
 
 
@@ -146,6 +146,17 @@ def _without_unit(table: str, text: str) -> Column | None:
     own = specs(table)[field].unit
     is_plain = squashed(text) == squashed(field) or own in (LONGITUDE, LATITUDE) or not split_name(field)[1]
     return Column(field, unit=own if is_plain else None, rank=rank)
+
+
+def _cut_short(table: str, text: str) -> Column | None:
+    field = cut_short(_fields(table), text)
+    return Column(field, rank=SYNONYM) if field else None
+
+
+def cut_short(fields: Iterable[str], name: str) -> str | None:
+    """The one field whose name a shapefile would cut to this."""
+    found = [field for field in fields if field[:_SHAPEFILE_LETTERS] == name.lower()]
+    return found[0] if len(found) == 1 else None
 
 
 def unit_in(table: str, field: str, header: str) -> Unit | None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from placer.readers.numbers import POINT
 from placer.readers.tables import shapes
 from placer.readers.tables.geojson import names_wgs84
 from placer.readers.tables.table import Table
+from placer.readers.units import split_name
 from placer.scenario.drafting import values
 from placer.scenario.drafting.draft import Draft, Imports, Place, Record
 from placer.scenario.faults import Fault, ScenarioError
@@ -70,7 +71,7 @@ def map_file(draft: Draft, table: str, path: Path, given: Mapping[str, Any]) -> 
 
 def _option(key: str, value: object) -> Any:
     try:
-        read = values.converter(float if key in _RANGES else bool)(value, POINT)
+        read = values.converter(float if key in _RANGES else bool, split_name(key)[1])(value, POINT)
     except ReadError as error:
         raise ReadError(f"{key} {error.message}", error.hint) from None
     if key in _RANGES and not _RANGES[key][0] <= read <= _RANGES[key][1]:
@@ -101,7 +102,12 @@ def _is_route_table(draft: Draft, document: Any) -> bool:
     names = {name for row in rows for name, value in row.items() if not isinstance(value, dict)}
     fields = {column.key for name in names if (column := headers.column_for("routes", name[:200]))}
     is_known = any(str(row.get("id")) in draft.tables.get("routes", {}) for row in rows)
-    return not features or is_known or not fields.isdisjoint(("from", "to", "along"))
+    return not features or is_known or "along" in fields or _names_ends(names, fields)
+
+
+def _names_ends(names: Collection[str], fields: Collection[str]) -> bool:
+    """One synonym alone names no node: a map's Source is where its data came from."""
+    return ("from" in fields and "to" in fields) or "from" in names or "to" in names
 
 
 def read_as_table(table: str, file: MapFile) -> Table:
