@@ -15,7 +15,7 @@ STUDIES = {
     "batch": "(scenarios, **options)",
     "compare": "(a, b)",
     "drill": "(scenario, plan, *, rates=None, pairs=20)",
-    "explain": "(scenario, plan, *, re_solve=True, time_limit_s=None, gap=None)",
+    "explain": "(scenario, plan, *, quick=False, time_limit_s=None, gap=None)",
     "fixes": "(source, *, time_limit_s=None)",
     "pareto": "(scenario, against, *, points=None, levels=None, **options)",
     "sweep": "(scenario, vary, **options)",
