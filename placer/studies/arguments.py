@@ -1,5 +1,7 @@
 """Checking a study's arguments. A wrong type of input is a TypeError, and a bad value a ScenarioError."""
 
+from numbers import Real
+
 from pydantic import ValidationError
 
 from placer import _require
@@ -24,6 +26,11 @@ def require_plan(value: object) -> None:
 def require_count(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise refusal(name, f"must be a whole number, {least} or more; found {value!r}")
+
+
+def require_fraction(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise refusal(name, f"must be a fraction from 0 to 1, such as 0.01 for 1%; found {value!r}")
 
 
 def solver_settings(time_limit_s: float | None, gap: float | None) -> dict[str, float]:

@@ -165,6 +165,14 @@ def test_less_room_than_one_replica_binds(limit, a, tables):
     assert not limits[limits.subject == "b"].binds.any()
 
 
+@pytest.mark.parametrize("measured", [True, False])
+def test_the_time_for_each_token_is_listed_only_where_it_is_modelled(measured):
+    real = {"llm": "llama-3.1-8b", "accelerator": "b200"}
+    chat = service(**real, decode_tokens_per_s_per_gpu=1000 if measured else None)
+    given = world(campuses=[campus("a")], inference=[chat], demand=[demand("a", 100)])
+    assert ("tpot" in set(explain(given, placer.solve(given), quick=True).limits.limit)) != measured
+
+
 def test_a_least_is_measured_from_above():
     plan = placer.solve(training())
     row = explain(training(), plan, quick=True).limits.set_index("limit").loc["efficiency"]
@@ -303,6 +311,9 @@ def test_a_bad_value_is_refused_as_by_every_other_study():
     for name, call in [
         ("gap", lambda: explain(given, plan, gap=-1)),
         ("gap", lambda: explain(given, plan, gap=0.1, quick=True)),
+        ("swing", lambda: placer.studies.tornado(given, swing="25%")),
+        ("within", lambda: placer.studies.alternatives(given, within=None)),
+        ("rates", lambda: placer.studies.drill(given, plan, rates=[24])),
         ("time_limit_s", lambda: why_not(given, plan, "b", time_limit_s=0)),
         ("time_limit_s", lambda: placer.studies.fixes(given, time_limit_s=0)),
         ("time_limit_s", lambda: placer.studies.fixes(plan, time_limit_s=1)),

@@ -7,7 +7,7 @@ from placer.check import Violation, dating, stages, training
 from placer.plan.model import Plan
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
-from placer.studies.arguments import require_count
+from placer.studies.arguments import refusal, require_count
 from placer.studies.outages import yearly
 from placer.studies.outages.events import Rehearsal
 from placer.studies.outages.rates import read_rates
@@ -23,7 +23,9 @@ def findings(
 ) -> Findings:
     """A plan may break the scenario's limits, as when a shared risk has since come to light."""
     require_count("pairs", pairs, 0)
-    given = rates or {}
+    given = {} if rates is None else rates
+    if not isinstance(given, Mapping):
+        raise refusal("rates", "must map names to numbers", "such as {'repair_hours': 24}")
     used = read_rates(given)
     found = Findings(
         rates=[Assumption(name, value, name not in given) for name, value in asdict(used).items()]

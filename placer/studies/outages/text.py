@@ -112,7 +112,7 @@ def _failures(title: str, failures: Sequence[FailureRow], is_priced: bool) -> Bl
         for row in failures
     ]
     if rows:
-        headings = (*columns, *([">Requests/s\nlost/late"] if serves else []), ">Lost\na year")
+        headings = (*columns, *([">Requests/s\nlost/late"] if serves else []), ">GPU time\nlost a year")
         yield section(title, excerpt(headings, rows, "drill_failures.csv", most=MOST_FAILURES))
 
 

@@ -66,6 +66,8 @@ def _of_kind(
         for table in lift.tables
         for name, row in rows_of(moment.scenario, table).items()
         if (allowed := getattr(row, lift.field)) is not None
+        # A measured decode rate is taken to meet the limit, so nothing says how much of it is used.
+        and not (kind == "tpot" and row.decode_tokens_per_s_per_gpu)
     }
     used = _used(scenario, plan, kind) if given else {}
     for (when, name), allowed in given.items():

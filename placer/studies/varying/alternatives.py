@@ -12,7 +12,7 @@ from placer.plan.inputs import stamped
 from placer.plan.model import Plan
 from placer.procurement import complete
 from placer.scenario.model import Scenario
-from placer.studies.arguments import refusal, require_count, require_scenario
+from placer.studies.arguments import require_count, require_fraction, require_scenario
 from placer.studies.running.folder import alternative_path
 from placer.studies.running.headline import Row, frame
 from placer.studies.running.runner import Options, Runner
@@ -65,8 +65,7 @@ def run_alternatives(
     require_scenario(scenario)
     require_count("k", k, 2)
     require_count("max_runs", max_runs := RUNS_FOR_EACH_PLAN * k if max_runs is None else max_runs, 2)
-    if not 0 <= within <= 1:
-        raise refusal("within", f"must be a fraction, such as 0.01 for 1%; found {within!r}")
+    require_fraction("within", within)
     with Runner(options) as runner:
         explorer = Explorer(runner, scenario, k, within)
         explorer.explore(max_runs)

@@ -9,7 +9,7 @@ from placer.export.wording import SAME_USD
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.schema import TABLES
-from placer.studies.arguments import refusal, require_scenario
+from placer.studies.arguments import refusal, require_fraction, require_scenario
 from placer.studies.running.headline import Row, frame
 from placer.studies.running.runner import Case, Options, Run, Runner
 from placer.studies.varying import paths
@@ -48,8 +48,9 @@ def run_tornado(
     scenario: Scenario, swing: float, also: Iterable[str], options: Options
 ) -> tuple[list[Row], Runner]:
     require_scenario(scenario)
-    if not 0 < swing <= 1:
-        raise refusal("swing", f"must be above 0 and at most 1, such as 0.25 for 25%; found {swing!r}")
+    require_fraction("swing", swing)
+    if not swing:
+        raise refusal("swing", "must be above 0, or no price moves")
     added = {path: _added(scenario, path) for path in ([also] if isinstance(also, str) else also)}
     with Runner(options) as runner:
         prices, best, base_usd = _solve(runner, scenario, added, swing)
