@@ -28,9 +28,9 @@ def require_count(name: str, value: object, least: int) -> None:
         raise refusal(name, f"must be a whole number, {least} or more; found {value!r}")
 
 
-def require_fraction(name: str, value: object) -> None:
+def require_fraction(name: str, value: object, usual: float) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise refusal(name, f"must be a fraction from 0 to 1, such as 0.01 for 1%; found {value!r}")
+        raise refusal(name, f"must be from 0 to 1, such as {usual} for {usual:.0%}; found {value!r}")
 
 
 def solver_settings(time_limit_s: float | None, gap: float | None) -> dict[str, float]:

@@ -65,7 +65,7 @@ def run_alternatives(
     require_scenario(scenario)
     require_count("k", k, 2)
     require_count("max_runs", max_runs := RUNS_FOR_EACH_PLAN * k if max_runs is None else max_runs, 2)
-    require_fraction("within", within)
+    require_fraction("within", within, 0.01)
     with Runner(options) as runner:
         explorer = Explorer(runner, scenario, k, within)
         explorer.explore(max_runs)

@@ -48,7 +48,7 @@ def run_tornado(
     scenario: Scenario, swing: float, also: Iterable[str], options: Options
 ) -> tuple[list[Row], Runner]:
     require_scenario(scenario)
-    require_fraction("swing", swing)
+    require_fraction("swing", swing, 0.25)
     if not swing:
         raise refusal("swing", "must be above 0, or no price moves")
     added = {path: _added(scenario, path) for path in ([also] if isinstance(also, str) else also)}
