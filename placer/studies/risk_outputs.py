@@ -1,6 +1,6 @@
 """What `placer audit` says, writes and draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import shapely
@@ -104,28 +104,15 @@ def audit_map(scenario: Scenario, found: Audit) -> Figure:
     ]
     shown = [at for piece in near or [list(conduits)] for each in piece for at in lines[each.id]]
     figure, axes = map_axes(bounds_of([*campuses.values(), *shown]))
-    stretches = dict(zip(found.stretches.risk, found.stretches.geometry, strict=True))
     rows, when = _last_moment(scenario, found)
-    weak = [lines[scenario.index.routes[id].along or id] for id in rows[rows.kind == "route"].id]
-    weak += [line for id in rows[rows.kind == "stretch"].id for line in _parts(stretches[id])]
-    weak += [lines[id] for routes in rows[rows.kind == "risk"].routes for id in routes if id in lines]
-    layers = (
+    stretches = dict(zip(found.stretches.risk, map(_parts, found.stretches.geometry), strict=True))
+    hazards = [ring for each in scenario.hazards for rings in each.geometry for ring in rings]
+    for label, own, colour, width in (
         ("route", list(lines.values()), palette.SKY, 0.9),
-        (
-            "shared stretch",
-            [line for shape in stretches.values() for line in _parts(shape)],
-            palette.ORANGE,
-            2.2,
-        ),
-        (
-            "hazard",
-            [ring for each in scenario.hazards for rings in each.geometry for ring in rings],
-            palette.PURPLE,
-            1,
-        ),
-        (f"single point of failure{when}", weak, palette.INK, 2.2),
-    )
-    for label, own, colour, width in layers:
+        ("shared stretch", [line for parts in stretches.values() for line in parts], palette.ORANGE, 2.2),
+        ("hazard", hazards, palette.PURPLE, 1),
+        (f"single point of failure{when}", _weak_lines(scenario, rows, lines, stretches), palette.INK, 2.2),
+    ):
         if own:
             draw_lines(axes, own, color=colour, linewidth=width, label=label, capstyle="round")
     if nodes := [places[id] for id in rows[rows.kind == "node"].id]:
@@ -139,6 +126,14 @@ def audit_map(scenario: Scenario, found: Audit) -> Figure:
     )
     figure.legend(loc="outside lower center", ncols=6, frameon=False, fontsize=9)
     return figure
+
+
+def _weak_lines(
+    scenario: Scenario, rows: Any, lines: Mapping[str, Any], stretches: Mapping[str, list[Any]]
+) -> list[Any]:
+    weak = [lines[scenario.index.routes[id].along or id] for id in rows[rows.kind == "route"].id]
+    weak += [line for id in rows[rows.kind == "stretch"].id for line in stretches[id]]
+    return weak + [lines[id] for routes in rows[rows.kind == "risk"].routes for id in routes if id in lines]
 
 
 def _parts(shape: shapely.Geometry) -> list[Any]:

@@ -1,7 +1,9 @@
 """What carriers' maps say beside their lines."""
 
+import json
+
 import pytest
-from fiber.sketches import at, campus, feature, imported, kinds, kml, lengths, line, placemark, save
+from fiber.sketches import at, campus, feature, imported, kinds, kml, lengths, line, ofds, placemark, save
 
 from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping
@@ -125,3 +127,12 @@ def test_trenches_that_were_not_looked_for_are_an_assumption(load):
     assert "Without shared_risk" in " ".join(load(line(*EAST), line((0, 5), (9, 5))).assumptions)
     looked = load(line(*EAST), line((0, 5), (9, 5)), shared_risk={"within_m": 100})
     assert "Without shared_risk" not in " ".join(looked.assumptions)
+
+
+def test_an_ofds_owner_may_be_given_by_its_id_alone(tmp_path):
+    network = ofds(
+        {"a": (0, 0), "b": (40, 0)}, [("a", "b", EAST, {"physicalInfrastructureProvider": {"id": "2"}})]
+    )
+    network["organisations"] = [{"id": "1", "name": "Other"}, {"id": "2", "name": "Acme"}]
+    (file := tmp_path / "net.json").write_text(json.dumps({"networks": [network]}))
+    assert imported(file).routes[0].fields["provider"] == "Acme"

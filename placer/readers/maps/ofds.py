@@ -90,7 +90,7 @@ def _span(feature: Feature, network: Mapping[str, Any]) -> Feature:
     elif not feature.lines:
         feature.network = None
     feature.properties |= {
-        "provider": next(filter(None, (_name(fields.get(key)) for key in _OWNERS)), feature.layer),
+        "provider": next(filter(None, (_name(fields.get(key), network) for key in _OWNERS)), feature.layer),
         "length_km": fields.get("fibreLength") or None,
         "fiber_pairs": _pairs(fields, feature.where),
     }
@@ -100,10 +100,15 @@ def _span(feature: Feature, network: Mapping[str, Any]) -> Feature:
     return feature
 
 
-def _name(organisation: object) -> str | None:
+def _name(organisation: object, network: Mapping[str, Any]) -> str | None:
+    """A reference may give only the id of one of the network's organisations."""
     if isinstance(organisation, list) and organisation:
         organisation = organisation[0]
-    return organisation.get("name") if isinstance(organisation, dict) else None
+    if not isinstance(organisation, dict):
+        return None
+    id = _id(organisation)
+    listed = (each.get("name") for each in _items(network, "organisations") if id and _id(each) == id)
+    return organisation.get("name") or next(listed, None)
 
 
 def _pairs(fields: Mapping[str, Any], where: str) -> int | None:

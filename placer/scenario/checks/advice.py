@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from placer.export.wording import counted, listed
 from placer.physics import optics
 from placer.physics.geodesy import great_circle_km
 from placer.readers.numbers import PLACEHOLDERS
@@ -63,7 +64,7 @@ def _taken_from_zones(checked: Checked) -> Iterator[str]:
     for key in INHERITED:
         zoned = (row for row in checked.rows("campuses") if row["zones"] and row[key] is not None)
         if ids := [row["id"] for row in zoned if row.record.values.get(key) is None]:
-            yield f"The zones give {key} to {len(ids)} campus{'es' * (len(ids) > 1)} ({_some(ids)})."
+            yield f"The zones give {key} to {counted(len(ids), 'campus', 'campuses')} ({_some(ids)})."
 
 
 def _without(checked: Checked, key: str) -> list[CheckedRow]:
@@ -71,12 +72,11 @@ def _without(checked: Checked, key: str) -> list[CheckedRow]:
 
 
 def _some(ids: Iterable[str]) -> str:
-    names = list(ids)
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return listed(list(ids), 3)
 
 
 def _routes(routes: Sequence[CheckedRow]) -> str:
-    return f"{len(routes)} route{'s' * (len(routes) > 1)} ({_some(route['id'] for route in routes)})"
+    return f"{counted(len(routes), 'route')} ({_some(route['id'] for route in routes)})"
 
 
 def _prices(scenario: Scenario, checked: Checked) -> Iterator[str]:

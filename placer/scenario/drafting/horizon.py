@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+from placer.export.wording import listed
 from placer.readers.errors import ReadError
 from placer.readers.numbers import POINT
 from placer.scenario.drafting import values
@@ -121,5 +122,4 @@ def late_values(draft: Draft, periods: tuple[Period, ...]) -> Iterator[str]:
             if keys and month_of(keys[-1]) > last_month(periods[-1]):
                 late[part, name].append(record.subject)
     for (_, name), subjects in late.items():
-        others = f" and {len(subjects) - 1} more" if subjects[1:] else ""
-        yield f"{subjects[0]}{others}: {name} has values after {periods[-1]}, which are not used."
+        yield f"{listed(subjects, 1)}: {name} has values after {periods[-1]}, which are not used."
