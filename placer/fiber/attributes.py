@@ -63,7 +63,8 @@ def read_fields(
     """The typed fields, and the other attributes as text."""
     read = ("id", "extra", *(("from", "to") if feature.ends else ()))
     nested = feature.properties.get("extra")
-    given, extra = {}, _as_texts(nested) if isinstance(nested, dict) else {}
+    given: dict[str, Any] = {}
+    extra = _as_texts(nested) if isinstance(nested, dict) else {}
     for name, value in feature.properties.items():
         if value in _EMPTY:
             continue

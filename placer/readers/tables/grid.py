@@ -94,7 +94,8 @@ def _take_notes(rows: list[Line], width: int) -> list[Line]:
 def _take_totals(rows: list[Line], delimiter: str) -> list[Line]:
     """Remove each subtotal of the rows since the one before, and a last total of them all."""
     kept: list[Line] = []
-    totals, start = [], 0
+    totals: list[Line] = []
+    start = 0
     for row in rows:
         if not _NAMES_A_TOTAL.search(next(filter(None, row[1]), "")):
             kept.append(row)
