@@ -20,7 +20,9 @@ from placer.fiber.lines import (
 
 ENTRANCES_APART_DEGREES = 30
 AT_FENCE_KM = 0.05
-"""The least length of a lateral. A tap this close to a node is made at the node."""
+"""The least length of a lateral."""
+_AT_NODE_KM = 0.1
+"""A tap this close to a node is made at the node."""
 _FIRST_REACH_KM = 1.0
 _SAMPLES = 40
 
@@ -117,7 +119,7 @@ class _Fiber:
             } | marks
         for line, km in sorted(marks):
             conduit, ruler = self._lines[line], self._rulers[line]
-            if AT_FENCE_KM < km < ruler.km - AT_FENCE_KM:
+            if _AT_NODE_KM < km < ruler.km - _AT_NODE_KM:
                 (at,) = rounded(np.array([ruler.point_at(km)]))
                 yield Tap(conduit.id, at, distance_km(campus, at), None, km)
 

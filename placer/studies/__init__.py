@@ -4,7 +4,7 @@ from importlib import import_module
 
 _HOMES = {
     "alternatives": "placer.studies.varying.alternatives",
-    "audit": "placer.studies.risks",
+    "audit": "placer.studies.exposure.risks",
     "batch": "placer.studies.varying.sweep",
     "compare": "placer.studies.contrast.compare",
     "drill": "placer.studies.outages.drill",

@@ -7,6 +7,7 @@ from fiber.sketches import at, campus, feature, imported, kinds, kml, lengths, l
 
 from placer.scenario.faults import ScenarioError
 from placer.scenario.loading import from_mapping
+from placer.studies import audit
 
 EAST, NORTH = ((0, 0), (40, 0)), ((0, 0), (0, 30))
 
@@ -136,3 +137,16 @@ def test_an_ofds_owner_may_be_given_by_its_id_alone(tmp_path):
     network["organisations"] = [{"id": "1", "name": "Other"}, {"id": "2", "name": "Acme"}]
     (file := tmp_path / "net.json").write_text(json.dumps({"networks": [network]}))
     assert imported(file).routes[0].fields["provider"] == "Acme"
+
+
+def test_a_tap_close_to_a_node_is_made_at_the_node(load):
+    loaded = load(line(*EAST), campuses=[campus("a", 0.08, 1)], laterals={"count": 1})
+    assert [(route.id, route.to) for route in loaded.routes] == [("m-1", "m-j2"), ("a-lateral-1", "m-j1")]
+
+
+def test_the_audit_refuses_bad_arguments_as_other_studies_do(load):
+    with pytest.raises(TypeError, match=r"placer\.load"):
+        audit("scenario.yaml")
+    for name, value in (("within_m", -1), ("min_km", "far")):
+        with pytest.raises(ScenarioError, match=name):
+            audit(load(line(*EAST)), **{name: value})

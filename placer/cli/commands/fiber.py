@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from placer.cli.options import ScenarioPath, Settings, positive
-from placer.cli.terminal import complain, say
+from placer.cli.terminal import say
 
 commands = typer.Typer()
 _imports = typer.Typer(
@@ -95,33 +95,26 @@ def audit(
     settings: Settings = None,
 ) -> None:
     """Find shared trenches and single points of failure."""
-    from placer.scenario.loading import load
-    from placer.scenario.overrides import parse_settings
-    from placer.studies import risk_outputs, risks
+    from placer.cli.reading import read_scenario
+    from placer.studies.exposure import outputs, risks
 
-    read = load(scenario, parse_settings(settings or []))
-    for warning in read.warnings:
-        complain(f"warning: {warning}")
+    read = read_scenario(scenario, settings)
     found = risks.audit(read, within_m=within_m, min_km=min_km)
-    for line in risk_outputs.summary(read, found):
+    for line in outputs.summary(read, found):
         say(line)
     if output:
-        _write(output, files := risk_outputs.files(read, found), inputs=[])
+        _write(output, files := outputs.files(read, found), inputs=[])
         say(f"\nWrote {', '.join(files)} to {output}.")
 
 
 def _write(folder: Path, files: Mapping[str, bytes], inputs: list[Path]) -> None:
-    from placer.export.atomic import write_together
+    from placer.export.atomic import write_together, writing_to
     from placer.scenario.faults import Fault, ScenarioError
 
-    try:
+    with writing_to(folder):
         for target in (folder / name for name in files):
             if target.exists() and any(target.samefile(path) for path in inputs):
                 raise ScenarioError(
                     [Fault(str(target), None, None, "this would replace an input", "choose another -o")]
                 )
         write_together(folder, files)
-    except OSError as error:
-        raise ScenarioError(
-            [Fault(str(folder), None, None, f"cannot be written: {error.strerror}")]
-        ) from None

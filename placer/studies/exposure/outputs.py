@@ -14,7 +14,7 @@ from placer.pictures import palette
 from placer.pictures.canvas import bounds_of, draw_labels, draw_lines, draw_points, image_bytes, map_axes
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import moments
-from placer.studies.risks import Audit
+from placer.studies.exposure.risks import Audit
 
 _SHOWN = 10
 

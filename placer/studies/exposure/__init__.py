@@ -1,0 +1,1 @@
+"""The audit: shared stretches and single points of failure."""
