@@ -18,11 +18,12 @@ MOST_TRAILS = 64
 class FullRouter(Router):
     def __init__(self, study: Study, stretches: Stretches, most_steps: int) -> None:
         super().__init__(study, stretches)
-        self._steps_left = most_steps
+        self._most_steps = self._steps_left = most_steps
 
     def _trails(self, a: str, b: str, rules: Rules) -> Sequence[Trail]:
         trails = every_trail(self.graph, a, b, rules.max_rtt_ms or math.inf, MOST_TRAILS)
-        if trails is None:
+        # Each section's offers take an optical model to find, so count them before any is worked out.
+        if trails is None or sum(math.comb(len(self._stops(each)), 2) for each in trails) > self._most_steps // 2:
             raise TooLarge
         return trails
 

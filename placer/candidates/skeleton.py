@@ -8,7 +8,7 @@ a solution here that costs no more.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +53,7 @@ class Skeleton:
         floors = study.floors
         self._usd, self._once_usd = floors.route_usd.copy(), floors.route_usd - floors.pair_usd
         self._map = self._graph.merged(self._groups)
+        self._tolled: dict[object, Tolled | None] = {}
         self._hub_ends: list[tuple[int, int]] = []
         self.edges = [edge for group in self._groups if len(group) > 1 for edge in self._local_edges(group)]
         self._local_usd = sum(edge.usd for edge in self.edges) / max(len(self.edges), 1)
@@ -72,16 +73,21 @@ class Skeleton:
         return ways * self._local_usd + sum(self._between.get(hubs, [])[:ways])
 
     def tolled(self, used: Weights) -> Tolled | None:
-        """Edges may stand for the same cheap route, which a real network has only once. Tolls charge for that.
+        """Edges may stand for the same cheap route, which a real network has once. Tolls charge for it.
 
-        They are the duals of routing the edges in use together. Any tolls give a floor: these give the best.
+        They are the duals of routing the edges in use together. Any tolls give a floor, and these the best.
         """
         local, streams = len(self.edges) - len(self._hub_ends), defaultdict[tuple[int, int], float](float)
         for ends, share in zip(self._hub_ends, used[local:], strict=True):
             if share > 1e-3:
                 streams[ends] += share
-        most_usd = max((edge.usd for edge in self.edges), default=0)
-        toll_usd = tolls(self._map, self._usd, streams, most_usd) if streams and most_usd else None
+        key = tuple((ends, round(share, 2)) for ends, share in streams.items())
+        if key not in self._tolled:
+            self._tolled[key] = self._with_tolls(streams, local) if streams else None
+        return self._tolled[key]
+
+    def _with_tolls(self, streams: Mapping[tuple[int, int], float], local: int) -> Tolled | None:
+        toll_usd = tolls(self._map, self._usd, streams, max(edge.usd for edge in self.edges) + 1)
         if toll_usd is None or not toll_usd.any():
             return None
         starts, ends = np.array(self._hub_ends).T

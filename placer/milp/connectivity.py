@@ -57,48 +57,46 @@ class Connectivity:
         self.used = [model.amount("edge_used", 1) for _ in skeleton.edges]
         self._crossed: dict[tuple[Side, bool], Var] = {}
         self._added: set[Hashable] = set()
-        self._fiber_kusd: Var | None = None
+        self._fiber_kusd = model.amount("fiber_kusd")
+        self._traffic_kusd: Var | None = None
         self._tolls_wait = self._tolls_pause = 0
 
     def add_costs(self, traffic_fiber_usd: Expr, likely: bool) -> None:
         """Pairs cost at least one on each route used, and at least enough full ones for the traffic."""
-        model, edges = self._model, list(zip(self._skeleton.edges, self.used, strict=True))
-        lit_usd = total(edge.usd * used for edge, used in edges)
+        model, edges = self._model, self._skeleton.edges
         if likely:
-            model.pay("fiber", LIKELY_OVER_FLOOR * lit_usd + traffic_fiber_usd)
-            return
-        self._fiber_kusd, self._traffic_kusd = model.amount("fiber_kusd"), model.amount("fiber_kusd")
-        model.require("fiber_floor", self._traffic_kusd >= traffic_fiber_usd / 1000)
-        self._add_floors(
-            "fiber_floor", [edge.usd for edge, _ in edges], [edge.once_usd for edge, _ in edges], 0
-        )
-        model.pay("fiber", 1000 * self._fiber_kusd)
+            model.pay("fiber", LIKELY_OVER_FLOOR * 1000 * self._fiber_kusd + traffic_fiber_usd)
+        else:
+            self._traffic_kusd = model.amount("fiber_kusd")
+            model.require("fiber_floor", self._traffic_kusd >= traffic_fiber_usd / 1000)
+            model.pay("fiber", 1000 * self._fiber_kusd)
+        self._add_floors("fiber_floor", [edge.usd for edge in edges], [edge.once_usd for edge in edges], 0)
 
-    def _add_floors(
-        self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float
-    ) -> None:
+    def _add_floors(self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float) -> None:
         for prices, more_kusd in ((usd, 0), (once_usd, self._traffic_kusd)):
-            lit_usd = total(float(each) * used for each, used in zip(prices, self.used, strict=True))
-            self._model.require(name, self._fiber_kusd >= (lit_usd - refund_usd) / 1000 + more_kusd)
+            if more_kusd is not None:
+                lit_usd = total(float(each) * used for each, used in zip(prices, self.used, strict=True))
+                self._model.require(name, self._fiber_kusd >= (lit_usd - refund_usd) / 1000 + more_kusd)
 
     def _add_tolls(self, used: Weights) -> None:
-        """They take long to work out, so each time that they gain nothing it waits longer for the next try."""
-        self._tolls_wait -= 1
-        if self._fiber_kusd is None or self._tolls_wait > 0:
-            return
-        tolled = self._skeleton.tolled(used)
-        if tolled and tolled.usd @ used - tolled.refund_usd > 1000 * self._fiber_kusd.value * (
-            1 + WORTH_A_TOLL
-        ):
+        """They take long to work out, so each try that gains nothing puts off the next for longer."""
+        tolled, paid_usd = self._skeleton.tolled(used), 1000 * self._fiber_kusd.value
+        if tolled and tolled.usd @ used - tolled.refund_usd > paid_usd * (1 + WORTH_A_TOLL) + 1:
             self._add_floors("shared_route_floor", tolled.usd, tolled.once_usd, tolled.refund_usd)
             self._tolls_pause = 0
         else:
-            self._tolls_wait = self._tolls_pause = min(2 * self._tolls_pause + 1, LONGEST_PAUSE)
+            self._tolls_pause = min(2 * self._tolls_pause + 1, LONGEST_PAUSE)
+        self._tolls_wait = self._tolls_pause
 
     def separate(self) -> None:
         """Add cuts that the variables' present values violate."""
-        used = [variable.value for variable in self.used]
-        self._add_tolls(np.clip(used, 0, 1))
+        used, known = [variable.value for variable in self.used], len(self._added)
+        self._add_cuts(used)
+        self._tolls_wait -= 1
+        if self._tolls_wait <= 0 or len(self._added) == known:
+            self._add_tolls(np.clip(used, 0, 1))
+
+    def _add_cuts(self, used: Sequence[float]) -> None:
         for demander in self._demanders:
             protected = demander.rules.survive_fraction > 0
             for tie in demander.ties():

@@ -149,7 +149,7 @@ class Solver:
         patience: float = 1,
         quick: bool = False,
     ) -> Outcome:
-        """Branch and bound. Until it has a solution, it goes on for `patience` times `seconds`."""
+        """Branch and bound. Until it has a solution, it goes on for `patience` times `seconds` of work."""
         if trivial := self.trivial():
             return trivial
         whole = np.array([column.is_integer() for column in self.columns], dtype=np.uint8)
@@ -173,12 +173,12 @@ class Solver:
             highs.setSolution(
                 len(start), np.array(list(start), dtype=np.int32), np.array(list(start.values()), float)
             )
-        began_s, checks = time.monotonic(), itertools.count()
+        began_s, checks = time.thread_time(), itertools.count()
 
         def had_enough(progress: Any) -> bool:
             if on_bound:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
-            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.monotonic() - began_s
+            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.thread_time() - began_s
             return spent_s > seconds * (1 if progress.mip_primal_bound < highspy.kHighsInf else patience)
 
         outcome = self._run(highs, is_mip, had_enough)

@@ -1,7 +1,7 @@
 """A model's linear relaxation, solved again and again as bounds change and cuts come and go."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import highspy
@@ -32,7 +32,7 @@ DEVEX = "1"
 UNTIL_NONE = 100
 """Rounds of cuts, where a solution must violate none."""
 IDLE_SOLVES = 10
-KEEP = 2
+IDLE_SOLVES_TO_RESTORE = 2
 MOST_ADMITTED = 60
 # Ctrl-C waits for so many pivots at most. A callback on each would be slow, and a time limit not repeatable.
 SLICE_PIVOTS = 3000
@@ -54,7 +54,11 @@ class Basis:
 class Linear:
     """Constraints added to the model later wait in a pool, and are in the LP only while they bind."""
 
-    def __init__(self, solver: Solver, separate: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, solver: Solver, separate: Callable[[], None] | None = None, lasting: Collection[str] = ()
+    ) -> None:
+        """Constraints named in `lasting` stay in the LP, where the solver's own searches see them."""
+        self._lasting, self._lasts = lasting, list[bool]()
         self.solver, self._lp, self._separate = solver, solver.lp, separate
         self._own_rows, self._seen = self._lp.getNumRow(), len(solver.model.constraints)
         self._limits: Limits = {}
@@ -118,7 +122,7 @@ class Linear:
         """Go back to an earlier solution, with the cuts that held it."""
         wanted = np.isin(self._active, basis.tight_cuts)
         self._idle[wanted] = 0
-        self._drop(np.flatnonzero(self._idle > KEEP))
+        self._drop(np.flatnonzero(self._idle > IDLE_SOLVES_TO_RESTORE))
         self._add(np.setdiff1d(basis.tight_cuts, self._active))
         columns, rows = np.zeros(self._lp.getNumCol(), dtype=int), np.ones(self._own_rows, dtype=int)
         columns[basis.columns], rows[basis.tight_rows] = 1, 0
@@ -184,6 +188,7 @@ class Linear:
                     columns += map(self.solver.column, row.linear_vars)
                     coefficients += (sign * each for each in row.linear_coefs)
                     starts.append(len(columns))
+                    self._lasts.append(constraint.parent_component().local_name in self._lasting)
         if new:
             width = len(self.solver.columns)
             self._pool.resize((self._pool.shape[0], width))
@@ -220,6 +225,8 @@ class Linear:
 
     def _retire(self) -> None:
         idle = self._idle > IDLE_SOLVES
+        if self._lasting:
+            idle &= ~np.array(self._lasts, dtype=bool)[self._active]
         if idle.sum() > 50:
             status = self._lp.getBasis().row_status
             # Only rows outside the basis's hold can go without losing it.

@@ -23,6 +23,7 @@ log = logging.getLogger("placer.solve")
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
 REGROUPINGS_IN_A_ROW = 3
+LASTING = ("shared_route_floor", "layout_price", "no_layout", "not_buildable")
 ROUNDING = (
     ("load_at", False),
     ("hosts", False),
@@ -43,7 +44,7 @@ class Placing:
         relaxed = self._relaxed = RelaxedModel(search.horizon, surveys, likely=True)
         objective_usd = search.objective_usd(relaxed.model, relaxed.campuses, None, False)
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
-        self._linear = Linear(self._solver, relaxed.separate)
+        self._linear = Linear(self._solver, relaxed.separate, LASTING)
         self._relax, self._jobs = self._linear.solve_fixed, relaxed.jobs
         has_cuts = any(each.has_cuts for each in relaxed.moments.values())
         self._regrouping = None if has_cuts or not self._jobs else Regrouping(relaxed, self._solver)

@@ -28,6 +28,8 @@ ABOUT_HOSTS = (
 MOVE_S = 3.0
 MOVE_GAP = 1e-4
 FAMILIES_A_JOB = 30
+ENOUGH_JOBS = 6
+"""With fewer, moves stall, so those that run out of time get longer."""
 
 
 class Regrouping:
@@ -41,7 +43,7 @@ class Regrouping:
         self._seconds = MOVE_S * math.sqrt(len(relaxed.moments))
         self._random = random.Random(0)
         self._best: Values | None = None
-        self._usd, self._size, self._moves = math.inf, 8, 0
+        self._usd, self._size, self._moves = math.inf, ENOUGH_JOBS + 1, 0
 
     def first(self, fixed: Fixed) -> Fixed | None:
         return JobDive(self._relaxed, self._fine, self._linear).run(fixed)
@@ -90,6 +92,8 @@ class Regrouping:
             found.usd,
             found.status,
         )
+        if found.status == "stopped" and len(free) <= ENOUGH_JOBS:
+            self._seconds *= 1.2
         self._size = max(3, len(free) + (-1 if found.status == "stopped" else 1))
         if found.values is None or found.usd > cutoff_usd:
             return False

@@ -15,7 +15,6 @@ from placer.solve.linear import UNTIL_NONE, Basis, Limits, Linear
 FRACTION = 1e-4
 ROUNDS_A_NODE = 2
 TRIALS_A_NODE = 4
-ROUNDS_A_TRIAL = 2
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ class Tree:
             for up in (False, True):
                 child, branch = self._child(limits, place, outcome, up)
                 self._linear.restore(self._basis)
-                bounds[place, up] = self._linear.solve(child, cutoff_usd, ROUNDS_A_TRIAL).bound_usd
+                bounds[place, up] = self._linear.solve(child, cutoff_usd, ROUNDS_A_NODE).bound_usd
                 self._learn(branch, min(bounds[place, up], cutoff_usd, 2 * outcome.usd))
         tried = [each for each in places if self._tries[:, each].all()] or [place]
         place = int(tried[np.argmax(self._scores(np.array(tried), outcome.values))])
