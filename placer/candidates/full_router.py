@@ -23,7 +23,10 @@ class FullRouter(Router):
     def _trails(self, a: str, b: str, rules: Rules) -> Sequence[Trail]:
         trails = every_trail(self.graph, a, b, rules.max_rtt_ms or math.inf, MOST_TRAILS)
         # Each section's offers take an optical model to find, so count them before any is worked out.
-        if trails is None or sum(math.comb(len(self._stops(each)), 2) for each in trails) > self._most_steps // 2:
+        if (
+            trails is None
+            or sum(math.comb(len(self._stops(each)), 2) for each in trails) > self._most_steps // 2
+        ):
             raise TooLarge
         return trails
 

@@ -72,7 +72,9 @@ class Connectivity:
             model.pay("fiber", 1000 * self._fiber_kusd)
         self._add_floors("fiber_floor", [edge.usd for edge in edges], [edge.once_usd for edge in edges], 0)
 
-    def _add_floors(self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float) -> None:
+    def _add_floors(
+        self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float
+    ) -> None:
         for prices, more_kusd in ((usd, 0), (once_usd, self._traffic_kusd)):
             if more_kusd is not None:
                 lit_usd = total(float(each) * used for each, used in zip(prices, self.used, strict=True))

@@ -45,7 +45,9 @@ def _round(
         changed = dict(limits)
         for column in (stage.columns[place] for place in places):
             least, most = linear.limits_of(column, limits)
-            changed[column] = (math.ceil(values[column]), most) if up else (least, math.floor(values[column]))
+            whole = math.ceil(values[column]) if up else math.floor(values[column])
+            # Two counts can pass a fraction back and forth for ever, so one that comes up again is pinned.
+            changed[column] = (whole, whole) if column in limits else (whole, most) if up else (least, whole)
         return changed
 
     if len(nearly := np.flatnonzero(parts > NEARLY).tolist()) > 1:

@@ -39,7 +39,9 @@ class RemoteProver:
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the search to handle
         )
-        self._listener = threading.Thread(target=self._listen, name="placer-bound", daemon=True)
+        # Pickled here, as the search fills the scenario's caches while the other thread runs.
+        question = pickle.dumps((search.horizon.scenario, search.goal))
+        self._listener = threading.Thread(target=self._listen, args=[question], daemon=True)
         self._listener.start()
 
     def raise_any_fault(self) -> None:
@@ -66,11 +68,12 @@ class RemoteProver:
             pass
         self.raise_any_fault()
 
-    def _listen(self) -> None:
+    def _listen(self, question: bytes) -> None:
         search, orders, answers = self._search, self._process.stdin, self._process.stdout
         assert orders and answers
         try:
-            _send(orders, (search.horizon.scenario, search.goal))
+            orders.write(question)
+            orders.flush()
             while (answer := pickle.load(answers))[0] == "progress":
                 search.prove(answer[1])
                 self.leaves.extend(answer[2])
@@ -80,6 +83,8 @@ class RemoteProver:
         except (EOFError, OSError, pickle.UnpicklingError):
             if not self._closing:
                 self._fault = f"it ended with code {self._process.wait()}"
+        except Exception as error:
+            self._fault = f"{type(error).__name__}: {error}"
         finally:
             self.done = True
 
@@ -96,7 +101,6 @@ def serve() -> None:
         pass
     except Exception as error:
         _send(answers, ("done", f"{type(error).__name__}: {error}"))
-    threading.Event().wait(1)
     os._exit(0)
 
 

@@ -129,7 +129,9 @@ class Staged:
                         Rewiring(search, built).improve()
         if search.usd < before_usd:
             self._best = sketch
-            if not (first or search.finished):
+            if first and self._least_breadth:
+                self._waiting[sketch.outline] = sketch  # the first plan is built in haste
+            elif not (first or search.finished):
                 self._build_again(sketch, self._least_breadth)
 
     def _likely_saving_usd(self, built: Built) -> float:
@@ -140,8 +142,8 @@ class Staged:
         search = self._search
         search.begin("routing")
         cutoff_usd = search.usd + self._likely_saving_usd(search.best) if search.best else math.inf
-        for breadth in range(
-            self._least_breadth, (self._least_breadth + 1 if search.best else ANY_CAMPUS) + 1
+        for breadth in (
+            (self._least_breadth, self._least_breadth + 1) if search.best else range(ANY_CAMPUS + 1)
         ):
             if built := realise(search, sketch, breadth, cutoff_usd):
                 return built

@@ -11,9 +11,14 @@ from solve.support import demand, job, service, world
 
 import placer
 from placer.candidates import families, survey
+from placer.candidates.horizon import Horizon
 from placer.milp import relaxed
+from placer.milp.model import Model
 from placer.solve.clock import Clock, Stop
+from placer.solve.dive import Decisions, dive
+from placer.solve.highs import Solver
 from placer.solve.incumbent import Search
+from placer.solve.linear import Linear
 from placer.solve.prover import Prover
 from placer.solve.second_core import RemoteProver
 from placer.solve.staged import Staged
@@ -112,3 +117,16 @@ def test_sketches_without_cuts_also_give_good_plans(seed, monkeypatch):
     monkeypatch.setattr(relaxed, "MOST_GROUPS_FOR_SKETCHES_WITH_CUTS", 0)
     search = staged(region(seed), 0.25, 1)
     assert optimum_usd(seed) - CENT <= search.usd <= 1.35 * optimum_usd(seed)
+
+
+def test_a_dive_does_not_creep_along_two_counts():
+    model = Model(Horizon(region(0)))
+    one, two = model.count("units", 5000), model.count("units", 5000)
+    slack = model.amount("share", 1)
+    model.require("power", one + two + slack == 4000.5)
+    solver = Solver(model, 1000 * slack + one, Clock(AMPLE_S))
+    linear, solves = Linear(solver), []
+    solve = linear.solve
+    linear.solve = lambda *arguments: solves.append(1) or solve(*arguments)
+    outcome = dive(linear, [Decisions(solver.named("units"), optional=True)], {})
+    assert outcome.usd == pytest.approx(500, abs=5) and len(solves) < 20
