@@ -36,6 +36,7 @@ IDLE_SOLVES_TO_RESTORE = 2
 MOST_ADMITTED = 60
 # Ctrl-C waits for so many pivots at most. A callback on each would be slow, and a time limit not repeatable.
 SLICE_PIVOTS = 3000
+SET_UP_PIVOTS = 100
 
 
 STATUSES = np.array([highspy.HighsBasisStatus.kNonbasic, highspy.HighsBasisStatus.kBasic], dtype=object)
@@ -62,6 +63,8 @@ class Linear:
         self.solver, self._lp, self._separate = solver, solver.lp, separate
         self._own_rows, self._seen = self._lp.getNumRow(), len(solver.model.constraints)
         self._limits: Limits = {}
+        self.work = 0
+        """Pivots times rows: a repeatable measure of the time that it has taken."""
         set_options(self._lp, simplex_dual_edge_weight_strategy=DEVEX)
         self._pool = csr_array((0, len(solver.columns)))
         self._most: Values = np.zeros(0)
@@ -73,13 +76,7 @@ class Linear:
         most = self.solver.columns[column].ub
         return limits.get(column) or (0, math.inf if most is None else most)
 
-    def solve(
-        self,
-        limits: Limits,
-        cutoff_usd: float = math.inf,
-        rounds: int = 0,
-        on_round: Callable[[float], None] = lambda usd: None,
-    ) -> Outcome:
+    def solve(self, limits: Limits, cutoff_usd: float = math.inf, rounds: int = 0) -> Outcome:
         """With up to `rounds` of new cuts. Past the cutoff it gives only a bound."""
         if trivial := self.solver.trivial():
             return trivial
@@ -90,7 +87,6 @@ class Linear:
             outcome = self._run(cutoff_usd)
             if outcome.values is None:
                 return outcome
-            on_round(outcome.usd)
             if outcome.usd - last_usd < STALL * outcome.usd and not thorough:
                 return outcome
             last_usd = outcome.usd
@@ -157,6 +153,7 @@ class Linear:
             pivots = str(SLICE_PIVOTS if warm and clock.left_s < math.inf else highspy.kHighsIInf)
             set_options(lp, time_limit=lp.getRunTime() + clock.left_s, simplex_iteration_limit=pivots)
             lp.run()
+            self.work += (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow()
             status = lp.getModelStatus().name
             if status == "kObjectiveBound":
                 return Outcome("stopped", bound_usd=cutoff_usd)

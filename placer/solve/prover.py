@@ -15,6 +15,7 @@ from placer.solve.tree import Tree
 
 log = logging.getLogger("placer.solve")
 
+WORK_A_TURN = 50_000_000
 FIRST = ("load_at",)
 DECISIVE = ("campus_open", "other_family", "gateway")
 LAST = ("in_catchment", "kv_joined", "hosts", "units", "campus_used", "power_blocks")
@@ -27,7 +28,7 @@ class Prover:
         self._search, self._surveys, self._on_bound = search, surveys, on_bound
         self.leaves: deque[Sequence[Placed]] = deque()
         """The whole-number solutions that it came across, moment by moment."""
-        self.done = False
+        self.done, self._allowed = False, 0
 
     @cached_property
     def _tree(self) -> Tree:
@@ -53,6 +54,14 @@ class Prover:
     def _prove(self, bound_usd: float) -> None:
         self._search.prove(bound_usd)
         self._on_bound()
+
+    def take_turn(self) -> None:
+        """About as much work as a move of the placement. A turn that overruns is paid back in later ones."""
+        self._allowed += WORK_A_TURN
+        if not self._tree.work:
+            self._tree.solve_root()
+        while self._tree.work < self._allowed and not (self.done or self._search.finished):
+            self.step(self._search.cutoff_usd)
 
     def advance(self, nodes: int) -> None:
         for _ in range(nodes):

@@ -21,6 +21,8 @@ from placer.solve.steps import BUYING_S, dive_then_buy, tidy
 ANY_CAMPUS = 4
 """The breadth from which divisible work may open other campuses."""
 BUYING_GAP = 1e-4
+# While the plan is far from the bound, a better placement gains more than the last wavelength.
+SHARE_OF_GAP_FOR_BUYING = 0.03
 # Pairs are never full, so real fiber costs more than its floor.
 LIKELY_FIBER_WEIGHT = 2.0
 
@@ -56,7 +58,8 @@ def realise(
         exact.model, search.objective_usd(exact.model, exact.campuses, exact.network, False), search.clock
     )
     seconds = BUYING_S * breadth * len(horizon.moments)
-    outcome = dive_then_buy(solver, exact.network, seconds, BUYING_GAP * abs(sketch.usd), cutoff_usd)
+    gap = min(max(search.gap * SHARE_OF_GAP_FOR_BUYING, BUYING_GAP), 10 * BUYING_GAP)
+    outcome = dive_then_buy(solver, exact.network, seconds, gap * abs(sketch.usd), cutoff_usd)
     if outcome.values is None:
         if cutoff_usd < math.inf and outcome.bound_usd < math.inf:
             raise TooDear

@@ -12,7 +12,6 @@ from placer.solve.strategy import optimise
 
 SHARE_FOR_POWER = 0.4
 SHARE_FOR_NETWORK = 0.8
-NODES_FOR_A_BOUND = 30
 
 
 def in_sequence(search: Search) -> None:
@@ -34,4 +33,4 @@ def in_sequence(search: Search) -> None:
     search.offer(settled.best.designs)
     # Neither step's bound holds for plans that pay more for power.
     search.begin("bounding the joint plan")
-    Prover(search, surveys(search.horizon)).advance(NODES_FOR_A_BOUND)
+    Prover(search, surveys(search.horizon)).take_turn()

@@ -24,7 +24,7 @@ GIVE_UP_AT = 1 / 3
 FAILURES_ON_A_SHORTLIST = 2
 MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
-NODES_A_MOVE = 10
+NODES_TO_PROVE_INFEASIBLE = 200
 LIKELY_SAVING = 0.15
 """The share of a first network's cost that solving it again alone may save."""
 SHARE_TO_REWIRE = 0.5
@@ -63,7 +63,7 @@ class Staged:
             if isinstance(self._prover, RemoteProver):
                 self._prover.raise_any_fault()
             elif moves:
-                self._prover.advance(NODES_A_MOVE)
+                self._prover.take_turn()
             before_usd = self._placing.usd
             for _ in range(min(len(self._prover.leaves), MOVES_BEFORE_BUILDING)):
                 if sketch := self._placing.adopt(self._prover.leaves.popleft()):
@@ -77,7 +77,7 @@ class Staged:
             if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
                 self._build_cheapest()
         if not search.plan and isinstance(self._prover, RemoteProver):
-            self._prover.await_nodes(MOST_FAILURES * NODES_A_MOVE)
+            self._prover.await_nodes(NODES_TO_PROVE_INFEASIBLE)
         if self._best and not search.finished:
             self._build_again(self._best, self._least_breadth + 2)
 

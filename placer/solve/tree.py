@@ -63,6 +63,14 @@ class Tree:
     def exhausted(self) -> bool:
         return not self._open
 
+    @property
+    def work(self) -> int:
+        return self._linear.work
+
+    def solve_root(self) -> None:
+        """Before any cut, for an early bound."""
+        self._on_bound(self._linear.solve({}).bound_usd)
+
     def step(self, cutoff_usd: float) -> None:
         """Split the node with the least bound. It stays open until then, in case time runs out."""
         bound_usd, _, limits, branch = self._open[0]
@@ -91,7 +99,7 @@ class Tree:
 
     def _evaluate(self, limits: Limits, cutoff_usd: float) -> Outcome:
         if not limits:
-            self._linear.solve(limits, cutoff_usd, 0, self._on_bound)
+            self.solve_root()
         outcome = self._linear.solve(limits, cutoff_usd, ROUNDS_A_NODE)
         if outcome.values is not None and not len(self._fractional(outcome.values)):
             return self._linear.solve(limits, cutoff_usd, UNTIL_NONE)
