@@ -19,12 +19,12 @@ DIVE = (
     ("layout", False),
     ("campus_open", True),
     ("gateway", False),
-    ("units", True),
     ("circuit_on", True),
     ("stage_runs", True),
     ("working_rtt", True),
     ("route_lit", True),
     ("stretch_in_use", False),
+    ("units", True),  # last, as a full campus must first make room for its optics
 )
 BUYING_S = 2.0
 """For each moment."""
