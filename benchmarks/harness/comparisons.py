@@ -10,8 +10,7 @@ from benchmarks.harness.cells import NONE, Row, millions, percent, seconds, time
 MORE_PATHS = (16, 32)
 EASY_GAP = 0.01
 AMPLE_S = 600
-# The provenance holds the time that was left for the search.
-TIMINGS = ("solve_s", "first_plan_s", "provenance")
+TIMINGS = ("solve_s", "first_plan_s")
 
 
 def _total(solve: Solve) -> str:

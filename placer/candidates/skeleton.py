@@ -59,11 +59,9 @@ class Skeleton:
         self._local_usd = sum(edge.usd for edge in self.edges) / max(len(self.edges), 1)
         self._hub_of = {node: group if len(group) > 1 else node for group in self._groups for node in group}
         self._between: dict[frozenset[Place], list[float]] = defaultdict(list)
+        number: dict[Place, int] = {self._hub_of[g[0]]: self._map.node_number[g[0]] for g in self._groups}
         for edge in self._hub_edges(self._map):
-            a, b = (
-                self._map.node_number[end if isinstance(end, str) else end[0]] for end in (edge.a, edge.b)
-            )
-            self._hub_ends.append((a, b))
+            self._hub_ends.append((number[edge.a], number[edge.b]))
             self.edges.append(edge)
             self._between[frozenset((edge.a, edge.b))].append(edge.usd)
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from placer.cli.terminal import complain, say
-from placer.export.atomic import write_together
+from placer.export.atomic import write_together, writing_to
 from placer.resources import data_folder
 from placer.scenario.faults import Fault, ScenarioError, suggestion
 
@@ -19,12 +19,8 @@ def init_command(folder: Path, example: str) -> None:
     if taken := [folder / name for name in files if os.path.lexists(folder / name)]:
         hint = "nothing was written: choose another folder"
         raise ScenarioError(Fault(str(path), None, None, "already exists", hint) for path in taken)
-    try:
+    with writing_to(folder):
         write_together(folder, files)
-    except OSError as error:
-        raise ScenarioError(
-            [Fault(str(folder), None, None, f"cannot be written: {error.strerror}")]
-        ) from None
     say(f"Wrote the {example} example to {folder}: {', '.join(files)}")
     say(f"Next: placer solve {folder / SCENARIO_FILE} -o {folder / 'out'}")
 

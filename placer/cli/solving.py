@@ -70,13 +70,11 @@ def _start_from(path: Path) -> "Plan":
 
 
 def _require_output_folder(folder: Path) -> None:
+    from placer.export.atomic import writing_to
     from placer.export.outputs import require_room
 
-    try:
+    with writing_to(folder):
         require_room(folder)
-    except OSError as error:
-        message = f"the outputs cannot be written here: {error.strerror}"
-        raise ScenarioError([Fault(str(folder), None, None, message)]) from None
 
 
 def _search_time_s(limit_s: float, spent_s: float) -> float:

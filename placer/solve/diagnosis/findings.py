@@ -137,10 +137,13 @@ def _power_use(scenario: Scenario, plan: Plan, campus: str) -> str:
     held = list(dict.fromkeys(row.workload for row in plan.placements if row.campus == campus))
     use = f", to hold {some_of(held) if held else 'the optics that end there'}"
     if needed_mw > offered_mw:
+        limited = [
+            job for job in scenario.training if job.id in held and job.max_campuses < len(scenario.campuses)
+        ]
         return (
             f"{use}: the workloads need {needed_mw:,.6g} IT MW and all campuses together offer "
             f"{offered_mw:,.6g}, and this is one place for the rest"
-        )
+        ) + "".join(f"; {job.id} may use only {job.max_campuses} of them (max_campuses)" for job in limited)
     for workload in map(scenario.index.workloads.__getitem__, held):
         it_mw = sum(row.it_mw for row in plan.placements if row.workload == workload.id)
         allowed = (c for c in scenario.campuses if workload.campuses is None or c.id in workload.campuses)
