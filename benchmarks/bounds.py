@@ -18,8 +18,8 @@ from placer.scenario.model import Scenario
 from placer.solve import whole
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
-from placer.solve.prover import Prover
-from placer.solve.staged import Staged
+from placer.solve.stages.prover import Prover
+from placer.solve.stages.staged import Staged
 
 WAYS = ("as it is", "grouped", "2 families", "grouped, 2 families")
 GAP = 1e-4

@@ -13,13 +13,16 @@ TARGET_S = 30
 
 
 def variants(medium: placer.Scenario) -> dict[str, dict[str, object]]:
-    short_of_power = {f"campuses.{each.id}.power_mw": each.power_mw / 2 for each in medium.campuses}
+    short_of_power: dict[str, object] = {
+        f"campuses.{each.id}.power_mw": each.power_mw / 2 for each in medium.campuses
+    }
     # This job is larger than any campus, so it needs a link.
-    too_tight = {"training.train02.max_rtt_ms": 0.2}
+    too_tight: dict[str, object] = {"training.train02.max_rtt_ms": 0.2}
     flow = {"from": "c000", "to": "c020", "gbps": 800}
     out_of_c000 = [each.id for each in medium.routes if "c000" in (each.from_, each.to)]
-    bridge = {"flows.backup": flow} | {f"routes.{route}.srlg": ["bridge"] for route in out_of_c000}
-    few_pairs = {"flows.backup": flow | {"gbps": 200_000}}
+    bridge: dict[str, object] = {"flows.backup": flow}
+    bridge |= {f"routes.{route}.srlg": ["bridge"] for route in out_of_c000}
+    few_pairs: dict[str, object] = {"flows.backup": flow | {"gbps": 200_000}}
     few_pairs |= {f"routes.{route}.fiber_pairs": 1 for route in out_of_c000}
     # Each would fit alone, so no proof is found, and the search has to give up first.
     crowded = few_pairs | {

@@ -149,7 +149,7 @@ PATHS = Section(
 REPEATABILITY = Section(
     "Repeatability",
     f"Two runs with `--threads 1 --gap {EASY_GAP}` and different hash seeds. All of `plan.json` but its "
-    "timings and provenance is compared.",
+    "timings is compared.",
     repeatability,
     ("small", "medium", "us"),
 )

@@ -23,8 +23,8 @@ from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
 from placer.solve.clock import Clock, Stop
 from placer.solve.diagnosis.lifts import lifted
-from placer.solve.highs import USD_A_UNIT, Solver
-from placer.solve.linear import Linear
+from placer.solve.engine.highs import USD_A_UNIT, Solver
+from placer.solve.engine.linear import Linear
 from placer.solve.start import Start
 
 KINDS = ("power", "zone_power", "water", "floor_space", "carbon_cap")

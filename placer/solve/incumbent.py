@@ -15,9 +15,9 @@ from placer.milp.network import Network
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
-from placer.solve.assembly import assemble
+from placer.solve.assembly.design import Designs
+from placer.solve.assembly.plans import assemble
 from placer.solve.clock import Clock
-from placer.solve.design import Designs
 from placer.solve.progress import Progress
 from placer.solve.start import Start
 

@@ -18,10 +18,10 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
-from placer.solve.rewire import Rewiring, paths_per_circuit
 from placer.solve.sequential import in_sequence
 from placer.solve.start import Start
 from placer.solve.strategy import optimise
+from placer.solve.wiring.rewire import Rewiring, paths_per_circuit
 
 SHARE_FOR_PLACEMENT = 0.75
 SHARE_BEFORE_REGRET = 0.7

@@ -6,7 +6,7 @@ from placer.candidates.survey import surveys
 from placer.milp.goals import CheapestPower, PowerSettled, power_usd
 from placer.solve.clock import Stop
 from placer.solve.incumbent import Search
-from placer.solve.prover import Prover
+from placer.solve.stages.prover import Prover
 from placer.solve.start import Start
 from placer.solve.strategy import optimise
 

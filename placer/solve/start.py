@@ -12,7 +12,7 @@ from placer.network.graph import Trail
 from placer.plan import slices
 from placer.plan.model import Plan
 from placer.scenario.timeline import Moment
-from placer.solve.design import Guide
+from placer.solve.assembly.design import Guide
 
 
 class Start:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing, suppress
 
 from placer.candidates.router import TooLarge
 from placer.solve.incumbent import Search
-from placer.solve.realise import rebuild
-from placer.solve.second_core import RemoteProver
-from placer.solve.staged import Staged
+from placer.solve.stages.second_core import RemoteProver
+from placer.solve.stages.staged import Staged
 from placer.solve.whole import Whole
+from placer.solve.wiring.realise import rebuild
 
 STAGED_SHARE_BEFORE_WHOLE = 0.3
 MOVES_BEFORE_WHOLE = 24

@@ -8,10 +8,10 @@ from placer.candidates.scope import full_scope
 from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
 from placer.milp.model import Expr
-from placer.solve.highs import Outcome, Solver
+from placer.solve.assembly.reading import read_designs
+from placer.solve.engine.highs import Outcome, Solver
 from placer.solve.incumbent import Search
-from placer.solve.reading import read_designs
-from placer.solve.steps import tidy
+from placer.solve.wiring.steps import tidy
 
 MOST_LAYOUTS = 600
 MOST_STEPS = 12_000

@@ -8,7 +8,7 @@ from solve.support import demand, service, world
 from placer.candidates.survey import surveys
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
-from placer.solve.prover import Prover
+from placer.solve.stages.prover import Prover
 
 
 def test_an_optic_not_yet_on_sale_does_not_displace_one_that_is():

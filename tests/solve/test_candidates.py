@@ -5,8 +5,8 @@ from pathlib import Path
 import placer
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
-from placer.solve.rewire import Rewiring
 from placer.solve.strategy import optimise
+from placer.solve.wiring.rewire import Rewiring
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,9 +8,9 @@ import placer
 from placer.candidates.horizon import Horizon
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
-from placer.solve.realise import rebuild
-from placer.solve.staged import Staged
+from placer.solve.stages.staged import Staged
 from placer.solve.start import Start
+from placer.solve.wiring.realise import rebuild
 
 MWH = 8760
 

@@ -15,13 +15,15 @@ from placer.candidates.horizon import Horizon
 from placer.milp import relaxed
 from placer.milp.model import Model
 from placer.solve.clock import Clock, Stop
-from placer.solve.dive import Decisions, dive
-from placer.solve.highs import Solver
+from placer.solve.engine.dive import Decisions, dive
+from placer.solve.engine.highs import Solver
+from placer.solve.engine.linear import Linear
+from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search
-from placer.solve.linear import Linear
-from placer.solve.prover import Prover
-from placer.solve.second_core import RemoteProver
-from placer.solve.staged import Staged
+from placer.solve.stages import second_core, shortlist
+from placer.solve.stages.prover import Prover
+from placer.solve.stages.second_core import RemoteProver
+from placer.solve.stages.staged import Staged
 from placer.solve.whole import Whole
 
 SEEDS = range(4)
@@ -130,3 +132,72 @@ def test_a_dive_does_not_creep_along_two_counts():
     linear.solve = lambda *arguments: solves.append(1) or solve(*arguments)
     outcome = dive(linear, [Decisions(solver.named("units"), optional=True)], {})
     assert outcome.usd == pytest.approx(500, abs=5) and len(solves) < 20
+
+
+def test_the_bound_does_not_use_one_cheap_route_for_both_ways():
+    """On the skeleton, a-m and m-b are a second way from a to b. On the map they are the first way again."""
+    ends = [route(f"{end}-{n}", end, f"j{end}", 1) for end in "amb" for n in range(2)]
+    scenario = world(
+        policy={"survive_fraction": 1},
+        campuses=[campus(name) for name in "amb"],
+        junctions=[junction(f"j{name}") for name in "amb"],
+        routes=[
+            *ends,
+            route("west", "ja", "jm", 40),
+            route("east", "jm", "jb", 40),
+            route("detour", "ja", "jb", 80, fixed_usd_per_year=500_000),
+        ],
+        flows=[flow("f", "a", "b", 400)],
+    )
+    search = Search(scenario, Clock(AMPLE_S), 0)
+    Prover(search, survey.surveys(search.horizon)).advance(5)
+    assert 500_000 < search.bound_usd <= placer.solve(scenario).cost.total_usd_per_year
+
+
+@pytest.fixture
+def shortlisting(monkeypatch):
+    monkeypatch.setattr(shortlist, "MOST_CAMPUSES_TO_KEEP_ALL", 0)
+    monkeypatch.setattr(shortlist, "FEW_CAMPUSES", 0)
+
+
+def three_prices(**more):
+    """A load of 0.9 MW, and campuses of 1 MW in rising order of price. Only `c` is near the gateway."""
+    return world(
+        campuses=[campus(name, power_mw=1, energy_usd_per_mwh=50 + n) for n, name in enumerate("abc")],
+        junctions=[junction("gate")],
+        routes=[route(name, name, "gate", km) for name, km in zip("abc", (150, 150, 10), strict=True)],
+        loads=[{"id": "x", "it_mw": 0.9}],
+        **more,
+    )
+
+
+def test_the_shortlist_has_the_cheapest_campus_and_the_runner_up(shortlisting):
+    search = Search(three_prices(), Clock(AMPLE_S), 0)
+    groups = survey.all_groups(search.horizon)
+    assert shortlist.shortlisted(search, groups, ()) == [("a",), ("b",)]
+    assert shortlist.shortlisted(search, groups, ["c"]) == groups
+
+
+@pytest.mark.parametrize("max_rtt_ms", [None, 0.5], ids=["dearer", "impossible"])
+def test_a_shortlist_without_the_best_campus_misleads_neither_the_bound_nor_the_search(
+    shortlisting, max_rtt_ms
+):
+    scenario = three_prices(flows=[flow("out", "x", "gate", 400, max_rtt_ms=max_rtt_ms)])
+    search, best = staged(scenario, 0, 1), placer.solve(scenario)
+    assert [row.campus for row in best.placements] == ["c"]
+    assert search.bound_usd <= best.cost.total_usd_per_year + CENT
+    assert [row.campus for row in search.plan.placements] == ["c"]
+
+
+def test_a_failure_of_the_second_process_is_a_fault(monkeypatch):
+    monkeypatch.setattr(second_core, "_PROGRAM", "raise SystemExit(7)")
+    remote = RemoteProver(Search(region(0), Clock(AMPLE_S), 0))
+    remote.await_nodes(1)
+    with pytest.raises(SolverFault, match="code 7"):
+        remote.close()
+
+
+def test_one_thread_gives_the_same_plan_every_time():
+    scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
+    one, two = (placer.solve(scenario, gap=0.01, threads=1, time_limit_s=10 * AMPLE_S) for _ in range(2))
+    assert one.hops and (one.placements, one.hops, one.cost) == (two.placements, two.hops, two.cost)

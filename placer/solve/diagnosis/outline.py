@@ -24,7 +24,7 @@ from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
 from placer.physics.training import Mode
 from placer.solve.diagnosis.goals import excess_mw
-from placer.solve.highs import Outcome, Solver
+from placer.solve.engine.highs import Outcome, Solver
 from placer.solve.incumbent import Search
 
 log = logging.getLogger("placer.solve")

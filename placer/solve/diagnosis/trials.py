@@ -18,9 +18,9 @@ from placer.solve.diagnosis.cuts import rule_out
 from placer.solve.diagnosis.lifts import LIFTS, Supply, rows_of
 from placer.solve.diagnosis.outline import Outline
 from placer.solve.incumbent import Search
-from placer.solve.realise import realise
 from placer.solve.start import Start
 from placer.solve.whole import Whole
+from placer.solve.wiring.realise import realise
 
 log = logging.getLogger("placer.solve")
 

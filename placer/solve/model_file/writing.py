@@ -17,7 +17,7 @@ from placer.candidates.horizon import Horizon
 from placer.milp.exact import ExactModel
 from placer.scenario.model import Scenario
 from placer.solve.clock import Clock
-from placer.solve.highs import USD_A_UNIT, Solver, must_work
+from placer.solve.engine.highs import USD_A_UNIT, Solver, must_work
 from placer.solve.model_file.memory import MemoryGuard
 from placer.solve.model_file.monolith import Monolith
 from placer.solve.model_file.names import variable_names

@@ -9,9 +9,9 @@ from placer.candidates.study import Study
 from placer.physics import serving
 from placer.plan.rows import Burst, CampusUse, Circuit, Dated, Hop, Path, Placement, Serving
 from placer.scenario.catalog import Transport
-from placer.solve.design import Design, Designs, RoutedCircuit
-from placer.solve.hops import hop_row
-from placer.solve.premises import Premises
+from placer.solve.assembly.design import Design, Designs, RoutedCircuit
+from placer.solve.assembly.hops import hop_row
+from placer.solve.assembly.premises import Premises
 
 
 def hop_ids(designs: Designs) -> dict[LitHop, str]:

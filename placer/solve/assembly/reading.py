@@ -15,7 +15,7 @@ from placer.milp.exact import ExactModel, Workloads
 from placer.milp.network import Network
 from placer.milp.serving import Service
 from placer.scenario.timeline import Moment
-from placer.solve.design import Borrowed, Design, Designs, HeldPath, Placed, RoutedCircuit, Served
+from placer.solve.assembly.design import Borrowed, Design, Designs, HeldPath, Placed, RoutedCircuit, Served
 
 NOISE = 1e-7
 Key = TypeVar("Key")

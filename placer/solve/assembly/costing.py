@@ -10,8 +10,8 @@ from placer.candidates.ledger import NETWORK_ITEMS, Ledger
 from placer.plan.rows import TrainingRun
 from placer.scenario.timeline import Moment
 from placer.scenario.workloads import Load
-from placer.solve.design import Design, Designs
-from placer.solve.premises import Premises
+from placer.solve.assembly.design import Design, Designs
+from placer.solve.assembly.premises import Premises
 
 ITEMS = (
     *(

@@ -11,7 +11,7 @@ from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit, route_circuit
 from placer.network.trails import SLACK_MS
 from placer.scenario.workloads import GpuWorkload
-from placer.solve.design import Design, RoutedCircuit
+from placer.solve.assembly.design import Design, RoutedCircuit
 
 
 def pin_placement(campuses: Campuses, design: Design) -> None:

@@ -10,9 +10,9 @@ import random
 import numpy as np
 
 from placer.milp.relaxed import RelaxedModel
-from placer.solve.highs import Solver, Values
-from placer.solve.job_dive import JobDive
-from placer.solve.linear import Fixed, Linear
+from placer.solve.engine.highs import Solver, Values
+from placer.solve.engine.linear import Fixed, Linear
+from placer.solve.stages.job_dive import JobDive
 
 log = logging.getLogger("placer.solve")
 

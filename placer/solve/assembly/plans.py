@@ -8,11 +8,11 @@ from placer.candidates.ledger import NETWORK_ITEMS, Ledger
 from placer.plan.model import Plan
 from placer.plan.rows import Cost, FutureCost, PeriodCost
 from placer.scenario.timeline import Moment
-from placer.solve.costing import ITEMS, items_of, ledger_of
-from placer.solve.design import Designs
-from placer.solve.premises import premises_of
-from placer.solve.rows import Rows, hop_ids
-from placer.solve.runs import training_run
+from placer.solve.assembly.costing import ITEMS, items_of, ledger_of
+from placer.solve.assembly.design import Designs
+from placer.solve.assembly.premises import premises_of
+from placer.solve.assembly.rows import Rows, hop_ids
+from placer.solve.assembly.runs import training_run
 
 
 def assemble(horizon: Horizon, designs: Designs) -> Plan:

@@ -8,10 +8,10 @@ from functools import cached_property
 from placer.candidates.survey import Survey
 from placer.milp.relaxed import Placed, RelaxedModel
 from placer.scenario.timeline import Moment
-from placer.solve.highs import Outcome, Solver
+from placer.solve.engine.highs import Outcome, Solver
+from placer.solve.engine.linear import Linear
+from placer.solve.engine.tree import Tree
 from placer.solve.incumbent import Search
-from placer.solve.linear import Linear
-from placer.solve.tree import Tree
 
 log = logging.getLogger("placer.solve")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from placer.candidates.families import Group
 from placer.milp.goals import LeastExcess
 from placer.milp.power import PowerModel
-from placer.solve.highs import Solver
+from placer.solve.engine.highs import Solver
+from placer.solve.engine.linear import Linear
 from placer.solve.incumbent import Search
-from placer.solve.linear import Linear
 
 MOST_CAMPUSES_TO_KEEP_ALL = 40
 SHARE_OF_POWER = 0.7

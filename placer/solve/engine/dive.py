@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placer.solve.highs import Outcome
-from placer.solve.linear import Limits, Linear
-from placer.solve.tree import FRACTION
+from placer.solve.engine.highs import Outcome
+from placer.solve.engine.linear import Limits, Linear
+from placer.solve.engine.tree import FRACTION
 
 NEARLY = 0.9
 

@@ -18,13 +18,13 @@ from placer.milp.model import Model
 from placer.milp.network import Network
 from placer.network.graph import Trail
 from placer.scenario.timeline import Moment
-from placer.solve.design import Design, Designs
-from placer.solve.highs import Outcome, Solver
+from placer.solve.assembly.design import Design, Designs
+from placer.solve.assembly.reading import read_network
+from placer.solve.engine.highs import Outcome, Solver
 from placer.solve.incumbent import Built, Search, relative_gap
-from placer.solve.pinning import pin_circuit, pin_placement
-from placer.solve.reading import read_network
-from placer.solve.steps import BUYING_S, buy, dive_then_buy, tidy
 from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH
+from placer.solve.wiring.pinning import pin_circuit, pin_placement
+from placer.solve.wiring.steps import BUYING_S, buy, dive_then_buy, tidy
 
 log = logging.getLogger("placer.solve")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placer.solve.highs import Outcome, Values
-from placer.solve.linear import UNTIL_NONE, Basis, Limits, Linear
+from placer.solve.engine.highs import Outcome, Values
+from placer.solve.engine.linear import UNTIL_NONE, Basis, Limits, Linear
 
 FRACTION = 1e-4
 ROUNDS_A_NODE = 2

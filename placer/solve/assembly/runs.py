@@ -3,7 +3,7 @@
 from placer.candidates.layouts import JobOptions, Layout
 from placer.physics import training, transport
 from placer.plan.rows import TrainingRun
-from placer.solve.design import RoutedCircuit
+from placer.solve.assembly.design import RoutedCircuit
 
 
 def _goodput_gbps(layout: Layout, gbps: float, rtt_ms: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from pyomo.repn import generate_standard_repn
 from scipy.sparse import csr_array, vstack
 
-from placer.solve.highs import (
+from placer.solve.engine.highs import (
     INFEASIBLE,
     USD_A_UNIT,
     Outcome,

@@ -9,12 +9,12 @@ from placer.candidates.survey import Survey, all_groups, surveys
 from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.timeline import Moment
 from placer.solve.incumbent import Built, Search, relative_gap
-from placer.solve.placing import Placing
-from placer.solve.prover import Prover
-from placer.solve.realise import ANY_CAMPUS, TooDear, realise
-from placer.solve.rewire import Rewiring
-from placer.solve.second_core import RemoteProver
-from placer.solve.shortlist import shortlisted
+from placer.solve.stages.placing import Placing
+from placer.solve.stages.prover import Prover
+from placer.solve.stages.second_core import RemoteProver
+from placer.solve.stages.shortlist import shortlisted
+from placer.solve.wiring.realise import ANY_CAMPUS, TooDear, realise
+from placer.solve.wiring.rewire import Rewiring
 
 MOST_WORKLOADS_FOR_A_CHOICE_OF_PATHS = 10
 MOST_FAILURES = 20
@@ -90,7 +90,11 @@ class Staged:
             self._note(sketch or self._placing.first(earlier))
 
     def _widen_if_stuck(self) -> None:
-        if self._is_shortlisted and self._failures >= FAILURES_ON_A_SHORTLIST and not self._search.plan:
+        """A shortlist may have no plan, or lack the campuses of the prover's solutions."""
+        stuck = self._failures >= FAILURES_ON_A_SHORTLIST and not self._search.plan
+        listed = self._placing.campuses
+        beyond = (set(each.open_campuses) - listed for leaf in tuple(self._prover.leaves) for each in leaf)
+        if self._is_shortlisted and (stuck or any(beyond)):
             self._placing, self._is_shortlisted = Placing(self._search, self._all), False
 
     def _note(self, sketch: Sketch | None) -> None:

@@ -8,8 +8,8 @@ from functools import partial
 from placer.milp.model import Var
 from placer.milp.relaxed import RelaxedModel
 from placer.milp.relaxed_training import RelaxedJob
-from placer.solve.highs import Outcome, Solver
-from placer.solve.linear import Fixed, Linear
+from placer.solve.engine.highs import Outcome, Solver
+from placer.solve.engine.linear import Fixed, Linear
 
 CHOICES_TO_TRY = 6
 GOOD_ENOUGH_STEP = 0.005

@@ -12,11 +12,11 @@ from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
 from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.timeline import Moment
-from placer.solve.design import Guide
-from placer.solve.highs import Solver
+from placer.solve.assembly.design import Guide
+from placer.solve.assembly.reading import read_designs
+from placer.solve.engine.highs import Solver
 from placer.solve.incumbent import Built, Search
-from placer.solve.reading import read_designs
-from placer.solve.steps import BUYING_S, dive_then_buy, tidy
+from placer.solve.wiring.steps import BUYING_S, dive_then_buy, tidy
 
 ANY_CAMPUS = 4
 """The breadth from which divisible work may open other campuses."""

@@ -9,7 +9,7 @@ from placer.candidates.horizon import Horizon
 from placer.scenario.sites import Campus
 from placer.scenario.timeline import Moment
 from placer.scenario.workloads import GpuWorkload
-from placer.solve.design import Design, Designs
+from placer.solve.assembly.design import Design, Designs
 
 
 @dataclass(frozen=True)

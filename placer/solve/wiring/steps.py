@@ -8,10 +8,10 @@ from placer.milp.circuits import Circuit
 from placer.milp.model import Var
 from placer.milp.network import Network
 from placer.milp.tightening import TIGHTENING
-from placer.solve.dive import Decisions, dive
-from placer.solve.highs import Outcome, Solver, Values
-from placer.solve.linear import Linear
-from placer.solve.rounding import Rounding
+from placer.solve.engine.dive import Decisions, dive
+from placer.solve.engine.highs import Outcome, Solver, Values
+from placer.solve.engine.linear import Linear
+from placer.solve.wiring.rounding import Rounding
 
 log = logging.getLogger("placer.solve")
 

@@ -11,12 +11,12 @@ from placer.milp.model import Var
 from placer.milp.relaxed import Placed, RelaxedModel, Sketch
 from placer.milp.relaxed_training import RelaxedJob
 from placer.scenario.timeline import Moment
-from placer.solve.dive import Decisions, dive
-from placer.solve.highs import Solver, Values
+from placer.solve.engine.dive import Decisions, dive
+from placer.solve.engine.highs import Solver, Values
+from placer.solve.engine.linear import UNTIL_NONE, Fixed, Linear
 from placer.solve.incumbent import Search
-from placer.solve.job_dive import JobDive
-from placer.solve.linear import UNTIL_NONE, Fixed, Linear
-from placer.solve.regrouping import Regrouping
+from placer.solve.stages.job_dive import JobDive
+from placer.solve.stages.regrouping import Regrouping
 
 log = logging.getLogger("placer.solve")
 
@@ -50,6 +50,7 @@ class Placing:
         self._regrouping = None if has_cuts or not self._jobs else Regrouping(relaxed, self._solver)
         self._names = list(dict.fromkeys(job.job.id for job in self._jobs))
         self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
+        self.campuses = {campus for group in self._groups for campus in group}
         self._seconds = MOVE_S * math.sqrt(len(surveys))
         self._random = random.Random(0)
         self._best: Values | None = None

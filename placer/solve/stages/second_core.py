@@ -21,9 +21,11 @@ from placer.milp.relaxed import Placed
 from placer.solve.clock import Clock
 from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search
-from placer.solve.prover import Prover
+from placer.solve.stages.prover import Prover
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from placer.solve.second_core import serve; serve()"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; from placer.solve.stages.second_core import serve; serve()"
+)
 
 
 class RemoteProver:

@@ -1,0 +1,1 @@
+"""From a model's solution to a design, and from designs to a costed plan."""

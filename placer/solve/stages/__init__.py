@@ -1,0 +1,1 @@
+"""The search for large scenarios: sketches of a placement, and the bound."""
