@@ -69,7 +69,8 @@ def solve(
 
 
 def _plan(search: Search, method: str) -> bool | None:
-    rule_out(search)
+    with suppress(Stop):
+        rule_out(search)
     if search.infeasible:
         return None
     with ExitStack() as background:

@@ -16,6 +16,7 @@ SHARE_FOR_NETWORK = 0.8
 
 def in_sequence(search: Search) -> None:
     """Placements that tie on power go to the better network, which flatters the practice if anything."""
+    search.begin("choosing the cheapest power")
     blind = search.towards(CheapestPower())
     with suppress(Stop), search.clock.softly(SHARE_FOR_POWER, lambda: blind.plan is not None):
         optimise(blind)
@@ -24,6 +25,7 @@ def in_sequence(search: Search) -> None:
         search.prove(blind.bound_usd if blind.infeasible else 0)
         return
     search.offer(blind.best.designs)
+    search.begin("choosing the network for it")
     settled = search.towards(PowerSettled(power_usd(blind.plan, search.horizon)))
     settled.offer(blind.best.designs)
     settled.start = Start(search.horizon, blind.plan)

@@ -1,6 +1,5 @@
 """Good solutions of the relaxation: a first by diving, then better ones by moving a few jobs at a time."""
 
-import itertools
 import logging
 import math
 import random
@@ -139,12 +138,17 @@ class Placing:
         return self._move_a_few()
 
     def _regroup(self, regrouping: Regrouping) -> Sketch | None:
-        assert self._best is not None
-        if not sum(
-            1 for _ in itertools.takewhile(bool, (regrouping.move() for _ in range(REGROUPINGS_IN_A_ROW)))
-        ):
+        if not regrouping.move():
             return None
-        fixed, best = regrouping.choices(), self._best
+        for _ in range(REGROUPINGS_IN_A_ROW - 1):
+            if not regrouping.move():
+                break
+        return self._within_groups(regrouping.choices())
+
+    def _within_groups(self, fixed: Fixed) -> Sketch | None:
+        """The campuses of the jobs in each group that a job has joined or left."""
+        best = self._best
+        assert best is not None
         used = [
             (group, self._solver.column(each))
             for job in self._jobs

@@ -23,9 +23,7 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search
 from placer.solve.stages.prover import Prover
 
-_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[1:]; from placer.solve.stages.second_core import serve; serve()"
-)
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 class RemoteProver:

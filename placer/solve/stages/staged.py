@@ -59,11 +59,11 @@ class Staged:
             self._resume(list(search.start.placed.values()))
         while not search.finished and (search.plan or self._failures < MOST_FAILURES) and moves < most_moves:
             search.begin("placing")
-            self._widen_if_stuck()
             if isinstance(self._prover, RemoteProver):
                 self._prover.raise_any_fault()
             elif moves:
                 self._prover.take_turn()
+            self._widen_if_stuck()
             before_usd = self._placing.usd
             for _ in range(min(len(self._prover.leaves), MOVES_BEFORE_BUILDING)):
                 if sketch := self._placing.adopt(self._prover.leaves.popleft()):
