@@ -1,5 +1,7 @@
 """Power alone: where the workloads would go if they could be split at will and the network were free."""
 
+from pyomo.core import value
+
 from placer.candidates import prices
 from placer.candidates.horizon import Horizon
 from placer.milp.campuses import Campuses, for_each_moment
@@ -21,9 +23,7 @@ class PowerModel:
 
     def in_use(self) -> set[str]:
         """At the variables' present values."""
-        return {
-            c for each in self.campuses.values() for c, opened in each.open.items() if opened.value > 1e-6
-        }
+        return {c for each in self.campuses.values() for c in each.open if value(each.workload_mw(c)) > 1e-6}
 
 
 def _add_workloads(campuses: Campuses) -> None:
