@@ -9,9 +9,11 @@ from collections.abc import Sequence
 
 from placer.cli import interrupts
 from placer.cli.exits import Exit
+from placer.garbage import collect_seldom
 
 
 def main() -> None:
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding

@@ -104,6 +104,19 @@ class RelaxedMoment:
     def has_cuts(self) -> bool:
         return self._connectivity is not None
 
+    def decisions(self) -> Iterator[tuple[str, Expr]]:
+        """The main yes-or-no choices, in words that outlast a change to the scenario."""
+        yield from ((f"open {campus}", chosen) for campus, chosen in self.campuses.open.items())
+        for workload, hosts in self.campuses.hosts.items():
+            for campus, chosen in hosts.items():
+                if chosen is not self.campuses.open[campus]:
+                    yield f"{workload} at {campus}", chosen
+        for job, each in self.jobs.items():
+            yield from ((f"{job} among {' '.join(group)}", used) for group, used in each.groups_used.values())
+        for campus, options in self._uplinks.gateways.items():
+            if len(options) > 1:
+                yield from ((f"{campus} to {gateway}", chosen) for gateway, chosen in options.items())
+
     def changes_from(self, placed: Placed) -> Iterator[Expr]:
         places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}
         for workload, campuses in places.items():
@@ -156,6 +169,11 @@ class RelaxedModel:
         """Add constraints that the variables' present values violate."""
         for each in self.moments.values():
             each.separate()
+
+    def decisions(self) -> Iterator[tuple[str, Expr]]:
+        for moment, each in self.moments.items():
+            when = "".join(f"{part}: " for part in (moment.future, moment.period) if part is not None)
+            yield from ((when + words, chosen) for words, chosen in each.decisions())
 
     def forbid(self, sketch: Sketch) -> None:
         """At least one job or load must move from where the sketch has it, or one campus close."""

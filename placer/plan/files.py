@@ -32,7 +32,7 @@ def _members(mapping: Mapping[str, Any], indent: str) -> str:
 
 
 def _block(value: object, indent: str) -> str:
-    if isinstance(value, list | tuple) and value:
+    if isinstance(value, list | tuple) and not all(isinstance(item, int | float) for item in value):
         return "[\n" + ",\n".join(f"{indent}  {_line(row)}" for row in value) + f"\n{indent}]"
     if isinstance(value, Mapping) and any(isinstance(item, list | tuple) for item in value.values()):
         return _members(value, indent)

@@ -65,6 +65,7 @@ class Plan(Record):
     diagnosis: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    search_hints: Mapping[str, tuple[float, float]] = Field(default={}, repr=False, validate_default=True)
     input: Mapping[str, Any] | None = Field(default=None, repr=False)
 
     def table(self, name: str) -> "DataFrame":

@@ -59,6 +59,8 @@ class Search:
         self._lock = threading.RLock()
         self.horizon = horizon or Horizon(scenario, clock.tick)
         self.start: Start | None = None
+        self.hints: Mapping[str, tuple[float, float]] = {}
+        """As `Plan.search_hints`: an earlier plan's, then what the bound's search has learnt."""
         self.best: Built | None = None
         self.bound_usd = 0.0
         self.network_bound_usd = 0.0

@@ -9,6 +9,7 @@ from highspy import Highs
 from placer.check import check
 from placer.plan.inputs import stamped
 from placer.plan.model import Plan, Status
+from placer.plan.rows import frozen
 from placer.procurement import complete
 from placer.scenario.model import Scenario
 from placer.scenario.settings import SolverSettings
@@ -50,7 +51,8 @@ def solve(
     clock = Clock(settings.time_limit_s - spent_s, repeatable=settings.threads == 1)
     with clock.catching_interrupts():
         search = Search(scenario, clock, settings.gap, progress, threads=settings.threads)
-        search.start = Start(search.horizon, start) if start else None
+        if start:
+            search.start, search.hints = Start(search.horizon, start), start.search_hints
         with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
             every_path = _plan(search, method)
         plan = _finished(search, every_path) if search.plan else _refusal(search)
@@ -118,6 +120,7 @@ def _finished(search: Search, every_path: bool | None) -> Plan:
             "network_gap": None if every_path is None else network_gap,
             "futures": with_regret(search, search.plan.futures),
             "first_plan_s": search.first_plan_s,
+            "search_hints": frozen(dict(search.hints)),
             "candidates": _candidates(search, every_path) + _degrees(search),
             "cost": search.plan.cost.model_copy(update=bounds),
         }

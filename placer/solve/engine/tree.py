@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,11 @@ from placer.solve.engine.highs import Outcome, Values
 from placer.solve.engine.linear import UNTIL_NONE, Basis, Limits, Linear
 
 FRACTION = 1e-4
+UNKNOWN_USD = 1e12
+"""The gain expected of a kind that is untried, so that it is tried first."""
 ROUNDS_A_NODE = 2
 TRIALS_A_NODE = 4
+TRIES_A_HINT_IS_WORTH = 2
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,19 @@ class Tree:
     @property
     def work(self) -> int:
         return self._linear.work
+
+    def gains_usd(self) -> dict[int, tuple[float, float]]:
+        """By column tried both ways: how far a whole step down, and one up, has raised the bound."""
+        tried = self._tries.all(axis=0)
+        down, up = (self._gain_usd[:, tried] / self._tries[:, tried]).tolist()
+        return dict(zip(self._columns[tried].tolist(), zip(down, up, strict=True), strict=True))
+
+    def expect(self, gains_usd: Mapping[int, tuple[float, float]]) -> None:
+        """Those of a like model. They save trials and steer the branching, and close no node."""
+        for place, column in enumerate(self._columns.tolist()):
+            if column in gains_usd:
+                self._tries[:, place] = TRIES_A_HINT_IS_WORTH
+                self._gain_usd[:, place] = TRIES_A_HINT_IS_WORTH * np.clip(gains_usd[column], 0, UNKNOWN_USD)
 
     def solve_root(self) -> None:
         """Before any cut, for an early bound."""
@@ -133,7 +149,7 @@ class Tree:
             tries = self._tries[side]
             own = self._gain_usd[side] / np.maximum(tries, 1)
             tried = np.bincount(self._kinds, tries > 0)
-            of_kind = np.where(tried > 0, np.bincount(self._kinds, own) / np.maximum(tried, 1), 1e12)
+            of_kind = np.where(tried > 0, np.bincount(self._kinds, own) / np.maximum(tried, 1), UNKNOWN_USD)
             gains.append(np.where(tries > 0, own, of_kind[self._kinds])[places] * distance)
         floor = 1e-3 * np.maximum(*gains) + 1
         return np.maximum(gains[0], floor) * np.maximum(gains[1], floor)

@@ -29,6 +29,8 @@ class Prover:
         self.leaves: deque[Sequence[Placed]] = deque()
         """The whole-number solutions that it came across, moment by moment."""
         self.done, self._allowed = False, 0
+        self._decisions: dict[int, str] = {}
+        """By column."""
 
     @cached_property
     def _tree(self) -> Tree:
@@ -49,7 +51,12 @@ class Prover:
             [*groups, *map(solver.named, DECISIVE)],
             [*map(solver.named, LAST)],
         ]
-        return Tree(Linear(solver, relaxed.separate), tiers, keep, self._prove)
+        tree = Tree(Linear(solver, relaxed.separate), tiers, keep, self._prove)
+        self._decisions = {
+            column: words for words, chosen in relaxed.decisions() for column in solver.numbers([chosen])
+        }
+        tree.expect({c: search.hints[words] for c, words in self._decisions.items() if words in search.hints})
+        return tree
 
     def _prove(self, bound_usd: float) -> None:
         self._search.prove(bound_usd)
@@ -72,5 +79,10 @@ class Prover:
         search, tree = self._search, self._tree
         tree.step(cutoff_usd)
         self.done = tree.exhausted
+        search.hints = {
+            self._decisions[column]: (round(down_usd), round(up_usd))
+            for column, (down_usd, up_usd) in tree.gains_usd().items()
+            if column in self._decisions
+        }
         if tree.nodes % 50 == 1:
             log.debug("%.1f s: node %d, bound %.0f", search.clock.elapsed_s, tree.nodes, search.bound_usd)

@@ -23,7 +23,10 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search
 from placer.solve.stages.prover import Prover
 
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; from placer.garbage import collect_seldom; collect_seldom(); "
+    f"from {__name__} import serve; serve()"
+)
 
 
 class RemoteProver:
@@ -40,7 +43,7 @@ class RemoteProver:
             start_new_session=True,  # Ctrl-C is for the search to handle
         )
         # Pickled here, as the search fills the scenario's caches while the other thread runs.
-        question = pickle.dumps((search.horizon.scenario, search.goal))
+        question = pickle.dumps((search.horizon.scenario, search.goal, dict(search.hints)))
         self._listener = threading.Thread(target=self._listen, args=[question], daemon=True)
         self._listener.start()
 
@@ -77,6 +80,7 @@ class RemoteProver:
             while (answer := pickle.load(answers))[0] == "progress":
                 search.prove(answer[1])
                 self.leaves.extend(answer[2])
+                search.hints = answer[3]
                 self._nodes += 1
                 _send(orders, math.nan if search.finished else search.cutoff_usd)
             self._fault = answer[1]
@@ -94,8 +98,10 @@ def serve() -> None:
     orders, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a stray print must not reach the pipe
     try:
-        scenario, goal = pickle.load(orders)
-        _prove(Search(scenario, Clock(math.inf), 0, goal=goal), orders, answers)
+        scenario, goal, hints = pickle.load(orders)
+        search = Search(scenario, Clock(math.inf), 0, goal=goal)
+        search.hints = hints
+        _prove(search, orders, answers)
         _send(answers, ("done", None))
     except (EOFError, BrokenPipeError):
         pass
@@ -114,7 +120,7 @@ def _prove(search: Search, orders: IO[bytes], answers: IO[bytes]) -> None:
         os._exit(0)
 
     def report() -> None:
-        _send(answers, ("progress", search.bound_usd, list(prover.leaves)))
+        _send(answers, ("progress", search.bound_usd, list(prover.leaves), search.hints))
         prover.leaves.clear()
 
     threading.Thread(target=obey, daemon=True).start()

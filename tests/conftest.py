@@ -1,0 +1,3 @@
+from placer.garbage import collect_seldom
+
+collect_seldom()
