@@ -4,12 +4,12 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint validation bench
+.PHONY: demo test lint validation bench compiled
 
 demo: $(INSTALLED)
 	$(BIN)/placer solve scenarios/us/scenario.yaml -o out
 
-test: $(INSTALLED)
+test: compiled
 	$(BIN)/pytest -n 2
 
 lint: $(INSTALLED)
@@ -22,9 +22,13 @@ validation: $(INSTALLED)
 	$(BIN)/python -m validation
 
 # Its limits add up to over two hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
-bench: $(INSTALLED)
+bench: compiled
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# As any installation but an editable one does. Where Python may not cache bytecode, each command would compile it anew.
+compiled: $(INSTALLED)
+	$(BIN)/python -m compileall -q placer
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error placer needs Python 3.11 or newer)) -m venv .venv

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from placer.network.graph import FiberGraph, Weights
 
@@ -16,6 +15,8 @@ def tolls(
     graph: FiberGraph, weights: Weights, streams: Mapping[tuple[int, int], float], most: float
 ) -> Weights | None:
     """For each route, up to `most`. Streams are by the numbers of their ends. None if they are too many."""
+    from scipy.optimize import linprog  # Slow to import, and many solves need no tolls.
+
     supplies, arcs, routes = _supplies(streams, len(graph.nodes)), len(graph.tails), len(graph.routes)
     if len(supplies) * arcs > MOST_VARIABLES:
         return None
