@@ -197,6 +197,19 @@ def test_a_failure_of_the_second_process_is_a_fault(monkeypatch):
         remote.close()
 
 
+def test_a_second_process_that_ends_ahead_of_its_answers_is_no_fault(monkeypatch):
+    program = (
+        "import os, pickle, sys; sys.path[:] = sys.argv[1:]; pickle.load(sys.stdin.buffer); os.close(0)\n"
+        "for each in ('progress', 5, [], {}), ('progress', 7, [], {}), ('done', None):\n"
+        "    pickle.dump(each, sys.stdout.buffer)"
+    )
+    monkeypatch.setattr(second_core, "_PROGRAM", program)
+    search = Search(region(0), Clock(AMPLE_S), 0)
+    with closing(RemoteProver(search)) as remote:
+        remote.await_nodes(3)
+    assert search.bound_usd == 7
+
+
 def test_one_thread_gives_the_same_plan_every_time():
     scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
     one, two = (placer.solve(scenario, gap=0.01, threads=1, time_limit_s=10 * AMPLE_S) for _ in range(2))

@@ -82,7 +82,9 @@ class RemoteProver:
                 self.leaves.extend(answer[2])
                 search.hints = answer[3]
                 self._nodes += 1
-                _send(orders, math.nan if search.finished else search.cutoff_usd)
+                # It may have finished while its answers waited. Only the answers tell whether it failed.
+                with suppress(OSError):
+                    _send(orders, math.nan if search.finished else search.cutoff_usd)
             self._fault = answer[1]
         except (EOFError, OSError, pickle.UnpicklingError):
             if not self._closing:
