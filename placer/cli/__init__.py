@@ -7,7 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from placer.cli import interrupts
+from placer import interrupts
 from placer.cli.exits import Exit
 from placer.garbage import collect_seldom
 
@@ -35,6 +35,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from placer.cli.app import app
     from placer.cli.terminal import complain
     from placer.scenario.faults import ScenarioError
+    from placer.setbacks import described
 
     try:
         app(list(arguments), prog_name="placer")
@@ -47,15 +48,6 @@ def _dispatch(arguments: Sequence[str]) -> int:
     except Exception as error:
         # Ctrl-C inside a compiled library's import surfaces as some other error.
         if not interrupts.seen():
-            complain(_internal_fault(error))
+            complain(("error: " if isinstance(error, MemoryError) else "") + described(error))
         return Exit.FAULT
     return Exit.OK
-
-
-def _internal_fault(error: Exception) -> str:
-    import traceback
-    from pathlib import Path
-
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{Path(frame.filename).name}:{frame.lineno}"
-    return f"internal fault: {type(error).__name__}: {error} ({where}). Please report it with the scenario."

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from placer.cli import interrupts
+from placer import interrupts
 from placer.cli.exits import Exit
 from placer.cli.terminal import complain, say
 from placer.scenario.faults import Fault, ScenarioError
@@ -40,6 +40,7 @@ def solve_command(
 
     limit_s = time_limit_s or scenario.solver.time_limit_s
     left_s = _search_time_s(limit_s, monotonic() - started_s)
+    interrupts.defer()
     with reporting(left_s, levelled=bool(scenario.periods)) as report:
         plan = solve(
             scenario,
@@ -51,7 +52,6 @@ def solve_command(
             progress=report,
             spent_s=limit_s - left_s,
         )
-        interrupts.defer()
     if not _deliver(plan, folder):
         return Exit.FAULT
     return Exit.INTERRUPTED if plan.interrupted else _EXITS[plan.status]

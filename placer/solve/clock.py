@@ -1,11 +1,12 @@
-"""The time limit and Ctrl-C, which both end the search and keep its best plan."""
+"""The time limit and an interrupt, which both end the search and keep its best plan."""
 
 import math
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+from placer import interrupts
 
 
 class Stop(Exception):
@@ -62,14 +63,6 @@ class Clock:
         finally:
             self._soft_deadline, self._can_stop = before
 
-    @contextmanager
-    def catching_interrupts(self) -> Iterator[None]:
-        """An exception inside HiGHS's callback would lose the incumbent, so Ctrl-C only sets a flag."""
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        previous = signal.signal(signal.SIGINT, lambda *_: self._interrupt.set())
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, previous)
+    def catching_interrupts(self) -> AbstractContextManager[None]:
+        """An exception inside HiGHS's callback would lose the incumbent, so a signal only sets a flag."""
+        return interrupts.calling(self._interrupt.set)

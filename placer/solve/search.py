@@ -1,15 +1,16 @@
 """A scenario in, a checked plan out."""
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from highspy import Highs
 
+from placer import setbacks
 from placer.check import check
 from placer.plan.inputs import stamped
 from placer.plan.model import Plan, Status
-from placer.plan.rows import frozen
+from placer.plan.rows import Finding, frozen
 from placer.procurement import complete
 from placer.scenario.model import Scenario
 from placer.scenario.settings import SolverSettings
@@ -28,6 +29,7 @@ SHARE_FOR_PLACEMENT = 0.75
 SHARE_BEFORE_REGRET = 0.7
 NO_START = "The plan to start from has no campus or hop that this scenario can use, so it was of no help."
 EVERYTHING = "The bound holds for every layout, simple path, hop and optic."
+NO_BOUND = "No bound is given, as it is in doubt. The plan itself has passed its check."
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
 
@@ -41,33 +43,48 @@ def solve(
     method: str = "joint",
     start: Plan | None = None,
     progress: Callable[[Progress], None] | None = None,
+    on_plan: Callable[[Plan], None] | None = None,
     spent_s: float = 0,
 ) -> Plan:
-    """`spent_s` of the time limit has gone already, or is kept for later."""
+    """Once there is a checked plan, it is returned whatever goes wrong, with a warning that says what did.
+
+    `on_plan` is shown the best plan so far, at each step of progress. `spent_s` of the time limit has gone
+    already, or is kept for later.
+    """
     given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
     settings = SolverSettings.model_validate(
         dict(scenario.solver) | {k: each for k, each in given.items() if each is not None}
     )
     clock = Clock(settings.time_limit_s - spent_s, repeatable=settings.threads == 1)
-    with clock.catching_interrupts():
-        search = Search(scenario, clock, settings.gap, progress, threads=settings.threads)
+    used = dict(settings) | {"method": method, "start": bool(start)}
+
+    def report(step: Progress) -> None:
+        if on_plan and search.plan:
+            on_plan(search.plan)
+        if progress:
+            progress(step)
+
+    with clock.catching_interrupts(), setbacks.collected() as met:
+        search = Search(scenario, clock, settings.gap, report, threads=settings.threads)
         if start:
             search.start, search.hints = Start(search.horizon, start), start.search_hints
         with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
             every_path = _plan(search, method)
-        plan = _finished(search, every_path) if search.plan else _refusal(search)
-    record = {
-        "gap_asked": settings.gap,
-        "solve_s": clock.elapsed_s,
-        "interrupted": clock.interrupted,
-        "warnings": (*scenario.warnings, *([NO_START] if search.start and search.start.is_empty else [])),
-        "assumptions": scenario.assumptions,
-    }
-    used = dict(settings) | {"method": method, "start": bool(start)}
-    plan = stamped(plan.model_copy(update=record), scenario, used, ("HiGHS", Highs().version()))
-    if search.plan and (violations := check(scenario, plan).violations):
-        raise SolverFault(f"the plan fails its check: {violations[0]}")
-    return complete(scenario, plan) if search.plan else plan
+        in_doubt = any(each.is_fault for each in met)
+        plan = _finished(search, every_path, in_doubt) if search.plan else _refusal(search, in_doubt)
+        with setbacks.survived("recording the input"):
+            plan = stamped(plan, scenario, used, ("HiGHS", Highs().version()))
+        with setbacks.survived("listing the orders and requirements"):
+            plan = complete(scenario, plan)
+        no_start = [NO_START] if search.start and search.start.is_empty else []
+        record = {
+            "gap_asked": settings.gap,
+            "warnings": (*dict.fromkeys(each.message for each in met), *scenario.warnings, *no_start),
+            "solve_s": clock.elapsed_s,
+            "interrupted": clock.interrupted,
+            "assumptions": scenario.assumptions,
+        }
+        return plan.model_copy(update=record)
 
 
 def _plan(search: Search, method: str) -> bool | None:
@@ -75,13 +92,32 @@ def _plan(search: Search, method: str) -> bool | None:
         rule_out(search)
     if search.infeasible:
         return None
-    with ExitStack() as background:
-        with suppress(Stop), search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None):
+    every_path = None
+    with _keeping_the_plan(search), ExitStack() as background:
+        with (
+            _keeping_the_plan(search),
+            suppress(Stop),
+            search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None),
+        ):
             if method == "sequential":
                 in_sequence(search)
             else:
                 optimise(search, background)
-        return _rewire(search)
+        with setbacks.survived("refining the network"):
+            every_path = _rewire(search)
+    return every_path
+
+
+@contextmanager
+def _keeping_the_plan(search: Search) -> Iterator[None]:
+    """With no plan in hand, there is nothing to save, and the exception is the answer."""
+    try:
+        yield
+    except Exception:
+        if not search.plan:
+            raise
+        with setbacks.survived("searching"):
+            raise
 
 
 def _rewire(search: Search) -> bool | None:
@@ -97,13 +133,43 @@ def _rewire(search: Search) -> bool | None:
     return every_path if search.network_bound_usd or not search.best.network_usd else None
 
 
-def _refusal(search: Search) -> Plan:
-    search.begin("looking for the cause")
+def _refusal(search: Search, in_doubt: bool) -> Plan:
+    name = search.horizon.scenario.name
+    search.bound_usd = 0 if in_doubt else search.bound_usd
     status: Status = "infeasible" if search.infeasible else "no_plan"
-    return Plan(scenario=search.horizon.scenario.name, status=status, diagnosis=tuple(diagnose(search)))
+    found = [Finding(limit="unknown", subject=name, message="the search for the cause failed")]
+    with setbacks.survived("looking for the cause"):
+        search.begin("looking for the cause")
+        found = diagnose(search)
+    return Plan(scenario=name, status=status, diagnosis=tuple(found))
 
 
-def _finished(search: Search, every_path: bool | None) -> Plan:
+def _finished(search: Search, every_path: bool | None, in_doubt: bool) -> Plan:
+    """The incumbent has passed the checker. Each claim that is added to it must pass too, or is left out."""
+    assert search.plan
+    known = {"gap_asked": search.gap_asked, "first_plan_s": search.first_plan_s}
+    plan = search.plan.model_copy(update=known)
+    if not in_doubt:
+        with setbacks.survived("stating the bound"):
+            plan = _checked(search, _bounded(search, every_path).model_copy(update=known))
+    if plan.gap is None:
+        setbacks.note(NO_BOUND)
+    if plan.futures:
+        with setbacks.survived("finding the regret"):
+            with setbacks.collected() as met:
+                futures = with_regret(search, plan.futures)
+            if not any(each.is_fault for each in met):
+                plan = _checked(search, plan.model_copy(update={"futures": futures}))
+    return plan
+
+
+def _checked(search: Search, plan: Plan) -> Plan:
+    if violations := check(search.horizon.scenario, plan).violations:
+        raise SolverFault(f"the plan fails its check: {violations[0]}")
+    return plan
+
+
+def _bounded(search: Search, every_path: bool | None) -> Plan:
     assert search.best and search.plan and search.plan.cost
     gap, bound_usd = _gap_and_bound(search.usd, search.bound_usd)
     network_gap, network_bound_usd = _gap_and_bound(search.best.network_usd, search.network_bound_usd)
@@ -118,8 +184,6 @@ def _finished(search: Search, every_path: bool | None) -> Plan:
             "status": "optimal" if gap <= search.gap_asked else "feasible",
             "gap": gap,
             "network_gap": None if every_path is None else network_gap,
-            "futures": with_regret(search, search.plan.futures),
-            "first_plan_s": search.first_plan_s,
             "search_hints": frozen(dict(search.hints)),
             "candidates": _candidates(search, every_path) + _degrees(search),
             "cost": search.plan.cost.model_copy(update=bounds),

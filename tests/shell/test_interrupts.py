@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from placer.cli import interrupts
+from placer import interrupts
 
 START = """
 import os, signal

@@ -11,11 +11,14 @@ import signal
 import subprocess
 import sys
 import threading
+import traceback
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
+from placer import interrupts, setbacks
 from placer.candidates.survey import surveys
 from placer.milp.relaxed import Placed
 from placer.solve.clock import Clock
@@ -27,6 +30,8 @@ _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; from placer.garbage import collect_seldom; collect_seldom(); "
     f"from {__name__} import serve; serve()"
 )
+MOST_STARTS = 2
+"""A process that is killed twice is likely short of memory, and the search then goes on without it."""
 
 
 class RemoteProver:
@@ -34,22 +39,15 @@ class RemoteProver:
         self._search = search
         self.leaves: deque[Sequence[Placed]] = deque()
         self.done = False
-        self._fault: str | None = None
+        self._fault: Exception | None = None
+        self._deaths: list[str] = []
         self._closing, self._nodes = False, 0
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the search to handle
-        )
+        self._starting = threading.Lock()
+        self._process = _started()
         # Pickled here, as the search fills the scenario's caches while the other thread runs.
         question = pickle.dumps((search.horizon.scenario, search.goal, dict(search.hints)))
-        self._listener = threading.Thread(target=self._listen, args=[question], daemon=True)
+        self._listener = threading.Thread(target=self._attend, args=[question], daemon=True)
         self._listener.start()
-
-    def raise_any_fault(self) -> None:
-        if self._fault:
-            raise SolverFault(f"the process that proves the bound failed: {self._fault}")
 
     def linger(self) -> None:
         """Wait while there is time, and a gap that it may close."""
@@ -64,39 +62,82 @@ class RemoteProver:
             self._listener.join(0.05)
 
     def close(self) -> None:
-        self._closing = True
-        self._process.kill()
+        """Reports what befell the process. A bound that it sent before it was killed still holds."""
+        with self._starting:
+            self._closing = True
+            self._process.kill()
         self._listener.join()
-        with suppress(OSError), self._process:
-            pass
-        self.raise_any_fault()
+        if self._deaths:
+            how = ", and again ".join(self._deaths)
+            setbacks.note(f"The second process, which proves the bound, died ({how}). The gap may be wider.")
+        if self._fault:
+            with setbacks.survived("proving the bound"):
+                raise self._fault
+
+    def _attend(self, question: bytes) -> None:
+        try:
+            while self._dies(question) and len(self._deaths) < MOST_STARTS:
+                with self._starting, suppress(OSError):
+                    if not self._closing:
+                        self._process = _started()
+                        continue
+                break
+        except Exception as error:
+            self._fault = error
+        finally:
+            self.done = True
+
+    def _dies(self, question: bytes) -> bool:
+        """Listens to the process to its end, and says whether something else ended it."""
+        process = self._process
+        try:
+            self._listen(question)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            was_running, code = not self._closing, process.wait()
+            if was_running and code >= 0:
+                raise SolverFault(f"the second process ended with code {code}") from None
+            if was_running:
+                self._deaths.append(signal.strsignal(-code) or f"signal {-code}")
+            return was_running
+        finally:
+            process.kill()
+            with suppress(OSError), process:
+                pass
+        return False
 
     def _listen(self, question: bytes) -> None:
         search, orders, answers = self._search, self._process.stdin, self._process.stdout
         assert orders and answers
-        try:
-            orders.write(question)
-            orders.flush()
-            while (answer := pickle.load(answers))[0] == "progress":
-                search.prove(answer[1])
-                self.leaves.extend(answer[2])
-                search.hints = answer[3]
-                self._nodes += 1
-                # It may have finished while its answers waited. Only the answers tell whether it failed.
-                with suppress(OSError):
-                    _send(orders, math.nan if search.finished else search.cutoff_usd)
-            self._fault = answer[1]
-        except (EOFError, OSError, pickle.UnpicklingError):
-            if not self._closing:
-                self._fault = f"it ended with code {self._process.wait()}"
-        except Exception as error:
-            self._fault = f"{type(error).__name__}: {error}"
-        finally:
-            self.done = True
+        orders.write(question)
+        orders.flush()
+        while (answer := pickle.load(answers))[0] == "progress":
+            search.prove(answer[1])
+            self.leaves.extend(answer[2])
+            search.hints = answer[3]
+            self._nodes += 1
+            # It may have finished while its answers waited. Only the answers tell whether it failed.
+            with suppress(OSError):
+                _send(orders, math.nan if search.finished else search.cutoff_usd)
+        if answer[1]:
+            raise answer[1]
+
+
+def _started() -> subprocess.Popen[bytes]:
+    # A scheduler signals every process of a job. That is for the search to handle.
+    with interrupts.blocked():
+        return subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
 
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Where Linux must kill a process for memory, let it be this one, which holds no plan.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     orders, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a stray print must not reach the pipe
     try:
@@ -107,8 +148,11 @@ def serve() -> None:
         _send(answers, ("done", None))
     except (EOFError, BrokenPipeError):
         pass
+    except MemoryError:
+        _send(answers, ("done", MemoryError()))
     except Exception as error:
-        _send(answers, ("done", f"{type(error).__name__}: {error}"))
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        _send(answers, ("done", SolverFault(f"{error!r} in {where.name}, line {where.lineno}")))
     os._exit(0)
 
 

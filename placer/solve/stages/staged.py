@@ -59,9 +59,7 @@ class Staged:
             self._resume(list(search.start.placed.values()))
         while not search.finished and (search.plan or self._failures < MOST_FAILURES) and moves < most_moves:
             search.begin("placing")
-            if isinstance(self._prover, RemoteProver):
-                self._prover.raise_any_fault()
-            elif moves:
+            if moves and isinstance(self._prover, Prover):
                 self._prover.take_turn()
             self._widen_if_stuck()
             before_usd = self._placing.usd
