@@ -207,17 +207,24 @@ def warnings(scenario: Scenario) -> list[str]:
 
 def longest_reach_km(scenario: Scenario, optic: Optic) -> float:
     """No hop that the optic can light in this scenario is longer."""
+    return max((km for _, km in reaches_km(scenario, optic)), default=0)
+
+
+def reaches_km(scenario: Scenario, optic: Optic) -> list[tuple[LineSystem | None, float]]:
+    """The same on each line system, or on none for an unamplified optic."""
     kinds = {glass_of(scenario.index, route) for route in scenario.routes}
     bound_km = optic.reach_km or math.inf
     if not kinds:
-        return bound_km
+        return [(None, bound_km)]
     losses, dispersions, gammas = zip(*kinds, strict=True)
     bound_km = min(bound_km, (optic.max_dispersion_ps_per_nm or math.inf) / min(dispersions))
     if optic.spacing_ghz is None:
-        return bound_km
+        return [(None, bound_km)]
     best = Glass(min(losses), max(dispersions), min(gammas))
-    reaches_km = (_amplified_reach_km(scenario, optic, system, best) for system in scenario.line_systems)
-    return min(bound_km, max(reaches_km, default=0))
+    return [
+        (system, min(bound_km, _amplified_reach_km(scenario, optic, system, best)))
+        for system in scenario.line_systems
+    ]
 
 
 def _amplified_reach_km(scenario: Scenario, optic: Optic, line_system: LineSystem, glass: Glass) -> float:
