@@ -1,6 +1,7 @@
 """Offers of capacity between two nodes: leases, and dark fiber with each optic and line system that works."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -108,7 +109,7 @@ class Offer:
     def beats(self, other: "Offer") -> bool:
         """Whether this dark offer could replace the other in any plan at no more cost."""
         assert self.plant and other.plant
-        return all(mine <= theirs for mine, theirs in zip(self._burdens, other._burdens, strict=True)) and (
+        return all(map(operator.le, self._burdens, other._burdens)) and (
             not self.plant.racks_count or set(self.plant.site_routes) <= set(other.plant.site_routes)
         )
 
@@ -119,10 +120,9 @@ class Market:
     def __init__(self, scenario: Scenario, changing: Collection[str] | None = None) -> None:
         self.scenario, self._changing = scenario, changing
         self._sunk = {row.optic for row in scenario.existing_hops}
+        self._on_sale = {optic.id for optic in scenario.index.offered_optics}
         offered = self.optics = [
-            optic
-            for optic in scenario.optics
-            if optic in scenario.index.offered_optics or optic.id in self._sunk
+            optic for optic in scenario.optics if optic.id in self._on_sale or optic.id in self._sunk
         ]
         self.reach_km = {optic.id: optics.longest_reach_km(scenario, optic) for optic in offered}
         self.longest_km = max(self.reach_km.values(), default=0)
@@ -167,7 +167,7 @@ class Market:
     def _replaces(self, one: Offer, two: Offer) -> bool:
         """Over time a worse offer may be all that can be had, or upgraded, or be there already."""
         assert one.optic and two.optic
-        if two.optic.id in self._sunk or one.optic not in self.scenario.index.offered_optics:
+        if two.optic.id in self._sunk or one.optic.id not in self._on_sale:
             return False
         if self._changing is not None:
             steady = (

@@ -8,14 +8,15 @@ from functools import cached_property
 from placer.candidates import prices
 from placer.candidates.floors import Floors
 from placer.candidates.offers import Market
+from placer.candidates.users import UserRtts, Users, user_rtts
 from placer.network.graph import FiberGraph
 from placer.physics import serving, training
-from placer.physics.delay import route_rtt_ms, user_access
+from placer.physics.delay import route_rtt_ms
 from placer.scenario import traffic
 from placer.scenario.model import Scenario
 from placer.scenario.sites import BurstRight
 from placer.scenario.traffic import Transfer
-from placer.scenario.workloads import Demand, GpuWorkload, Inference, Workload
+from placer.scenario.workloads import GpuWorkload, Inference, Workload
 
 
 class Study:
@@ -78,15 +79,18 @@ class Study:
         return Floors(self.market, self.graph, self.terminals, self.tick)
 
     @cached_property
-    def user_rtt_ms(self) -> dict[str, dict[str, float]]:
-        """By demand and campus. Users' traffic may take any route, lit or not."""
-        graph = FiberGraph(self.scenario)
-        found = {}
-        for demand in self.scenario.demand:
-            node, access_ms = user_access(self.scenario, demand)
-            rtt_ms = graph.distances(graph.rtt_ms, [node])[0] + access_ms
-            found[demand.id] = {c: float(rtt_ms[graph.node_number[c]]) for c in self.scenario.index.campuses}
-        return found
+    def user_rtt_ms(self) -> dict[str, UserRtts]:
+        """By demand and campus."""
+        return user_rtts(self.scenario)
+
+    @cached_property
+    def users(self) -> dict[str, Users]:
+        """By service."""
+        campuses = list(self.scenario.index.campuses)
+        return {
+            each.id: Users(each, self.profiles[each.id], self.demand[each.id], self.user_rtt_ms, campuses)
+            for each in self.services
+        }
 
     def ends_of(self, routes: Sequence[str]) -> list[str]:
         """Of a chain of routes."""
@@ -129,9 +133,3 @@ class Study:
     def spare_rtt_ms(self, service: Inference, user_rtt_ms: float, kv_gbps: float | None = None) -> float:
         """The KV cache travels one way, so each ms left of TTFT allows two of RTT."""
         return 2 * (service.ttft_ms - serving.ttft_ms(self.profiles[service.id], user_rtt_ms, None, kv_gbps))
-
-    def can_decode(self, service: Inference, demand: Demand, campus_id: str) -> bool:
-        rtt_ms, profile = self.user_rtt_ms[demand.id][campus_id], self.profiles[service.id]
-        limit_ms = math.inf if service.max_user_rtt_ms is None else service.max_user_rtt_ms
-        in_reach = rtt_ms < math.inf and rtt_ms <= limit_ms + 1e-9
-        return in_reach and profile.meets_tpot and serving.ttft_ms(profile, rtt_ms) <= service.ttft_ms + 1e-9

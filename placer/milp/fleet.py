@@ -73,10 +73,8 @@ def _add_campus_loss(campuses: Campuses, service: Inference, fleet: Gpus) -> Non
     model, study, profile = campuses.model, campuses.study, campuses.study.profiles[service.id]
     hosts = list(campuses.hosts[service.id])
     pools: dict[tuple[str, ...], float] = defaultdict(float)
-    for demand in study.demand[service.id]:
-        pools[tuple(campus for campus in hosts if study.can_decode(service, demand, campus))] += (
-            demand.requests_per_s
-        )
+    for pool in study.users[service.id].pools:
+        pools[tuple(campus for campus in hosts if campus in pool.campuses)] += pool.requests_per_s
     able = {campus: model.amount("able_to_serve") for campus in hosts}
     for campus, requests in able.items():
         model.require(

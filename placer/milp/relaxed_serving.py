@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
+from placer.candidates.users import Pool
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.fleet import add_fleet
@@ -38,8 +39,8 @@ class RelaxedService(RelaxedTraffic):
             campuses.optional_host(service.id, campus)
         self._everywhere = tuple(allowed)
         self._groups = [part for group in groups if (part := tuple(c for c in group if c in allowed))]
-        self._users: dict[str, dict[str, float]] = defaultdict(dict)
-        """By campus: the requests a second of each demand that it can decode."""
+        self._users: dict[str, list[Pool]] = defaultdict(list)
+        """By campus: those that it can decode for."""
         decoded = self._add_decode()
         self._sent = {campus: self._model.amount("kv_sent") for campus in allowed}
         self._received = {campus: self._model.amount("kv_received") for campus in decoded}
@@ -56,17 +57,15 @@ class RelaxedService(RelaxedTraffic):
         """Users who can reach the same campuses of a group are pooled there."""
         model, study = self._model, self._study
         pools: dict[Group, list[Var]] = defaultdict(list)
-        for demand in study.demand[self.service.id]:
-            served = []
+        for pool in study.users[self.service.id].pools:
+            served, reach = [], set(pool.campuses)
             for group in self._groups:
-                if near := tuple(
-                    campus for campus in group if study.can_decode(self.service, demand, campus)
-                ):
-                    served.append(model.amount("served", demand.requests_per_s))
+                if near := tuple(campus for campus in group if campus in reach):
+                    served.append(model.amount("served", pool.requests_per_s))
                     pools[near].append(served[-1])
                     for campus in near:
-                        self._users[campus][demand.id] = demand.requests_per_s
-            model.require("demand_served", total(served) == demand.requests_per_s)
+                        self._users[campus].append(pool)
+            model.require("demand_served", total(served) == pool.requests_per_s)
         decoded: dict[str, list[Var]] = defaultdict(list)
         for near, served in pools.items():
             for campus in near:
@@ -104,8 +103,8 @@ class RelaxedService(RelaxedTraffic):
     def _pairs(self, prefills: Group, decodes: Group) -> Iterator[tuple[str, str]]:
         """Those between which a KV cache could arrive in time for the nearest user."""
         for decode in decodes:
-            if users := self._users.get(decode):
-                nearest_ms = min(self._study.user_rtt_ms[demand][decode] for demand in users)
+            if decode in self._users:
+                nearest_ms = self._study.users[self.service.id].nearest_ms[decode]
                 spare_ms = self._study.spare_rtt_ms(self.service, nearest_ms)
                 for prefill in prefills:
                     in_time = prefill != decode and self._floors.rtt_ms.shortest(prefill, decode) < spare_ms
@@ -118,7 +117,7 @@ class RelaxedService(RelaxedTraffic):
         if key not in self._switches:
             self._switches[key] = self._model.choice("kv_joined")
         self._joined[sides] = self._switches[key]
-        users = {demand: rate for campus in decodes for demand, rate in self._users.get(campus, {}).items()}
+        users = {pool: pool.requests_per_s for campus in decodes for pool in self._users.get(campus, ())}
         most = min(sum(users.values()), self._study.most_requests_per_s(self.service, prefills, decodes))
         self._model.require("kv_needs_tie", requests <= most * self._joined[sides])
 

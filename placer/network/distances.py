@@ -28,10 +28,10 @@ class Distances:
         shortest = far[:, columns]
         worst, hit = shortest.copy(), _sources_hit(graph, weights, far, columns)
         for number, failure in enumerate(graph.failures):
-            tick()
             # The loss of an end is not a failure of its circuit.
             lost = [self._number[failure.node]] if failure.node in self._number else []
-            if rows := sorted(set().union(*(hit[route] for route in failure.routes)).difference(lost)):
+            if rows := sorted(set().union(*(hit.get(r, ()) for r in failure.routes)).difference(lost)):
+                tick()
                 after = graph.distances(graph.without(weights, [number]), [terminals[row] for row in rows])
                 after = after[:, columns]
                 after[:, lost] = 0
@@ -51,17 +51,32 @@ class Distances:
         return self._worst[self._number[a]][self._number[b]]
 
 
-def _sources_hit(graph: FiberGraph, weights: Weights, far: Weights, columns: list[int]) -> list[set[int]]:
+def _sources_hit(
+    graph: FiberGraph, weights: Weights, far: Weights, columns: list[int]
+) -> dict[int, set[int]]:
     """For each route, terminals that include an end of every shortest path through it: the fewer side."""
-    found, between = [], far[:, columns]
-    for route, weight in enumerate(weights):
+    found, between = {}, far[:, columns]
+    for route in np.flatnonzero(_between_terminals(graph, weights, far, columns)).tolist():
+        weight = weights[route]
         to_tail, to_head = far[:, graph.tails[2 * route]], far[:, graph.heads[2 * route]]
         left, right = (
             np.flatnonzero(_no_more(a + weight, b)) for a, b in ((to_tail, to_head), (to_head, to_tail))
         )
         through = _no_more(np.add.outer(to_tail[left] + weight, to_head[right]), between[np.ix_(left, right)])
-        found.append(set(min(left[through.any(axis=1)], right[through.any(axis=0)], key=len).tolist()))
+        found[route] = set(min(left[through.any(axis=1)], right[through.any(axis=0)], key=len).tolist())
     return found
+
+
+def _between_terminals(
+    graph: FiberGraph, weights: Weights, far: Weights, columns: list[int]
+) -> NDArray[np.bool_]:
+    """The routes on any shortest path between two terminals, which on a large map are few."""
+    on_any, tails, heads = np.zeros(len(weights), dtype=bool), graph.tails[::2], graph.heads[::2]
+    for one in far:
+        ahead = np.flatnonzero(~on_any & _no_more(one[tails] + weights, one[heads]))
+        lengths = one[tails[ahead]] + weights[ahead] + far[:, heads[ahead]]
+        on_any[ahead] = _no_more(lengths, one[columns, None]).any(axis=0)
+    return on_any
 
 
 def _no_more(one: Weights, two: Weights) -> NDArray[np.bool_]:

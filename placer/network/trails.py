@@ -16,24 +16,30 @@ MOST_REPAIRS = 8
 
 def every_trail(graph: FiberGraph, a: str, b: str, max_rtt_ms: float, most: int) -> list[Trail] | None:
     """Every trail within an RTT, or None where there are more than `most`."""
-    to_go = graph.distances(graph.rtt_ms, [b])[0]
-    found: list[Trail] = []
-    stack: list[tuple[str, tuple[int, ...], frozenset[str], float]] = [(a, (), frozenset({a}), 0.0)]
+    to_go = graph.distances(graph.rtt_ms, [b])[0].tolist()
+    heads, route_ms, target = graph.heads.tolist(), graph.rtt_ms.tolist(), graph.node_number[b]
+    found: list[list[int]] = []
+    # Depth first, with one path that grows and shrinks: by node, the arc that led to it.
+    path: dict[int, int] = {}
+    stack = [(0, graph.node_number[a], -1, 0.0)]
     # Dead ends cost time too, so the steps are limited as well as the trails.
     for _ in range(200 * most):
         if not stack:
-            return sorted(found, key=lambda trail: graph.total(graph.rtt_ms, trail))
-        node, arcs, seen, rtt_ms = stack.pop()
-        if node == b:
-            found.append(graph.trail(arcs))
+            return sorted(map(graph.trail, found), key=lambda trail: graph.total(graph.rtt_ms, trail))
+        depth, node, arrival, rtt_ms = stack.pop()
+        while len(path) > depth:
+            path.popitem()
+        path[node] = arrival
+        if node == target:
+            found.append(list(path.values())[1:])
             if len(found) > most:
                 return None
             continue
-        for arc in graph.arcs_from[node]:
-            head, further_ms = graph.nodes[graph.heads[arc]], rtt_ms + graph.rtt_ms[arc // 2]
-            least_ms = further_ms + to_go[graph.heads[arc]]
-            if head not in seen and least_ms < math.inf and least_ms <= max_rtt_ms + SLACK_MS:
-                stack.append((head, (*arcs, arc), seen | {head}, further_ms))
+        for arc in graph.arcs_from[graph.nodes[node]]:
+            head, further_ms = heads[arc], rtt_ms + route_ms[arc // 2]
+            least_ms = further_ms + to_go[head]
+            if head not in path and least_ms < math.inf and least_ms <= max_rtt_ms + SLACK_MS:
+                stack.append((depth + 1, head, arc, further_ms))
     return None
 
 

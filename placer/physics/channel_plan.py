@@ -53,12 +53,13 @@ def band_use(
     optic: Optic, line_system: LineSystem, pairs: int, wavelengths: int
 ) -> dict[Band, tuple[float, float]]:
     """The GHz lit and the GHz in reserve in each band, over all pairs."""
-    lit = [channel.band for channel in assign(optic, line_system, pairs, wavelengths)]
-    spacing_ghz = optic.spacing_ghz or 0
-    return {
-        band: (lit.count(band) * spacing_ghz, (pairs * count - lit.count(band)) * spacing_ghz)
-        for band, count in channels(optic, line_system).items()
-    }
+    counts, spacing_ghz, found = channels(optic, line_system), optic.spacing_ghz or 0, {}
+    full_pairs, left = divmod(wavelengths, sum(counts.values()) or 1)
+    for band, count in counts.items():
+        lit = full_pairs * count + min(left, count)
+        left -= min(left, count)
+        found[band] = (lit * spacing_ghz, (pairs * count - lit) * spacing_ghz)
+    return found
 
 
 def is_on_grid(spacing_ghz: float) -> bool:

@@ -1,10 +1,17 @@
 """Round-trip times of fiber and equipment."""
 
-from placer.physics.geodesy import great_circle_km
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from placer.physics.geodesy import Places
 from placer.scenario.catalog import Fiber, Optic
-from placer.scenario.model import Scenario
+from placer.scenario.model import Index, Scenario
 from placer.scenario.sites import Route
 from placer.scenario.workloads import Demand
+
+_ACCESS_NODES: WeakKeyDictionary[Index, Places] = WeakKeyDictionary()
+# The periods and variants of a scenario mostly have the same nodes.
+_shared = lru_cache(maxsize=2)(Places)
 
 
 def fiber_rtt_ms(fiber: Fiber, length_km: float) -> float:
@@ -28,9 +35,10 @@ def user_access(scenario: Scenario, demand: Demand) -> tuple[str, float]:
         return demand.node, 0.0
     lon, lat = demand.lon, demand.lat
     assert lon is not None and lat is not None, "the loader requires a node or a position"
-    nodes = scenario.index.nodes
-    connected = {end for route in scenario.routes for end in (route.from_, route.to)}
-    km, nearest = min(
-        (great_circle_km(lon, lat, nodes[node].lon, nodes[node].lat), node) for node in connected or nodes
-    )
+    if (nodes := _ACCESS_NODES.get(scenario.index)) is None:
+        rows = scenario.index.nodes
+        connected = sorted({end for route in scenario.routes for end in (route.from_, route.to)} or rows)
+        places = tuple((node, rows[node].lon, rows[node].lat) for node in connected)
+        nodes = _ACCESS_NODES[scenario.index] = _shared(places)
+    km, nearest = nodes.nearest(lon, lat)
     return nearest, fiber_rtt_ms(scenario.index.fibers["g652"], km * scenario.policy.detour_factor)

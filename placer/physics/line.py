@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from placer.physics.gn_model import Glass, Stretches
@@ -37,6 +38,7 @@ class Line:
         self._legs = _legs(index, start_node, route_ids)
         self._ends_km = list(accumulate(route.length_km for route, _ in self._legs))
         self._glass = [glass_of(index, route) for route, _ in self._legs]
+        self._is_uniform = len(set(self._glass)) == 1
         self.length_km = self._ends_km[-1]
         self.dispersion_ps_per_nm = sum(
             route.length_km * glass.dispersion_ps_per_nm_km
@@ -48,7 +50,7 @@ class Line:
 
         A system of one span passes all sites by. New sites go at nodes, or on routes with no known ones.
         """
-        known, free = self._places()
+        known, free = self._places
         stops = [0.0, *([] if line_system.max_spans == 1 else known), self.length_km]
         sites = []
         for low, high in pairwise(stops):
@@ -65,6 +67,9 @@ class Line:
         return tuple(self._span(low, high) for low, high in pairwise([0.0, *sites_km, self.length_km]))
 
     def _span(self, low: float, high: float) -> Span:
+        if self._is_uniform:
+            km, glass = round(high - low, 9), self._glass[0]
+            return Span(km, km * glass.loss_db_per_km, ((km, glass),))
         merged: list[tuple[float, Glass]] = []
         at, leg = low, bisect.bisect_right(self._ends_km, low)
         while at < high:
@@ -78,6 +83,7 @@ class Line:
             round(high - low, 9), sum(km * glass.loss_db_per_km for km, glass in stretches), stretches
         )
 
+    @cached_property
     def _places(self) -> tuple[list[float], list[Interval]]:
         """The known sites, and where a new one may stand."""
         known: set[float] = set()
@@ -122,4 +128,12 @@ def _fill(low: float, high: float, free: list[Interval], max_span_km: float) -> 
 def _even(low: float, high: float, free: list[Interval], max_span_km: float) -> list[float] | None:
     count = max(1, math.ceil((high - low - SLACK_KM) / max_span_km))
     sites = [low + (high - low) * number / count for number in range(1, count)]
-    return sites if all(any(a - SLACK_KM <= km <= b + SLACK_KM for a, b in free) for km in sites) else None
+    # Both rise, so one pass finds each site's interval.
+    intervals = iter(free)
+    start, end = next(intervals)
+    for km in sites:
+        while km > end + SLACK_KM:
+            start, end = next(intervals)
+        if km < start - SLACK_KM:
+            return None
+    return sites

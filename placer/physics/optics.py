@@ -2,8 +2,10 @@
 
 import bisect
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -38,11 +40,22 @@ class _Amplified:
     site_routes: tuple[str, ...]
     noise: dict[tuple[Signal, float], float] = field(default_factory=dict)
 
+    @cached_property
+    def directions(self) -> list[tuple[Counter[Stretches], Stretches]]:
+        """Each that differs: how often each kind of span comes before the last, and the last."""
+        forward = [span.stretches for span in self.spans]
+        backward = [stretches[::-1] for stretches in reversed(forward)]
+        return [
+            (Counter(each[:-1]), each[-1])
+            for each in ([forward] if forward == backward else [forward, backward])
+        ]
+
 
 class _Known:
     """What has been worked out about one scenario's lines."""
 
     def __init__(self) -> None:
+        self.glass: set[Glass] | None = None
         self.lines: dict[tuple[str, tuple[str, ...]], Line] = {}
         self.amplified: dict[tuple[Line, float, int | None], _Amplified | None] = {}
         # By identity, as rows are slow to hash. Holding the rows keeps their ids from being reused.
@@ -140,7 +153,7 @@ def assess(
         return Assessment()
     key = (signal, extra_loss_db)
     if key not in amplified.noise:
-        amplified.noise[key] = _line_noise(amplified.spans, signal, extra_loss_db)
+        amplified.noise[key] = _line_noise(amplified, signal, extra_loss_db)
     return _judge(optic, amplified.noise[key], scenario.policy.margin_db)
 
 
@@ -173,20 +186,15 @@ def _span_refusal(line: Line, line_system: LineSystem) -> str:
     )
 
 
-def _line_noise(line_spans: tuple[Span, ...], signal: Signal, extra_loss_db: float) -> float:
+def _line_noise(line: _Amplified, signal: Signal, extra_loss_db: float) -> float:
     """In the worse direction. The extra loss comes after the last span, where no launch power makes it up."""
-    forward = [span.stretches for span in line_spans]
-    backward = [stretches[::-1] for stretches in reversed(forward)]
-    return max(
-        _one_way_noise(direction, signal, extra_loss_db)
-        for direction in ([forward] if forward == backward else [forward, backward])
-    )
-
-
-def _one_way_noise(direction: list[Stretches], signal: Signal, extra_loss_db: float) -> float:
-    distinct = {stretches: span_noise(stretches, signal) for stretches in dict.fromkeys(direction)}
-    last = span_noise(direction[-1], signal, extra_loss_db) if extra_loss_db else distinct[direction[-1]]
-    return worst_noise([*map(distinct.__getitem__, direction[:-1]), last])
+    worst = 0.0
+    for before, last in line.directions:
+        noises = [span_noise(last, signal, extra_loss_db)]
+        for stretches, count in before.items():
+            noises += [span_noise(stretches, signal, 0)] * count
+        worst = max(worst, worst_noise(noises))
+    return worst
 
 
 def reach_class(length_km: float) -> Literal["campus", "metro", "regional"]:
@@ -212,7 +220,10 @@ def longest_reach_km(scenario: Scenario, optic: Optic) -> float:
 
 def reaches_km(scenario: Scenario, optic: Optic) -> list[tuple[LineSystem | None, float]]:
     """The same on each line system, or on none for an unamplified optic."""
-    kinds = {glass_of(scenario.index, route) for route in scenario.routes}
+    known = _known(scenario.index)
+    if known.glass is None:
+        known.glass = {glass_of(scenario.index, route) for route in scenario.routes}
+    kinds = known.glass
     bound_km = optic.reach_km or math.inf
     if not kinds:
         return [(None, bound_km)]
@@ -221,27 +232,35 @@ def reaches_km(scenario: Scenario, optic: Optic) -> list[tuple[LineSystem | None
     if optic.spacing_ghz is None:
         return [(None, bound_km)]
     best = Glass(min(losses), max(dispersions), min(gammas))
+    has_sites = any(route.amplifier_sites_km is not None for route in scenario.routes)
     return [
-        (system, min(bound_km, _amplified_reach_km(scenario, optic, system, best)))
+        (
+            system,
+            min(bound_km, _amplified_reach_km(optic, system, best, scenario.policy.margin_db, has_sites)),
+        )
         for system in scenario.line_systems
     ]
 
 
-def _amplified_reach_km(scenario: Scenario, optic: Optic, line_system: LineSystem, glass: Glass) -> float:
+@lru_cache(maxsize=1024)
+def _amplified_reach_km(
+    optic: Optic, line_system: LineSystem, glass: Glass, margin_db: float, has_sites: bool
+) -> float:
+    """With known amplifier sites on any route, spans may be of any lengths."""
     signal = signal_of(optic, line_system)
     if signal is None:
         return 0
     most_spans, max_span_km = line_system.max_spans or math.inf, line_system.max_span_km
     if optic.required_osnr_db is None:
         return most_spans * max_span_km
-    budget = from_db(-optic.required_osnr_db - scenario.policy.margin_db) - TRANSMITTER_NOISE
+    budget = from_db(-optic.required_osnr_db - margin_db) - TRANSMITTER_NOISE
 
     def noise(span_km: float) -> float:
         # Of the band for which the power is chosen: the worst band has no less.
         span = span_noise(((span_km, glass),), signal)
         return span.amplifier[0] + span.nonlinear
 
-    if most_spans > 1 and any(route.amplifier_sites_km is not None for route in scenario.routes):
+    if most_spans > 1 and has_sites:
         return min(most_spans * max_span_km, max(0, budget) / _least_noise_per_km(noise, max_span_km))
     return _even_reach_km(noise, budget, max_span_km, most_spans)
 

@@ -97,7 +97,7 @@ def text(value: object, _: Notation | None = None) -> str:
         return str(value)
     if not isinstance(value, str):
         raise ReadError(f"must be text, not {shown(value)}")
-    if any(unicodedata.category(letter) == "Cs" for letter in value):
+    if not value.isascii() and any(unicodedata.category(letter) == "Cs" for letter in value):
         raise ReadError(f"{shown(value)} is not valid Unicode")
     # An accent may be saved as one character or two, and the ids would then look alike but differ.
     return unicodedata.normalize("NFC", _trim(value))

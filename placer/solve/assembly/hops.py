@@ -1,13 +1,13 @@
 """A lit hop as a row of the plan."""
 
 from collections.abc import Collection
-from dataclasses import asdict
+from functools import lru_cache
 
 from placer.candidates.lanes import LitHop
 from placer.physics import channel_plan, optics, transport
 from placer.physics.tracing import trace
 from placer.plan.rows import BandUse, Channel, Hop
-from placer.scenario.catalog import Transport
+from placer.scenario.catalog import LineSystem, Optic, Transport
 from placer.scenario.model import Scenario
 
 
@@ -59,11 +59,16 @@ def _dark_fields(scenario: Scenario, hop: LitHop) -> dict[str, object]:
     ]
     worse = min(lines, key=lambda line: line.gsnr_db or 0)
     bands = channel_plan.band_use(optic, system, hop.pairs, hop.wavelengths)
-    channels = channel_plan.assign(optic, system, hop.pairs, hop.wavelengths)
     return fields | {
         "line_system": system.id,
         "gsnr_db": worse.gsnr_db,
         "margin_db": worse.margin_db,
         "spectrum": {band: BandUse(lit_ghz=lit, reserved_ghz=dark) for band, (lit, dark) in bands.items()},
-        "channels": [Channel(**asdict(channel)) for channel in channels],
+        "channels": _channels(optic, system, hop.pairs, hop.wavelengths),
     }
+
+
+@lru_cache(maxsize=512)
+def _channels(optic: Optic, system: LineSystem, pairs: int, wavelengths: int) -> tuple[Channel, ...]:
+    """A search's plans have many hops alike."""
+    return tuple(Channel(**vars(each)) for each in channel_plan.assign(optic, system, pairs, wavelengths))

@@ -6,7 +6,7 @@ from typing import Any
 from placer.candidates.horizon import Horizon
 from placer.candidates.ledger import NETWORK_ITEMS, Ledger
 from placer.plan.model import Plan
-from placer.plan.rows import Cost, FutureCost, PeriodCost
+from placer.plan.rows import Cost, Dated, FutureCost, PeriodCost
 from placer.scenario.timeline import Moment
 from placer.solve.assembly.costing import ITEMS, items_of, ledger_of
 from placer.solve.assembly.design import Designs
@@ -32,13 +32,17 @@ def assemble(horizon: Horizon, designs: Designs) -> Plan:
             "training": runs[moment]
         }
         for name, each in rows.items():
-            lists.setdefault(name, []).extend(row.model_copy(update=_when(moment)) for row in each)
+            lists.setdefault(name, []).extend(_dated(each, moment))
     items = {moment: items_of(ledger, moment) for moment in horizon.moments}
     if horizon.scenario.periods:
         lists |= {"periods": list(_periods(ledger, items)), "futures": list(_futures(horizon, items))}
     return Plan.model_validate(
         {"scenario": horizon.scenario.name, "status": "feasible", "cost": _cost(horizon, items), **lists}
     )
+
+
+def _dated(rows: Iterable[Dated], moment: Moment) -> Iterable[Dated]:
+    return rows if moment.period is None else (row.model_copy(update=_when(moment)) for row in rows)
 
 
 def _when(moment: Moment) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pyomo.core import value
 
 from placer.candidates import prices
 from placer.candidates.lanes import Lane, LitHop, State, Step, Stretch
+from placer.candidates.users import Pool
 from placer.milp.circuits import Circuit
 from placer.milp.exact import ExactModel, Workloads
 from placer.milp.network import Network
@@ -76,16 +77,20 @@ def _placed(exact: Workloads) -> Iterator[Placed]:
 def _served(exact: Workloads, service: Service) -> Iterator[tuple[Served, Circuit | None]]:
     """Each row with its KV circuit, which has no number yet."""
     circuits = exact.traffic.kv_circuits
+    parts: dict[Pool, list[tuple[tuple[str, str, Circuit | None], float]]] = defaultdict(list)
     for audience in service.audiences:
         room = {
             stream: requests.value
             for stream, requests in audience.prefilled.items()
             if not stream or _in_use(circuits[stream])
         }
-        for demand, requests in audience.served.items():
+        for pool, requests in audience.served.items():
             for stream, requests_per_s in _take(room, requests.value):
                 prefill, circuit = (stream.prefill, circuits[stream]) if stream else (audience.decode, None)
-                yield Served(demand, prefill, audience.decode, requests_per_s, None), circuit
+                parts[pool].append(((prefill, audience.decode, circuit), requests_per_s))
+    for pool, each in parts.items():
+        for row, (prefill, decode, circuit), requests_per_s in pool.split(each):
+            yield Served(row.id, prefill, decode, requests_per_s, None), circuit
 
 
 def _in_use(circuit: Circuit) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import networkx as nx
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from placer.candidates.study import Study
 from placer.network.graph import FiberGraph
@@ -32,9 +33,16 @@ def _must_meet(study: Study) -> Iterator[tuple[str, str, Sequence[str], Sequence
         ends = (_places(study, each.source), _places(study, each.target))
         yield each.rules.owner or "", f"{each.source} to {each.target}", *ends
     for service in study.services:
+        at_node: dict[str, str] = {}
         for demand in study.demand[service.id]:
-            words = f"the users of {demand.id} to a campus open to {service.id}"
-            yield demand.id, words, [user_access(scenario, demand)[0]], study.allowed(service)
+            at_node.setdefault(user_access(scenario, demand)[0], demand.id)
+        for node, first in at_node.items():
+            yield (
+                first,
+                f"the users of {first} to a campus open to {service.id}",
+                [node],
+                study.allowed(service),
+            )
     for workload in (*scenario.training, *study.services, *scenario.loads) if study.has_uplinks else ():
         yield (
             workload.id,
@@ -47,11 +55,11 @@ def _must_meet(study: Study) -> Iterator[tuple[str, str, Sequence[str], Sequence
 def cut_off(study: Study) -> Iterator[Finding]:
     """Ends and users that no chain of routes reaches, whatever the limits."""
     graph = FiberGraph(study.scenario)
+    _, part = connected_components(graph.matrix(np.repeat(graph.km, 2)), directed=False)
     for subject, words, one, two in _must_meet(study):
-        sides = [
-            np.flatnonzero(np.isfinite(graph.distances(graph.km, end)).any(axis=0)) for end in (one, two)
-        ]
-        if not set(sides[0]) & set(sides[1]):
+        parts = [{part[graph.node_number[node]] for node in end} for end in (one, two)]
+        if not parts[0] & parts[1]:
+            sides = [np.flatnonzero(np.isin(part, list(each))) for each in parts]
             a, b = _nearest(study, *([graph.nodes[number] for number in side] for side in sides))
             name = mending.new_id(f"{a}-{b}", study.scenario.index.routes)
             route = setting(f"routes.{name}", {"from": a, "to": b})

@@ -50,7 +50,7 @@ def _placement(workloads: Workloads) -> Subjects:
         yield from ((gpus, (name, *place)) for place, gpus in service.gpus.items())
         for audience in service.audiences:
             decode = audience.decode
-            yield from ((served, (demand, decode)) for demand, served in audience.served.items())
+            yield from ((served, (pool.rows[0].id, decode)) for pool, served in audience.served.items())
             for stream, prefilled in audience.prefilled.items():
                 yield prefilled, (name, stream.prefill if stream else decode, decode)
     for name, hosts in campuses.hosts.items():
