@@ -5,13 +5,14 @@ import heapq
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from placer.candidates import prices
 from placer.candidates.offers import Market
+from placer.candidates.shortcuts import Shortcut
 from placer.network.distances import Distances
 from placer.network.graph import FiberGraph, Weights
 from placer.scenario.catalog import LineSystem
@@ -54,6 +55,7 @@ class Floors:
         """The part of that which more traffic pays again."""
         self.lit_usd_per_gbps: Weights = floors[:, 2]
         """On perfectly full pairs, optics included."""
+        self._cuts: dict[str, tuple[Weights, Weights, Weights]] = {}
         self._km_per_ms = float(np.min(graph.km / graph.rtt_ms, initial=math.inf))
         self._optics = [
             (market.reach_km[optic.id], market.wavelength_usd[optic.id] / optic.gbps)
@@ -83,24 +85,46 @@ class Floors:
 
     def reachable(self, a: str, b: str, rules: Rules) -> bool:
         """False only if no paths can meet the circuit's RTT limit and diversity."""
+        if not Shortcut.REACH.is_on:
+            rules = replace(rules, max_rtt_ms=None)
         rtt_ms = self.rtt_ms.after_failure(a, b) if rules.survive_fraction else self.rtt_ms.shortest(a, b)
         return rtt_ms < math.inf and rtt_ms <= (rules.max_rtt_ms or math.inf) + 1e-9
 
     def rate(self, a: str, b: str, rules: Rules) -> Rate:
-        """With k routes out of an end, k / (k − 1) times the share that must survive is held."""
-        survive = rules.survive_fraction
+        """With k routes out of an end, k / (k − 1) times the share that must survive is held.
+
+        It is held from end to end, unless a protection switch lets each hop have spares of its own.
+        """
+        survive, has_switch = rules.survive_fraction, self._scenario.policy.protection_switch
         ways = min(len(self._graph.arcs_from[a]), len(self._graph.arcs_from[b]))
-        held = max(1, survive * ways / max(ways - 1, 1))
+        held = 1 if has_switch else max(1, survive * ways / max(ways - 1, 1))
         optics_usd = self._optics_usd(self.rtt_ms.shortest(a, b))
         lit_usd = (held - survive) * self._lit.shortest(a, b)
         if survive:
             lit_usd += survive * self._lit.after_failure(a, b)
-        if self._scenario.policy.protection_switch:
+        if has_switch:
+            if survive:
+                lit_usd = max(
+                    lit_usd, self._cut_by_cut_usd(a, b, survive), self._cut_by_cut_usd(b, a, survive)
+                )
             return Rate(rules.weight * optics_usd, rules.weight * lit_usd)
         if survive:
             spare_usd = self._optics_usd(self.rtt_ms.after_failure(a, b))
             optics_usd = (held - survive) * optics_usd + survive * spare_usd
         return Rate(rules.weight * optics_usd, rules.weight * max(0, lit_usd - optics_usd))
+
+    def _cut_by_cut_usd(self, a: str, b: str, survive: float) -> float:
+        """The nodes within each price of `a` form a cut, whose k routes hold k / (k − 1) times `survive`."""
+        graph = self._graph
+        if a not in self._cuts:
+            usd = graph.distances(self.lit_usd_per_gbps, [a])[0]
+            levels = np.unique(usd[np.isfinite(usd)])
+            near, far = np.sort(np.sort(usd[graph.tails].reshape(-1, 2), axis=1), axis=0).T
+            ways = np.searchsorted(near, levels[:-1], "right") - np.searchsorted(far, levels[:-1], "right")
+            self._cuts[a] = usd, levels, ways / np.maximum(ways - 1, 1)
+        usd, levels, spare = self._cuts[a]
+        widths = np.diff(np.minimum(levels, usd[graph.node_number[b]]))
+        return float(widths @ np.maximum(1, survive * spare))
 
     def _optics_usd(self, rtt_ms: float) -> float:
         """The least for 1 Gb/s over a distance, were there a place to regenerate everywhere."""

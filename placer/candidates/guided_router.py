@@ -116,6 +116,17 @@ class GuidedRouter(Router):
                 shared = [two.nodes.index(node) for node in self._stops(one) if node in two.nodes]
                 if shared == sorted(shared):
                     yield (one, *(two.part(*section) for section in itertools.pairwise(shared)))
+        if rules.survive_fraction and self._most_trails:
+            yield from self._protected_at_an_end(trails)
+
+    def _protected_at_an_end(self, trails: Sequence[Trail]) -> Iterator[Lines]:
+        """A second line only as far as two trails first meet lets more than two paths share the spares."""
+        for one, two in itertools.permutations(trails, 2):
+            shared = [node for node in self._stops(one) if node in two.nodes]
+            for ends in (shared[:2], shared[-2:]) if len(shared) > 2 else ():
+                own, second = (each.part(*map(each.nodes.index, ends)) for each in (one, two))
+                if second.routes and not self.graph.failures_of(own) & self.graph.failures_of(second):
+                    yield one, second
 
     def _hop_ends(self, trail: Trail, rules: Rules) -> HopEnds:
         """Chains that regenerate as seldom as they can, from end to end or between stations."""

@@ -1,7 +1,7 @@
 """The network that is held in each moment, and what holding it costs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +13,7 @@ from placer.network.graph import Trail
 from placer.scenario.model import Scenario
 from placer.scenario.periods import first_month
 from placer.scenario.timeline import Moment
+from placer.scenario.upgrades import write_offs_usd
 
 Family = tuple[Trail, Trail | None, str]
 """Dark hops on the same lines with the same optic. Their wavelengths may move between line systems."""
@@ -40,6 +41,8 @@ class Holding:
     billed_wavelengths: dict[str, Amount] = field(default_factory=_amounts)
     ports: dict[str, Amount] = field(default_factory=_amounts)
     """The most wavelengths of each lease so far."""
+    write_offs_usd: list[Amount] = field(default_factory=list)
+    """What this moment's upgrades add to each year from now on, beyond the difference in annuities."""
 
 
 def holding_of(scenario: Scenario, hops: Iterable[LitHop], before: Holding | None = None) -> Holding:
@@ -63,7 +66,24 @@ def holding_of(scenario: Scenario, hops: Iterable[LitHop], before: Holding | Non
     for lease, count in held.leased.items():
         held.lease_taken[lease], held.ports[lease] = 1, max(count, held.ports[lease])
         held.billed_wavelengths[lease] = max(count, scenario.index.leases[lease].min_count)
+    if before:
+        held.write_offs_usd += _write_offs_usd(scenario, before, held)
     return held
+
+
+def _write_offs_usd(scenario: Scenario, before: Holding, held: Holding) -> Iterator[float]:
+    pairs: dict[Family, tuple[dict[str, int], dict[str, int]]] = defaultdict(lambda: ({}, {}))
+    sites: dict[Family, dict[str, int]] = defaultdict(dict)
+    for when, holding in enumerate((before, held)):
+        for (family, plant), count in holding.pairs.items():
+            if plant.line_system:
+                pairs[family][when][plant.line_system.id] = count
+                sites[family][plant.line_system.id] = len(plant.site_routes)
+    for family, (had, has) in pairs.items():
+        lines = 2 if family[1] else 1
+        yield from write_offs_usd(
+            scenario, had, has, sites[family].__getitem__, lines, prices.annuity_usd
+        ).values()
 
 
 def under_contract(moment: Moment, lease: str) -> int:
@@ -75,6 +95,9 @@ def under_contract(moment: Moment, lease: str) -> int:
 def charge(ledger: Ledger, held: Mapping[Moment, Holding], existing: Holding) -> None:
     for moment, holding in held.items():
         _charge_rents(ledger, moment, holding)
+        for then in ledger.horizon.so_far(moment):
+            for usd in held[then].write_offs_usd:
+                ledger.pay(moment, "line_systems", usd)
     index = ledger.horizon.scenario.index
 
     def buy(item: str, part: str, key: object, capex_usd: partial[float], life_years: float | None) -> None:

@@ -38,7 +38,10 @@ class Horizon:
         self.years = sum(moment.discounted_years for moment in next(iter(self.futures.values())))
         self.worst_case = len(self.futures) > 1 and scenario.policy.objective == "worst_case"
         snapshots = [moment.scenario for moment in self.moments]
-        self.market = Market(_at_best(snapshots), _changing(self.moments))
+        limits_spread = any(
+            job.max_delay_spread_ms is not None for each in snapshots for job in each.training
+        )
+        self.market = Market(_at_best(snapshots), _changing(self.moments), limits_spread)
         """Every offer of any moment. Its prices only rank them."""
         self.studies = {moment: self._study(moment) for moment in self.moments}
         self.jobs = {
@@ -127,13 +130,12 @@ def _cheapest(scenario: Scenario, others: Sequence[Scenario]) -> Scenario:
         )
         return sum(max(0, later - earlier) for usd in histories for earlier, later in itertools.pairwise(usd))
 
-    systems = tuple(
-        each.model_copy(
-            update={f: max(0, getattr(each, f) - rise_usd(each, f)) for f in CAPEX["line_systems"]}
-        )
-        for each in cheapest.line_systems
-    )
-    return cheapest.model_copy(update={"line_systems": systems})
+    def lowered(system: LineSystem) -> LineSystem:
+        usd = {field: getattr(system, field) - rise_usd(system, field) for field in CAPEX["line_systems"]}
+        # A rise beyond one part's price would come off the other's.
+        return system.model_copy(update=usd if min(usd.values()) >= 0 else dict.fromkeys(usd, 0))
+
+    return cheapest.model_copy(update={"line_systems": tuple(map(lowered, cheapest.line_systems))})
 
 
 def _at_best(snapshots: Sequence[Scenario]) -> Scenario:

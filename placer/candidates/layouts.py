@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from placer.candidates import prices
+from placer.candidates.shortcuts import Shortcut
 from placer.candidates.study import Study
 from placer.physics import training, transport
 from placer.physics.penalty import Delays, Penalty
@@ -145,7 +146,7 @@ class JobOptions:
                 for order, links in shapes:
                     layout = Layout(variant, order, links)
                     reachable = all(self.study.floors.reachable(a, b, self.rules) for a, b in links)
-                    if reachable and self.floor_usd(layout) < math.inf:
+                    if reachable and (not Shortcut.REACH.is_on or self.floor_usd(layout) < math.inf):
                         yield layout
 
     def _chains(self, campuses: Sequence[str]) -> Iterator[tuple[tuple[str, ...], tuple[Link, ...]]]:

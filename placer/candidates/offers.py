@@ -2,12 +2,13 @@
 
 import math
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from placer.candidates import prices
+from placer.candidates.shortcuts import Shortcut
 from placer.network.graph import Trail
 from placer.physics import optics
 from placer.physics.delay import equipment_rtt_ms
@@ -32,6 +33,8 @@ class Plant:
     """One rack at every in-line site."""
     racks_count: bool = False
     """Whether any of its sites prices or limits racks."""
+    rack_routes: tuple[str, ...] = ()
+    """The routes that hold a site, once for each line."""
 
     def capex_usd(self, scenario: Scenario) -> float:
         """Of the terminals and amplifiers."""
@@ -39,12 +42,23 @@ class Plant:
         system = scenario.index.line_systems[self.line_system.id]
         return 2 * self.lines * system.terminal_capex_usd + len(self.site_routes) * system.amplifier_capex_usd
 
-    def upgrades_to(self, other: "Plant", scenario: Scenario) -> bool:
-        """Whether a lit pair can gain the other's bands, in the same huts."""
+    def is_narrower(self, other: "Plant") -> bool:
+        """Whether the other adds a band, in as many huts."""
         if not (self.line_system and other.line_system) or len(self.site_routes) != len(other.site_routes):
             return False
-        wider = self.line_system.bands_ghz.keys() < other.line_system.bands_ghz.keys()
-        return wider and other.capex_usd(scenario) >= self.capex_usd(scenario)
+        return self.line_system.bands_ghz.keys() < other.line_system.bands_ghz.keys()
+
+    def upgrades_to(self, other: "Plant", scenario: Scenario) -> bool:
+        return self.is_narrower(other) and other.capex_usd(scenario) >= self.capex_usd(scenario)
+
+    def write_off_usd(self, other: "Plant", scenario: Scenario) -> float:
+        """The part of a pair's annuity that an upgrade does not give back, where the other lasts longer."""
+        assert self.line_system and other.line_system
+        own_usd, credit_usd = (
+            prices.annuity_usd(scenario, self.capex_usd(scenario), system.life_years)
+            for system in (self.line_system, other.line_system)
+        )
+        return max(0, own_usd - credit_usd)
 
     @property
     def racks_per_pair(self) -> float:
@@ -110,15 +124,21 @@ class Offer:
         """Whether this dark offer could replace the other in any plan at no more cost."""
         assert self.plant and other.plant
         return all(map(operator.le, self._burdens, other._burdens)) and (
-            not self.plant.racks_count or set(self.plant.site_routes) <= set(other.plant.site_routes)
+            not self.plant.racks_count or Counter(self.plant.rack_routes) <= Counter(other.plant.rack_routes)
         )
 
 
 class Market:
-    """Finds the offers along any trail, once. With many moments, `changing` names the optics that vary."""
+    """Finds the offers along any trail, once.
 
-    def __init__(self, scenario: Scenario, changing: Collection[str] | None = None) -> None:
-        self.scenario, self._changing = scenario, changing
+    With periods, `changing` names the optics that vary. With `limits_spread`, a slower optic can be of use:
+    it brings a path's delay closer to another's.
+    """
+
+    def __init__(
+        self, scenario: Scenario, changing: Collection[str] | None = None, limits_spread: bool = False
+    ) -> None:
+        self.scenario, self._changing, self._limits_spread = scenario, changing, limits_spread
         self._sunk = {row.optic for row in scenario.existing_hops}
         self._on_sale = {optic.id for optic in scenario.index.offered_optics}
         offered = self.optics = [
@@ -164,9 +184,17 @@ class Market:
     def leases_along(self, trail: Trail) -> Sequence[Lease]:
         return self._leases_along.get(trail.routes, ())
 
+    def _dominates(self, ones: Sequence[Offer], twos: Sequence[Offer]) -> bool:
+        """Each is one optic on plants that upgrades link. A hop keeps its optic, so one must do on all."""
+        return Shortcut.OPTIC_DOMINANCE.is_on and all(
+            any(self._replaces(one, two) for one in ones) for two in twos
+        )
+
     def _replaces(self, one: Offer, two: Offer) -> bool:
-        """Over time a worse offer may be all that can be had, or upgraded, or be there already."""
+        """Over time a worse offer may be all that can be had, or be there already."""
         assert one.optic and two.optic
+        if self._limits_spread and one.equipment_rtt_ms != two.equipment_rtt_ms:
+            return False
         if two.optic.id in self._sunk or one.optic.id not in self._on_sale:
             return False
         if self._changing is not None:
@@ -190,18 +218,27 @@ class Market:
             routes[r].fiber_pairs == 0 for line in lines for r in line.routes
         ):
             return []
-        plants = sorted(self._plants(lines), key=lambda plant: plant.pair_usd)
-        kept: list[Offer] = []
+        groups = self._linked(sorted(self._plants(lines), key=lambda plant: plant.pair_usd))
+        kept: list[list[Offer]] = []
         for optic in self._optics:
-            for plant in plants if km <= self.reach_km[optic.id] + 1e-9 else ():
-                offer = self._lit(optic, plant)
-                if (
-                    offer
-                    and not any(self._replaces(other, offer) for other in kept)
-                    and self._works(offer, lines)
-                ):
-                    kept = [other for other in kept if not self._replaces(offer, other)] + [offer]
-        return kept
+            for plants in groups if km <= self.reach_km[optic.id] + 1e-9 else ():
+                lit = [offer for plant in plants if (offer := self._lit(optic, plant))]
+                if not lit or any(self._dominates(other, lit) for other in kept):
+                    continue
+                working = [offer for offer in lit if self._works(offer, lines)]
+                if working and (working == lit or not any(self._dominates(other, working) for other in kept)):
+                    kept = [other for other in kept if not self._dominates(working, other)] + [working]
+        return [offer for offers in kept for offer in offers]
+
+    def _linked(self, plants: Sequence[Plant]) -> list[list[Plant]]:
+        """In groups, between which no pair can be upgraded."""
+        groups: dict[Plant | int, list[Plant]] = defaultdict(list)
+        for plant in plants:
+            is_linked = self._changing is not None and any(
+                plant.is_narrower(other) or other.is_narrower(plant) for other in plants
+            )
+            groups[len(plant.site_routes) if is_linked else plant].append(plant)
+        return list(groups.values())
 
     def _plants(self, lines: Sequence[Trail]) -> Iterator[Plant]:
         scenario, routes = self.scenario, self.scenario.index.routes
@@ -216,12 +253,12 @@ class Market:
         for system in scenario.line_systems:
             if any(optics.spans(scenario, line.nodes[0], line.routes, system) is None for line in lines):
                 continue
-            sites = [
-                r for line in lines for r in optics.site_routes(scenario, line.nodes[0], line.routes, system)
-            ]
+            by_line = [optics.site_routes(scenario, line.nodes[0], line.routes, system) for line in lines]
+            sites = tuple(route for each in by_line for route in each)
+            racked = tuple(route for each in by_line for route in dict.fromkeys(each))
             rack_usd = sum(routes[route].rack_usd_per_year for route in sites)
             counted = rack_usd > 0 or any(routes[route].hut_racks is not None for route in sites)
-            plant = Plant(system, fiber_usd + switch_usd, len(lines), tuple(sites), rack_usd, counted)
+            plant = Plant(system, fiber_usd + switch_usd, len(lines), sites, rack_usd, counted, racked)
             line_usd = prices.annuity_usd(scenario, plant.capex_usd(scenario), system.life_years)
             yield replace(plant, pair_usd=plant.pair_usd + line_usd)
 

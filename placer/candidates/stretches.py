@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from placer.candidates.horizon import Horizon
 from placer.candidates.lanes import LitHop, Stretch
 from placer.candidates.offers import Offer, shortlist
+from placer.candidates.shortcuts import Shortcut
 from placer.network.graph import Trail
 from placer.physics.delay import route_rtt_ms
-from placer.scenario.sites import ExistingHop
+from placer.scenario.sites import Campus, ExistingHop
 
 MOST_HOPS_FOR_A_REQUIRED_ROUTE = 100
 
@@ -20,7 +21,11 @@ class Stretches:
     def __init__(self, horizon: Horizon, shortlisted: bool = False, known: Collection[LitHop] = ()) -> None:
         self._market, self._shortlisted = horizon.market, shortlisted
         self._scenario, self._moments = horizon.scenario, horizon.moments
-        self._pools = all(study.pools_capacity for study in horizon.studies.values())
+        self._pools = Shortcut.POOLING.is_on and all(
+            study.pools_capacity for study in horizon.studies.values()
+        )
+        self.padded_routes = set() if shortlisted else _ordered_before_their_equipment(horizon)
+        """Where one future may light pairs only because another needs them."""
         self._found: dict[tuple[Trail, Trail | None], list[Stretch]] = {}
         sunk = [self._offer_of(row) for row in self._scenario.existing_hops]
         self._known = {*(hop.offer for hop in known), *(offer for _, offer in sunk)}
@@ -55,38 +60,48 @@ class Stretches:
         """Those that a model has whether or not a circuit can use them: what exists, and what must be lit."""
         for hop in self.existing:
             yield from self.between(hop.stretch.trail, hop.stretch.protection)
-        for route in self._scenario.routes:
-            if route.use == "required":
-                trails = self._extended(Trail((route.from_, route.to), (route.id,)))
-                for trail in itertools.islice(trails, MOST_HOPS_FOR_A_REQUIRED_ROUTE):
-                    yield from self.between(trail)
+        required = {route.id: route for route in self._scenario.routes if route.use == "required"}
+        for route in required.values():
+            trails = self._extended(Trail((route.from_, route.to), (route.id,)), required)
+            for trail in itertools.islice(trails, MOST_HOPS_FOR_A_REQUIRED_ROUTE):
+                yield from self.between(trail)
 
-    def _extended(self, trail: Trail) -> Iterator[Trail]:
-        """Shortest first: a hop that only has to be lit need go no further than ends that cost nothing."""
-        queue, seen, last = deque([trail]), {trail}, self._moments[-1].scenario
+    def _extended(self, trail: Trail, required: Collection[str]) -> Iterator[Trail]:
+        """Shortest first. A hop that only has to be lit passes a free end only for another required route."""
+        queue, seen, scenario = deque([trail]), {trail, trail.reversed()}, self._scenario
         while queue:
             trail = queue.popleft()
-            ends = [last.index.nodes[end] for end in (trail.nodes[-1], trail.nodes[0])]
-            if all(getattr(end, "terminates", True) for end in ends):
+            facings = (trail, trail.reversed())
+            if all(self._ends_well(facing, required) for facing in facings):
                 yield trail
-            for end, facing in zip(ends, (trail, trail.reversed()), strict=True):
-                if (
-                    end.site_usd_per_year
-                    or not getattr(end, "terminates", True)
-                    or not getattr(end, "power_mw", 1)
-                ):
-                    for route in (route for route in last.routes if end.id in (route.from_, route.to)):
-                        beyond = route.to if route.from_ == end.id else route.from_
-                        longer = _one_way_round(
-                            Trail((*facing.nodes, beyond), (*facing.routes, route.id)), None
-                        )[0]
-                        if (
-                            beyond not in trail.nodes
-                            and longer not in seen
-                            and len(seen) < 10 * MOST_HOPS_FOR_A_REQUIRED_ROUTE
-                        ):
-                            seen.add(longer)
-                            queue.append(longer)
+            for facing in facings:
+                end = facing.nodes[-1]
+                if end in scenario.policy.hubs or (self._is_free_end(end) and len(required) == 1):
+                    continue
+                for route in (route for route in scenario.routes if end in (route.from_, route.to)):
+                    beyond = route.to if route.from_ == end else route.from_
+                    longer = _one_way_round(Trail((*facing.nodes, beyond), (*facing.routes, route.id)), None)[
+                        0
+                    ]
+                    is_new = beyond not in trail.nodes and longer not in seen
+                    if is_new and len(seen) < 10 * MOST_HOPS_FOR_A_REQUIRED_ROUTE:
+                        seen.add(longer)
+                        queue.append(longer)
+
+    def _ends_well(self, trail: Trail, required: Collection[str]) -> bool:
+        last = max(place for place, route in enumerate(trail.routes) if route in required)
+        terminates = getattr(self._scenario.index.nodes[trail.nodes[-1]], "terminates", True)
+        return terminates and not any(map(self._is_free_end, trail.nodes[last + 1 : -1]))
+
+    def _is_free_end(self, node: str) -> bool:
+        """At a campus, optics pay for power and may find none. A shortlist overlooks the price."""
+        draws = any(optic.watts for optic in self._market.optics)
+        for row in (moment.scenario.index.nodes[node] for moment in self._moments):
+            if row.site_usd_per_year or not getattr(row, "terminates", True):
+                return False
+            if isinstance(row, Campus) and draws and not (self._shortlisted and row.power_mw):
+                return False
+        return True
 
     def offers_for(self, stretch: Stretch, most_gbps: float) -> Sequence[Offer]:
         if not self._shortlisted:
@@ -112,6 +127,14 @@ class Stretches:
         for route in map(self._scenario.index.routes.__getitem__, routes):
             nodes.append(route.to if route.from_ == nodes[-1] else route.from_)
         return Trail(tuple(nodes), routes)
+
+
+def _ordered_before_their_equipment(horizon: Horizon) -> set[str]:
+    rows = (*horizon.market.optics, *horizon.scenario.line_systems)
+    blind = len(horizon.blind(min((row.lead_time_months for row in rows), default=0)))
+    return {
+        route.id for route in horizon.scenario.routes if len(horizon.blind(route.lead_time_months)) > blind
+    }
 
 
 def _one_way_round(trail: Trail, protection: Trail | None) -> tuple[Trail, Trail | None]:

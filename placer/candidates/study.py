@@ -8,6 +8,7 @@ from functools import cached_property
 from placer.candidates import prices
 from placer.candidates.floors import Floors
 from placer.candidates.offers import Market
+from placer.candidates.shortcuts import Shortcut
 from placer.candidates.users import UserRtts, Users, user_rtts
 from placer.network.graph import FiberGraph
 from placer.physics import serving, training
@@ -53,7 +54,10 @@ class Study:
             node.id for node in scenario.index.nodes.values() if node.gateway and self.has_uplinks
         ]
         self.profiles = {service.id: serving.profile(scenario, service) for service in self.services}
-        self.modes = {job.id: training.modes(scenario, job) for job in scenario.training}
+        self.modes = {
+            job.id: training.modes(scenario, job, beaten_too=not Shortcut.MODE_DOMINANCE.is_on)
+            for job in scenario.training
+        }
         self.step_s = {job.id: training.base_step_s(scenario, job) for job in scenario.training}
         growth_factor = max(
             (row.growth_factor for row in (*scenario.index.workloads.values(), *scenario.flows)), default=1

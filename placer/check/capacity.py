@@ -1,7 +1,7 @@
 """What is bought against what is used: hops' rates, and routes' pairs, huts and leases."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 
 from placer.check.facts import Facts
 from placer.check.lines import LitHop
@@ -20,8 +20,11 @@ def _hop(facts: Facts, hop: LitHop) -> Iterator[Violation]:
     id_ = hop.row.id
     held = facts.held[id_]
     shared_gbps = sum(circuit.rules.weight * gbps for circuit, gbps in held)
-    # However much they share, no one circuit can run faster than the hop.
-    need_gbps = max([shared_gbps, *(gbps for _, gbps in held)])
+    # However much they share, no one circuit can run faster than the hop, in however many rows it is listed.
+    whole_gbps: dict[Hashable, float] = defaultdict(float)
+    for circuit, gbps in held:
+        whole_gbps[circuit.stream] += gbps
+    need_gbps = max([shared_gbps, *whole_gbps.values()])
     yield from at_most("hop_capacity", id_, f"The circuits on hop {id_} take", need_gbps, hop.gbps, "Gb/s")
     if hop.optic and not hop.line_system:
         pairs = hop.row.wavelengths * hop.optic.fiber_pairs

@@ -1,7 +1,7 @@
 """Circuits: whose they are, paths that join their ends, their rate and their RTT."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -37,6 +37,12 @@ class TracedCircuit:
     @property
     def subject(self) -> str:
         return self.rules.owner or self.row.from_
+
+    @property
+    def stream(self) -> Hashable:
+        """The same for rows whose rates add up. Uplinks and expert shards count in either direction."""
+        kind, ends = self.rules.kind, (self.row.from_, self.row.to)
+        return kind, self.rules.owner, frozenset(ends) if kind in ("uplink", "expert_shards") else ends
 
     @property
     def name(self) -> str:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from placer.check.holdings import Holdings, Step
+from placer.check.holdings import Family, Holdings, Step
 from placer.check.placements import least_gpus
 from placer.scenario.model import Scenario
 from placer.scenario.sites import Route
+from placer.scenario.upgrades import write_offs_usd
 from placer.scenario.workloads import Inference, Training
 
 
@@ -33,6 +34,20 @@ def annuities(step: Step) -> Iterator[tuple[str, float]]:
     for then in step.history:
         for item, capex_usd, life_years in _purchases(then):
             yield item, annuity(step.scenario, capex_usd, life_years)
+        for family in then.before.pairs:
+            yield "line_systems", _write_off_usd(then, family)
+
+
+def _write_off_usd(step: Step, family: Family) -> float:
+    scenario = step.scenario
+    had, has = (
+        {id_: n for id_, n in each.pairs_of(family).items() if id_} for each in (step.before, step.now)
+    )
+
+    def sites(id_: str) -> int:
+        return family.sites(scenario, scenario.index.line_systems[id_])
+
+    return sum(write_offs_usd(scenario, had, has, sites, len(family.lines), annuity).values())
 
 
 def billed_pairs(route: Route, holdings: Holdings) -> int:

@@ -46,6 +46,9 @@ def violations(facts: Facts) -> Iterator[Violation]:
             yield Violation(
                 "placement", job.id, f"Job {job.id} has {gpus:,} GPUs placed, not its {job.gpus:,}."
             )
+    for service in facts.scenario.inference:
+        if facts.placements[service.id] and not least_gpus(facts.scenario, service):
+            yield Violation("placement", service.id, f"Service {service.id} has GPUs, but no demand.")
     for campus in facts.scenario.campuses:
         what = f"Campus {campus.id} draws"
         yield from at_most("power", campus.id, what, facts.power_mw(campus.id), campus.power_mw, "MW")

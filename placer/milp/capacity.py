@@ -11,6 +11,7 @@ from placer.candidates.offers import Offer
 from placer.milp.campuses import Campuses
 from placer.milp.circuits import Circuit
 from placer.milp.model import Expr, Var, total
+from placer.scenario.traffic import Rules
 
 Use = Mapping[Circuit, list[Var]]
 
@@ -22,6 +23,8 @@ class Room:
     gbps: float
     pairs_at_first: int
     offers: Sequence[Offer]
+    spare_pairs: int = 0
+    """That no traffic needs: they exist already, or match another future's blind order."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,13 @@ class Capacity:
         gbps = total(offer.gbps * each.wavelengths for offer, each in bought.items())
         load = {circuit: total(held) for circuit, held in use.items()}
         model.require("hop_capacity", total(c.rules.weight * held for c, held in load.items()) <= gbps)
+        # A service's KV circuits between the same two campuses count as one.
+        streams: dict[tuple[Rules, str, str], list[Expr]] = defaultdict(list)
         for circuit, held in load.items():
             if circuit.rules.weight < 1:
-                model.require("circuit_fits_hop", held <= gbps)
+                streams[circuit.rules, circuit.a, circuit.b].append(held)
+        for parts in streams.values():
+            model.require("circuit_fits_hop", total(parts) <= gbps)
         if (
             any(circuit.rules.growth_factor > 1 for circuit in use)
             and (offer := stretch.offers[0]).channels
@@ -85,7 +92,7 @@ class Capacity:
         if offer.lease:
             self._lease(stretch, offer.lease.id, wavelengths)
             return Purchase(wavelengths, 0)
-        return self._light(stretch, offer, wavelengths, offer.pairs_for(most) + room.pairs_at_first)
+        return self._light(stretch, offer, wavelengths, room)
 
     def _lease(self, stretch: Stretch, lease_id: str, count: Var) -> None:
         model, held, lease = self._model, self.held, self._scenario.index.leases[lease_id]
@@ -106,10 +113,11 @@ class Capacity:
         self._model.require("minimum_commitment", billed >= least * any_taken)
         return billed
 
-    def _light(self, stretch: Stretch, offer: Offer, wavelengths: Var, most_pairs: int) -> Purchase:
+    def _light(self, stretch: Stretch, offer: Offer, wavelengths: Var, room: Room) -> Purchase:
         model, plant, family = self._model, offer.plant, family_of(stretch, offer)
         assert plant and offer.optic
-        if offer.channels:
+        most_pairs = offer.pairs_for(wavelengths.ub) + room.pairs_at_first + room.spare_pairs
+        if offer.channels or room.spare_pairs:
             pairs = model.count("pairs", most_pairs)
             model.require("spectrum", wavelengths <= offer.wavelengths_per_pair * pairs)
             model.require("pairs_need_wavelengths", pairs <= most_pairs * wavelengths)
@@ -122,7 +130,7 @@ class Capacity:
                 "racks", math.ceil(most_pairs * plant.racks_per_pair)
             )
             model.require("racks_hold_pairs", racks >= plant.racks_per_pair * pairs)
-            for route in dict.fromkeys(plant.site_routes):
+            for route in plant.rack_routes:
                 self.racks_on[route].append(racks)
         purchase = Purchase(wavelengths, pairs, most_pairs)
         for route in stretch.routes:
@@ -140,4 +148,10 @@ class Capacity:
             model.require("pairs_on_route", pairs == total(purchase.pairs for purchase in purchases))
             model.require("fiber_pairs", pairs <= most * lit)
             model.require("lit_needs_a_pair", lit <= pairs)
-            held.billed_pairs[route_id] = self._billed(pairs, route.min_pairs, lit)
+            billed = held.billed_pairs[route_id] = self._billed(pairs, route.min_pairs, lit)
+            has_budget = self._scenario.economics.capital_budget_usd is not None
+            if has_budget and route.pair_one_off_usd_per_km and route.min_pairs > 1:
+                # Otherwise a period with money to spare could pay for pairs that a later one lights.
+                above = model.choice("above_minimum")
+                model.require("no_prepayment", billed - pairs <= route.min_pairs * (1 - above))
+                model.require("no_prepayment", billed <= route.min_pairs * lit + most * above)

@@ -23,8 +23,14 @@ class Circuit:
     """1 if it carries anything."""
     serves: str | None = None
     """The campus whose hosting calls for it, where nothing else does."""
+    keeps_goodput: bool = False
+    """Whether a job's efficiency after a failure rests on it."""
     held: dict[Lane, Var] = field(default_factory=dict)
     on_step: dict[Step, Var] = field(default_factory=dict)
+
+    @property
+    def has_spares(self) -> bool:
+        return self.keeps_goodput or self.rules.survive_fraction > 0
 
     def held_on(self, lanes: Sequence[Lane]) -> Expr:
         return total(self.held[lane] for lane in lanes)

@@ -124,7 +124,7 @@ class Estate:
             )
             for moment, gpus in idle.items():
                 in_all[moment].append(gpus)
-            stocks.wait_for(model, owned, at_first, accelerator.available_from)
+            stocks.wait_for(model, owned, at_first, lambda index: index.accelerators[name])
             installed += at_first
         totals = {moment: total(terms) for moment, terms in in_all.items()}
         model.ledger.buy(

@@ -1,12 +1,13 @@
 """The model whose solutions are plans: placement and network together, over a scope of choices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from placer.candidates.horizon import Horizon
 from placer.candidates.router import Router
 from placer.candidates.scope import Scope
 from placer.candidates.stretches import Stretches
 from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.circuits import Circuit
 from placer.milp.estate import Estate
 from placer.milp.model import Model
 from placer.milp.network import Network
@@ -19,12 +20,20 @@ from placer.scenario.timeline import Moment
 class Workloads:
     """What runs in one moment, and the circuits that it needs."""
 
-    def __init__(self, campuses: Campuses, scope: Scope, router: Router, safe: bool) -> None:
+    def __init__(
+        self,
+        campuses: Campuses,
+        scope: Scope,
+        router: Router,
+        safe: bool,
+        others: Mapping[Moment, Sequence[Circuit]],
+    ) -> None:
         self.campuses, model, study = campuses, campuses.model, campuses.study
         traffic = self.traffic = Traffic(campuses, router, safe)
         options = model.horizon.jobs[model.moment]
         self.jobs = [
-            Job(campuses, options[job], layouts, router, safe) for job, layouts in scope.layouts.items()
+            Job(campuses, options[job], layouts, router, safe, others)
+            for job, layouts in scope.layouts.items()
         ]
         self.services = [
             Service(
@@ -45,6 +54,18 @@ class Workloads:
         self.circuits = [link.circuit for job in self.jobs for link in job.links.values()] + traffic.circuits
 
 
+def _lenders(
+    horizon: Horizon, scopes: Mapping[Moment, Scope], routers: Mapping[Moment, Router]
+) -> dict[Moment, Sequence[Circuit]]:
+    """Every moment's circuits, from a first draft, where a job could use wavelengths that they leave idle."""
+    policy = horizon.scenario.policy
+    leave_idle = len(scopes) > 1 or max(policy.backend_oversubscription, policy.frontend_oversubscription) > 1
+    if not (leave_idle and any(scope.layouts for scope in scopes.values())):
+        return {}
+    draft = for_each_moment(Model(horizon))
+    return {m: Workloads(each, scopes[m], routers[m], False, {}).circuits for m, each in draft.items()}
+
+
 class ExactModel:
     """`safe` rounds the few approximations towards feasibility; otherwise they favour the bound."""
 
@@ -58,8 +79,9 @@ class ExactModel:
     ) -> None:
         self.model = Model(horizon)
         self.campuses = for_each_moment(self.model)
+        others = {} if safe else _lenders(horizon, scopes, routers)
         self.workloads = {
-            m: Workloads(each, scopes[m], routers[m], safe) for m, each in self.campuses.items()
+            m: Workloads(each, scopes[m], routers[m], safe, others) for m, each in self.campuses.items()
         }
         circuits = {moment: each.circuits for moment, each in self.workloads.items()}
         self.network = Network(self.model, self.campuses, circuits, stretches)

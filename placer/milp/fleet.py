@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from placer.candidates import prices
+from placer.candidates.shortcuts import Shortcut
 from placer.milp.campuses import Campuses
 from placer.milp.model import Expr, Var, total
 from placer.physics import serving
@@ -16,21 +17,29 @@ Gpus = dict[tuple[str, str], Var]
 
 
 def add_fleet(
-    campuses: Campuses, service: Inference, requests: Mapping[tuple[str, str], Expr], whole: bool
+    campuses: Campuses,
+    service: Inference,
+    requests: Mapping[tuple[str, str], Expr],
+    whole: bool,
+    safe: bool = False,
 ) -> Gpus:
-    """Enough GPUs for the requests a second of each stage and campus."""
+    """Enough GPUs for the requests a second of each stage and campus.
+
+    Idle GPUs draw a transfer's share towards their campus. Only a `safe` model may overlook that.
+    """
     model, study, hosted = campuses.model, campuses.study, campuses.hosts[service.id]
     profile = study.profiles[service.id]
     per_request = {"prefill": profile.prefill_gpus_per_request_s, "decode": profile.decode_gpus_per_request_s}
     least = dict(zip(per_request, serving.least_gpus(study.scenario, service), strict=True))
     fleet: Gpus = {}
     padding = _padding(study.scenario, service)
-    has_spares = service.survives_campus_loss or padding
+    draws_shares = not safe and service.id in study.has_traffic and len(hosted) > 1
+    is_uncapped = whole and draws_shares
+    has_spares = service.survives_campus_loss or padding or is_uncapped or not Shortcut.FLEET_CAP.is_on
     spare = [(stage, campus) for stage in least for campus in hosted] if has_spares else []
     for (stage, campus), rate in (dict.fromkeys(spare, 0) | dict(requests)).items():
-        most = min(
-            max(least[stage] + 1, padding, service.min_gpus_per_campus), study.most_gpus(service, campus)
-        )
+        useful = Shortcut.FLEET_CAP.widened(max(least[stage] + 1, padding, service.min_gpus_per_campus))
+        most = min(math.inf if is_uncapped else useful, study.most_gpus(service, campus))
         gpus = fleet[stage, campus] = (model.count if whole else model.amount)("gpus", most)
         model.require("gpus_meet_requests", gpus >= per_request[stage] * rate)
         model.require("gpus_need_host", gpus <= most * hosted[campus])
@@ -52,20 +61,37 @@ def add_fleet(
         }
         # A share is GPUs here over GPUs in all, and rounding up at each campus makes that total a choice.
         fewest = sum(least.values())
-        totals = range(
-            fewest,
-            (fewest + padding) * (len(here) if spare else 1)
-            + 2 * len(here) * service.min_gpus_per_campus
-            + 1,
-        )
-        campuses.shares[service.id] = (_exact_shares if whole else _loose_shares)(campuses, here, totals)
+        if not whole:
+            if draws_shares:
+                here = {campus: gpus + _idle_gpus(campuses, service, campus) for campus, gpus in here.items()}
+            campuses.shares[service.id] = _loose_shares(campuses, here, fewest)
+            return fleet
+        most = (fewest + padding) * (len(here) if spare else 1) + 2 * len(here) * service.min_gpus_per_campus
+        if is_uncapped:
+            most = max(fewest, sum(study.most_gpus(service, campus) for campus in here))
+        campuses.shares[service.id] = _exact_shares(campuses, here, range(fewest, most + 1))
     return fleet
 
 
 def _padding(scenario: Scenario, service: Inference) -> int:
-    """The GPUs that make a campus count as used, where that is asked for."""
-    asked = scenario.policy.min_campuses or any(campus.use == "required" for campus in scenario.campuses)
-    return math.ceil(scenario.policy.min_hosted_it_mw / prices.gpu_mw(scenario, service)) if asked else 0
+    """The GPUs that make a campus count as used where that is asked for, or spare it a site charge."""
+    campuses = scenario.campuses
+    if (
+        scenario.policy.min_campuses
+        or service.required_campuses
+        or any(c.use == "required" for c in campuses)
+    ):
+        return math.ceil(scenario.policy.min_hosted_it_mw / prices.gpu_mw(scenario, service))
+    return int(any(campus.site_usd_per_year for campus in campuses))
+
+
+def _idle_gpus(campuses: Campuses, service: Inference, campus: str) -> Var:
+    """Apart from those that serve, whose cap keeps `gpus_need_host` tight."""
+    idle = campuses.model.amount("gpus_for_a_share", campuses.study.most_gpus(service, campus))
+    campuses.model.require("gpus_need_host", idle <= idle.ub * campuses.hosts[service.id][campus])
+    campuses.use_gpus(service, campus, idle)
+    campuses.extra_gpus[service.accelerator].append(idle)
+    return idle
 
 
 def _add_campus_loss(campuses: Campuses, service: Inference, fleet: Gpus) -> None:
@@ -109,11 +135,10 @@ def _exact_shares(campuses: Campuses, here: Mapping[str, Expr], totals: range) -
     return shares
 
 
-def _loose_shares(campuses: Campuses, here: Mapping[str, Expr], totals: range) -> dict[str, Expr]:
+def _loose_shares(campuses: Campuses, here: Mapping[str, Expr], fewest: int) -> dict[str, Expr]:
     model = campuses.model
     shares = {campus: model.amount("share", 1) for campus in here}
     for campus, gpus in here.items():
-        model.require("share_of_gpus", totals[0] * shares[campus] <= gpus)
-        model.require("share_of_gpus", totals[-1] * shares[campus] >= gpus)
+        model.require("share_of_gpus", fewest * shares[campus] <= gpus)
     model.require("shares_add_up", total(shares.values()) == 1)
     return shares

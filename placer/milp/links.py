@@ -1,7 +1,8 @@
 """A training job's link: the RTT of its working paths, its transport, and the spread between its paths."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from placer.candidates.lanes import Lane
@@ -9,6 +10,11 @@ from placer.candidates.layouts import JobOptions, Link, Variant
 from placer.milp.circuits import Circuit, route_circuit
 from placer.milp.model import Expr, Model, Var, total
 from placer.physics.transport import goodput_fraction
+from placer.scenario.timeline import Moment
+
+
+def _routes_of(lanes: Iterable[Lane]) -> set[str]:
+    return {route for lane in lanes for line in lane.lines for route in line.routes}
 
 
 class TrainingLink:
@@ -24,12 +30,30 @@ class TrainingLink:
         self._rtt_ms = {lane: lane.slowest_ms for lane in lanes}
         self.levels_ms = sorted(set(self._rtt_ms.values()))
         """The RTTs that its slowest working path can have."""
-        offers = (offer for lane in lanes for step in lane.steps for offer in step.stretch.offers)
-        paths = 1 if safe else 1 + len({lane.lines for lane in lanes})
-        self.most_unused_gbps = (
-            paths * max((offer.gbps for offer in offers), default=0) / options.rules.weight
-        )
-        """What it may find free on wavelengths that are lit anyway."""
+
+    def free_gbps(self, others: Mapping[Moment, Sequence[Circuit]]) -> float:
+        """The most that it may find on wavelengths that are paid for anyway, some of them for `others`."""
+        lanes, scenario = self._rtt_ms, self._options.study.scenario
+        offers = {offer for lane in lanes for step in lane.steps for offer in step.stretch.offers}
+        paths = 1 if self._safe else 1 + len({lane.lines for lane in lanes})
+        gbps = paths * max((offer.gbps for offer in offers), default=0) / self._options.rules.weight
+        gbps += sum(each.gbps * (each.lease.min_count - 1) for each in offers if each.lease)
+        routes, index = _routes_of(lanes), scenario.index
+        for hop in (hop for hop in scenario.existing_hops if not routes.isdisjoint(hop.routes)):
+            gbps += (
+                hop.wavelengths
+                * (index.leases[hop.lease] if hop.lease else index.optics[hop.optic or ""]).gbps
+            )
+        by_period: dict[object, float] = defaultdict(float)
+        for moment, circuits in others.items():
+            lit_gbps = sum(
+                each.most_gbps * (2 if each.has_spares else 1)
+                for each in circuits
+                if (moment is not self._model.moment or each.rules.weight < 1)
+                and not routes.isdisjoint(_routes_of(each.lanes))
+            )
+            by_period[moment.period] = max(by_period[moment.period], lit_gbps)
+        return gbps + sum(by_period.values())
 
     def rate_for(self, variant: Variant, goodput_gbps: float) -> float:
         """On the slowest path."""
@@ -40,7 +64,8 @@ class TrainingLink:
         model, options = self._model, self._options
         levels = model.one_of("working_rtt", len(self.levels_ms), active)
         self.working_rtt_ms = self._rtt_at(levels)
-        rates = self._rates(levels, most_gbps, goodput)
+        keeps_goodput = options.job.min_efficiency_after_failure is not None
+        rates = self._rates(levels, most_gbps, goodput, for_spares=keeps_goodput)
         for variant, by_level in rates.items():
             model.pay("transport", variant.transport_usd_per_gbps * total(by_level))
             for rtt_ms, gbps in zip(self.levels_ms, by_level, strict=True):
@@ -48,7 +73,13 @@ class TrainingLink:
                     model.require("jitter", gbps <= 0)
         at_level = [total(each) for each in zip(*rates.values(), strict=True)]
         self.circuit = Circuit(
-            options.rules, *self._ends, list(self._rtt_ms), total(at_level), most_gbps, active
+            options.rules,
+            *self._ends,
+            list(self._rtt_ms),
+            total(at_level),
+            most_gbps,
+            active,
+            keeps_goodput=keeps_goodput,
         )
         route_circuit(model, self.circuit)
         for number, level_ms in enumerate(self.levels_ms[:-1]):
@@ -65,14 +96,23 @@ class TrainingLink:
         return total(rtt_ms * level for rtt_ms, level in zip(self.levels_ms, levels, strict=True))
 
     def _rates(
-        self, levels: Sequence[Expr], most_gbps: float, goodput: Mapping[Variant, Expr]
+        self,
+        levels: Sequence[Expr],
+        most_gbps: float,
+        goodput: Mapping[Variant, Expr],
+        for_spares: bool = False,
     ) -> dict[Variant, list[Var]]:
+        """With `for_spares`, this link may have more rate than the job's others, for its slow spare paths."""
         model = self._model
         rates = {variant: [model.amount("link_rate", most_gbps) for _ in levels] for variant in goodput}
         for variant, by_level in rates.items():
-            fractions = (goodput_fraction(variant.transport, rtt_ms) for rtt_ms in self.levels_ms)
+            fractions = [goodput_fraction(variant.transport, rtt_ms) for rtt_ms in self.levels_ms]
             carried = total(fraction * gbps for fraction, gbps in zip(fractions, by_level, strict=True))
-            model.require("goodput_carried", carried == goodput[variant])
+            if for_spares and fractions[0] > fractions[-1]:
+                model.require("goodput_carried", carried >= goodput[variant])
+                model.require("goodput_carried", carried <= fractions[0] / fractions[-1] * goodput[variant])
+            else:
+                model.require("goodput_carried", carried == goodput[variant])
         for number, level in enumerate(levels):
             model.require(
                 "rate_at_level", total(each[number] for each in rates.values()) <= most_gbps * level

@@ -1,12 +1,15 @@
 """The network over time: every moment has the same stretches, and what is lit on them stays lit."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from placer.candidates.holdings import Family, Holding, charge, holding_of, under_contract
 from placer.candidates.lanes import Stretch
 from placer.candidates.offers import Plant
+from placer.candidates.shortcuts import Shortcut
 from placer.candidates.stretches import Stretches
 from placer.milp import stocks
 from placer.milp.campuses import Campuses
@@ -61,6 +64,9 @@ class Network:
             stocks.keep(model, wavelengths, at_first)
             stocks.order_blind(model, wavelengths, optic.lead_time_months)
             pairs = {plant: self._series("pairs", (family, plant)) for plant in each if plant.line_system}
+            for plant in (plant for plant in each if not plant.line_system):
+                pairs_at_first = self._before.pairs.get((family, plant), 0)
+                stocks.keep(model, self._series("pairs", (family, plant)), pairs_at_first)
             for moment in self._held:
                 # An optic that is no longer sold may stay where it is.
                 on_offer = optic.id in {each.id for each in moment.scenario.index.offered_optics}
@@ -93,6 +99,8 @@ class Network:
                 upgraded = model.amount("pairs_upgraded")
                 moves[old].append(upgraded)
                 moves[new].append(-upgraded)
+                if usd := old.write_off_usd(new, moment.scenario):
+                    self._held[moment].write_offs_usd.append(usd * upgraded)
             for plant, more in added.items():
                 model.require("kept", more + total(moves[plant]) >= 0)
 
@@ -146,12 +154,27 @@ def _rooms(uses: Mapping[Moment, Mapping[Stretch, Use]], stretches: Stretches) -
         for stretch, use in each.items():
             rates = {circuit: circuit.most_gbps * circuit.rules.growth_factor for circuit in use}
             # Several of a protected circuit's paths can share a hop, each with the full rate.
-            gbps = sum(rates[c] * (len(held) if c.rules.survive_fraction else 1) for c, held in use.items())
+            gbps = sum(rates[c] * (len(held) if c.has_spares else 1) for c, held in use.items())
             most_gbps[stretch] = max(most_gbps.get(stretch, 0), gbps)
             likely_gbps[stretch] = max(likely_gbps[stretch], sum(rates.values()))
     rooms = {}
     for stretch, gbps in most_gbps.items():
         sunk = [hop for hop in stretches.existing if hop.stretch.lines == stretch.lines]
         offers = stretches.offers_for(stretch, max(likely_gbps[stretch], 1))
-        rooms[stretch] = Room(gbps + sum(hop.gbps for hop in sunk), sum(hop.pairs for hop in sunk), offers)
-    return rooms
+        gbps = Shortcut.EQUIPMENT_CAP.widened(gbps + sum(hop.gbps for hop in sunk))
+        idle_pairs = sum(max(0, hop.pairs - hop.offer.pairs_for(hop.wavelengths)) for hop in sunk)
+        rooms[stretch] = Room(gbps, sum(hop.pairs for hop in sunk), offers, idle_pairs)
+    return _padded(rooms, stretches.padded_routes)
+
+
+def _padded(rooms: Mapping[Stretch, Room], routes: Collection[str]) -> dict[Stretch, Room]:
+    """On these routes, one hop may match all the pairs that another future lights."""
+    pairs: Counter[str] = Counter()
+    for stretch, room in rooms.items():
+        for route in (route for route in stretch.routes if route in routes):
+            needs = (offer.pairs_for(max(1, math.ceil(room.gbps / offer.gbps))) for offer in room.offers)
+            pairs[route] += max(needs, default=0) + room.pairs_at_first
+    return {
+        stretch: replace(room, spare_pairs=room.spare_pairs + max(pairs[route] for route in stretch.routes))
+        for stretch, room in rooms.items()
+    }

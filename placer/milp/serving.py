@@ -73,7 +73,7 @@ class Service:
         self._add_demand(bands)
         for audience in self.audiences:
             self._add_prefill(audience, sources[audience.decode])
-        self.gpus = add_fleet(campuses, service, self._requests(), whole=True)
+        self.gpus = add_fleet(campuses, service, self._requests(), whole=True, safe=pools_users)
 
     def spare_rtt_ms(self, user_rtt_ms: float) -> float:
         return self._study.spare_rtt_ms(self.service, user_rtt_ms)

@@ -62,13 +62,14 @@ def _add_least_use(campuses: Campuses) -> None:
 
 def _add_required(campuses: Campuses, workload: Workload) -> None:
     scenario = campuses.study.scenario
-    for campus in workload.required_campuses:
+    required = dict.fromkeys(workload.required_campuses)
+    for campus in required:
         campuses.model.require("required_campus", campuses.hosts[workload.id].get(campus, 0) >= 1)
         if isinstance(workload, Inference):
             it_mw = sum(least_gpus(scenario, workload)) * prices.gpu_mw(scenario, workload)
         else:
             it_mw = workload.it_mw if isinstance(workload, Load) else 0
-        least_mw = min(scenario.policy.min_hosted_it_mw, it_mw / len(workload.required_campuses))
+        least_mw = min(scenario.policy.min_hosted_it_mw, it_mw / len(required))
         campuses.model.require(
             "required_campus", total(campuses.it_mw[campus][workload.id]) >= least_mw - 1e-9
         )

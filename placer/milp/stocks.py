@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Mapping
 
 from placer.milp.model import Expr, Model
+from placer.scenario.catalog import Equipment
+from placer.scenario.model import Index
 from placer.scenario.timeline import Moment
 
 Series = Mapping[Moment, Expr]
@@ -19,9 +21,10 @@ def keep(model: Model, owned: Series, at_first: float) -> None:
             model.require("kept", added(owned, moment, at_first) >= 0)
 
 
-def wait_for(model: Model, owned: Series, at_first: float, available_from: int | str | None) -> None:
+def wait_for(model: Model, owned: Series, at_first: float, row: Callable[[Index], Equipment]) -> None:
+    """Each future has its own date."""
     for moment in owned:
-        if not moment.can_buy(available_from):
+        if not moment.can_buy(row(moment.scenario.index).available_from):
             model.require("not_yet_available", added(owned, moment, at_first) <= 0)
 
 

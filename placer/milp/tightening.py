@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from placer.candidates.lanes import Stretch
+from placer.candidates.shortcuts import Shortcut
 from placer.milp.capacity import Capacity
 from placer.milp.circuits import Circuit
 from placer.milp.model import Expr, Model, Var, total
@@ -18,6 +19,8 @@ Edge = TypeVar("Edge", bound=Hashable)
 
 def tighten(model: Model, capacity: Capacity, circuit: Circuit) -> None:
     """A circuit needs one way through lit routes and hops in use, or two disjoint ones if protected."""
+    if not Shortcut.TIGHTENING.is_on:
+        return
     routes = dict.fromkeys(
         (a, b, route)
         for lane in circuit.lanes
@@ -47,7 +50,7 @@ def tighten(model: Model, capacity: Capacity, circuit: Circuit) -> None:
 
 def _traffic_needs(model: Model, circuit: Circuit, held: list[Var], opened: Expr) -> None:
     # Paths that share one risk with each other can together hold more than the circuit's rate.
-    for gbps in held if circuit.rules.survive_fraction else [total(held)]:
+    for gbps in held if circuit.has_spares else [total(held)]:
         model.require("traffic_needs_use", gbps <= circuit.most_gbps * opened)
 
 

@@ -11,12 +11,15 @@ from pyomo.core import value
 
 from placer.candidates.layouts import JobOptions, Layout, Link, Variant
 from placer.candidates.router import Router
+from placer.candidates.shortcuts import Shortcut
 from placer.milp.campuses import Campuses
+from placer.milp.circuits import Circuit
 from placer.milp.links import TrainingLink
 from placer.milp.model import Expr, Var, total
 from placer.physics.penalty import Penalty
 from placer.physics.training import Mode
 from placer.physics.transport import goodput_fraction
+from placer.scenario.timeline import Moment
 
 TANGENT_RATIO = 1.06
 MOST_TANGENTS = 120
@@ -30,8 +33,15 @@ class Job:
     """With `safe`, lost time errs high, so that limits hold; without, it errs low, so that bounds do."""
 
     def __init__(
-        self, campuses: Campuses, options: JobOptions, layouts: Sequence[Layout], router: Router, safe: bool
+        self,
+        campuses: Campuses,
+        options: JobOptions,
+        layouts: Sequence[Layout],
+        router: Router,
+        safe: bool,
+        others: Mapping[Moment, Sequence[Circuit]],
     ) -> None:
+        """`others` are the circuits whose wavelengths its links may find idle."""
         self.options, self._campuses, self._model, self._safe = options, campuses, campuses.model, safe
         self.links = {
             link: TrainingLink(self._model, options, link, router.lanes(*link, options.rules), safe)
@@ -51,6 +61,7 @@ class Job:
         self.gpus: dict[str, Expr] = {}
         self._add_units()
         self._split = [layout for layout in layouts if layout.links]
+        self._free_gbps = {key: link.free_gbps(others) for key, link in self.links.items()}
         self._most_gbps = {layout: self._most(layout) for layout in self._split}
         self._goodput = {layout: self._add_goodput(layout) for layout in self._split}
         self.links = {
@@ -93,8 +104,8 @@ class Job:
         ample = max(penalty.burst_gbit, penalty.tail_gbit) / (NEGLIGIBLE_SHARE_OF_STEP * options.step_s)
         best = options.best_gbps(layout.variant, layout.delays(floors.rtt_ms.shortest), usd_per_gbps)
         worthwhile = min(best, ample) if usd_per_gbps or not options.usd_per_s else ample
-        free = max(self.links[link].most_unused_gbps for link in layout.links)
-        return max(self._most_needed(layout), 1.5 * worthwhile + free)
+        free = max(self._free_gbps[link] for link in layout.links)
+        return Shortcut.GOODPUT_CAP.widened(max(self._most_needed(layout), 1.5 * worthwhile + free))
 
     def _most_needed(self, layout: Layout) -> float:
         """The goodput that meets the limits on the slowest paths that can."""

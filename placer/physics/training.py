@@ -31,9 +31,9 @@ class Mode:
     """The fewest on one campus, for their memory to hold the optimizer."""
 
 
-def modes(scenario: Scenario, job: Training) -> tuple[Mode, ...]:
+def modes(scenario: Scenario, job: Training, *, beaten_too: bool = False) -> tuple[Mode, ...]:
     """The best mode on one campus, then each split mode that can meet `min_efficiency` and is not beaten."""
-    return _modes(_run(scenario, job))
+    return _modes(_run(scenario, job), beaten_too)
 
 
 def mode_for(
@@ -187,11 +187,12 @@ def _penalty(run: Run, mode: Mode, campuses: int) -> Penalty:
 
 
 @lru_cache(maxsize=512)
-def _modes(run: Run) -> tuple[Mode, ...]:
+def _modes(run: Run, beaten_too: bool) -> tuple[Mode, ...]:
     found = [_mode(degrees.layouts(run)[0], "single", None)]
     for strategy, schedule in _splits(run.job) if run.job.max_campuses > 1 else []:
         alike = (_mode(layout, strategy, schedule) for layout in _layouts_for(run, schedule))
-        found += _unbeaten(run, [mode for mode in alike if _is_viable(run, mode)])
+        viable = [mode for mode in alike if _is_viable(run, mode)]
+        found += viable if beaten_too else _unbeaten(run, viable)
     return tuple(found)
 
 

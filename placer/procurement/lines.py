@@ -1,16 +1,19 @@
 """What one hop takes: fiber or a lease, and equipment."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
 from math import ceil
 
 from placer.physics.optics import site_routes
 from placer.plan.rows import Hop, OfferKind
-from placer.procurement.articles import Article, Holding, Tariff
+from placer.procurement.articles import Article, Holding, Tariff, annuity
 from placer.scenario.catalog import LineSystem
 from placer.scenario.model import Scenario
 from placer.scenario.sites import BurstRight, ExistingHop, Lease, Route
+from placer.scenario.upgrades import write_offs_usd
 
+Lines = tuple[tuple[str, ...], ...]
 _DARK_KINDS: dict[str, OfferKind] = {"lease": "dark_lease", "iru": "iru", "build": "build"}
 
 
@@ -47,6 +50,32 @@ def pair_capex_usd(scenario: Scenario, line: tuple[str, ...], system: LineSystem
         2 * system.terminal_capex_usd
         + len(in_line_sites(scenario, line, system)) * system.amplifier_capex_usd
     )
+
+
+def write_offs(
+    scenario: Scenario, before: Iterable[Hop | ExistingHop], now: Iterable[Hop | ExistingHop]
+) -> Iterator[tuple[Article, float]]:
+    """Upgraded line systems, each with the part of its annuity that is not given back."""
+    families: dict[tuple[Lines, str | None], list[Counter[str]]] = defaultdict(lambda: [Counter(), Counter()])
+    for when, hops in enumerate((before, now)):
+        for hop in hops:
+            if hop.line_system:
+                lines = tuple(
+                    _stretch(scenario, line)[1] for line in (hop.routes, hop.protection_routes) if line
+                )
+                families[lines, hop.optic][when][hop.line_system] += hop.fiber_pairs or 0
+    for (lines, _), (had, has) in families.items():
+        sites = partial(_site_count, scenario, lines)
+        for old, usd in write_offs_usd(scenario, had, has, sites, len(lines), _annuity_usd).items():
+            yield next(_amplified(scenario, lines[0], scenario.index.line_systems[old], 0)).article, usd
+
+
+def _site_count(scenario: Scenario, lines: Lines, system: str) -> int:
+    return sum(len(in_line_sites(scenario, line, scenario.index.line_systems[system])) for line in lines)
+
+
+def _annuity_usd(scenario: Scenario, capex_usd: float, life_years: float | None) -> float:
+    return capex_usd * annuity(scenario, life_years)
 
 
 def in_line_sites(scenario: Scenario, line: tuple[str, ...], system: LineSystem) -> tuple[str, ...]:

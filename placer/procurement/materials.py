@@ -1,17 +1,19 @@
 """The bill of materials: all that a plan holds in each period, priced as the plan's costs are."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from placer.plan import slices
 from placer.plan.model import WITH_A_PLAN, Plan
+from placer.plan.rows import Hop
 from placer.procurement.articles import Article, Holding, annuity, pooled
 from placer.procurement.holdings import existing, held
-from placer.procurement.lines import in_line_sites
+from placer.procurement.lines import in_line_sites, write_offs
 from placer.scenario import traffic
 from placer.scenario.model import Scenario
 from placer.scenario.periods import first_month
+from placer.scenario.sites import ExistingHop
 from placer.scenario.timeline import Moment
 
 COST_ITEMS: Mapping[str, str] = {
@@ -53,11 +55,16 @@ def materials(scenario: Scenario, plan: Plan) -> Iterator[Material]:
         return
     hosts: set[str]
     annuities: dict[Article, float]
+    lit: Sequence[Hop | ExistingHop]
     for moment, state in slices.states(scenario, plan).items():
         if moment.previous is None:
             before, hosts, annuities = _parts(moment, existing(moment.scenario)), set(), {}
+            lit = moment.scenario.existing_hops
         hosts.update(row.campus for row in state.placements)
         now = _with_earlier(moment, _parts(moment, held(moment.scenario, state, hosts)), before)
+        for article, usd in write_offs(moment.scenario, lit, state.hops):
+            terminals = replace(article, unit="terminals")
+            annuities[terminals] = annuities.get(terminals, 0) + usd
         for article in sorted(now, key=_position):
             holding = now[article]
             had = before[article].quantity if article in before else 0
@@ -65,7 +72,7 @@ def materials(scenario: Scenario, plan: Plan) -> Iterator[Material]:
             annuities[article] = row.annuity_usd_per_year
             if holding.quantity or row.one_off_usd or row.annuity_usd_per_year:
                 yield row
-        before = now
+        before, lit = now, state.hops
 
 
 def _position(article: Article) -> tuple[int, str, str]:
@@ -136,6 +143,10 @@ def _running_contracts(moment: Moment) -> Counter[str | None]:
 
 
 def _burst_use_usd(scenario: Scenario, state: Plan, right: str) -> float:
-    hours = {each.rules.owner: each.burst_hours_per_year for each in traffic.transfers(scenario)}
+    hours = {
+        each.rules.owner: each.burst_hours_per_year
+        for each in traffic.transfers(scenario)
+        if each.rules.kind == "flow"
+    }
     gbps_hours = sum(burst.gbps * hours.get(burst.flow, 0) for burst in state.bursts if burst.right == right)
     return gbps_hours * scenario.index.burst_rights[right].usd_per_gbps_hour

@@ -5,6 +5,7 @@ import math
 from placer.candidates.full_router import FullRouter
 from placer.candidates.router import TooLarge
 from placer.candidates.scope import full_scope
+from placer.candidates.shortcuts import Shortcut
 from placer.candidates.stretches import Stretches
 from placer.milp.exact import ExactModel
 from placer.milp.model import Expr
@@ -39,7 +40,7 @@ class Whole:
         steps = sum(len(circuit.on_step) for circuit in self._exact.network.circuits)
         if steps > MOST_STEPS:
             raise TooLarge
-        self.is_tiny = steps <= MOST_STEPS_TO_START_WITH * moments
+        self.is_tiny = steps <= MOST_STEPS_TO_START_WITH * moments or not Shortcut.RELAXATION.is_on
 
     def _model(self, safe: bool) -> ExactModel:
         return ExactModel(self._search.horizon, self._scopes, self._routers, self._stretches, safe)

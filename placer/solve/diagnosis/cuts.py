@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from placer.candidates.shortcuts import Shortcut
 from placer.candidates.study import Study
 from placer.network.graph import FiberGraph
 from placer.physics.delay import user_access
@@ -82,7 +83,7 @@ def rule_out(search: Search) -> None:
 
     The relaxation counts no pairs or leases, so it would never find out.
     """
-    for study in search.horizon.studies.values():
+    for study in search.horizon.studies.values() if Shortcut.CUT_CAPACITY.is_on else ():
         limited = any(route.fiber_pairs is not None for route in study.scenario.routes)
         if limited and not study.scenario.existing_hops and _overfills(study):
             search.prove(math.inf)

@@ -1,0 +1,371 @@
+"""Every shortcut that a bound, `optimal` or `infeasible` rests on, and the scenario fields that bear on each.
+
+A new field needs a place in `FIELDS`: read each assumption below, and mend those that the field breaks.
+`benchmarks/claims.py` compares solves with and without the shortcuts.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from enum import Enum
+from typing import Literal
+
+from placer.scenario.base import Frozen, Row
+from placer.scenario.catalog import (
+    Accelerator,
+    CatalogRow,
+    Equipment,
+    Fiber,
+    LineSystem,
+    Llm,
+    Optic,
+    Switch,
+    Transport,
+)
+from placer.scenario.ground import Hazard, Laterals, SharedRisk
+from placer.scenario.model import Future, Handover, Scenario, Snapshot
+from placer.scenario.settings import Economics, Policy, SolverSettings
+from placer.scenario.sites import BurstRight, Campus, ExistingHop, Junction, Lease, Node, Route, Zone
+from placer.scenario.workloads import Demand, Flow, GpuWorkload, Inference, Load, Training, Workload
+
+# With its shortcut off, a cap is this many times as wide. None at all would leave the big-Ms without a size.
+WIDER = 4
+
+
+class Shortcut(Enum):
+    """Its module, how it is switched off, and the assumption under which it loses no plan."""
+
+    OPTIC_DOMINANCE = (
+        "candidates.offers",
+        "dropped",
+        "An optic that is no worse in rate, density, price, watts, delay and racks can stand in for another. "
+        "It must do so in every period and on every line system that an upgrade links, at the same life "
+        "under a capital budget, and at the same delay under a limit on delay spread. What exists stays.",
+    )
+    MODE_DOMINANCE = (
+        "physics.training",
+        "dropped",
+        "Degrees that lose no more time on any links, in pieces that divide the other's, replace it.",
+    )
+    USUAL_DEGREES = (
+        "physics.degrees",
+        "never",
+        "A job that leaves its degrees open takes usual ones. This narrows the claim, and the plan says so.",
+    )
+    REACH = (
+        "candidates.floors",
+        "dropped",
+        "No path is faster than the shortest chain of routes, or after a failure than the shortest left. "
+        "Pairs of ends, and layouts, that miss their limits even so are ruled out.",
+    )
+    POOLING = (
+        "candidates.stretches",
+        "dropped",
+        "Hops on one trail with the same delay and provider act as one, unless growth or oversubscription "
+        "sets a limit on each.",
+    )
+    IDLE_HOPS = (
+        "candidates.stretches",
+        "never",
+        "A hop that no circuit can use is lit only if it exists, or for required routes. It then ends at the "
+        "first node where that is free, or goes on to another required route.",
+    )
+    GOODPUT_CAP = (
+        "milp.training",
+        "widened",
+        "Goodput beyond what the limits need is bought only while it saves more than its optics cost, or is "
+        "free: rounded up, there already, under a minimum commitment, lit for another period or future, or "
+        "left by oversubscription.",
+    )
+    FLEET_CAP = (
+        "milp.fleet",
+        "widened",
+        "GPUs beyond a service's whole demand serve only to make a campus count as used, to spare it a site "
+        "charge, or to draw the share of a transfer. For the last, only power limits them.",
+    )
+    EQUIPMENT_CAP = (
+        "milp.network",
+        "widened",
+        "A hop needs no more than what exists, and what its circuits could hold and grow to in any period "
+        "or future. Only to match another future's blind order does it take more pairs.",
+    )
+    KV_CAP = (
+        "milp.traffic",
+        "never",
+        "A KV circuit needs no more than its caches' rate, or the rate that meets TTFT, up to 1 Pb/s. Users "
+        "for whom the same paths are in time share one circuit.",
+    )
+    USER_POOLS = (
+        "candidates.users",
+        "never",
+        "Demand rows with the same choice of campuses act as one. For a bound, users at many distances count "
+        "as the nearest of their band.",
+    )
+    TIGHTENING = (
+        "milp.tightening",
+        "dropped",
+        "A circuit has one way through lit routes, and two disjoint ways if any of it must survive. Only a "
+        "circuit with spare paths holds more than its rate on one route.",
+    )
+    CUT_CAPACITY = (
+        "solve.diagnosis.cuts",
+        "dropped",
+        "A route holds no more than full pairs of its densest optic and all its leases. Not used where hops "
+        "exist already.",
+    )
+    RATE_PRICES = (
+        "candidates.floors",
+        "with the relaxation",
+        "Each Gb/s pays for optics and full pairs over the shortest distance, at the lowest price so far. "
+        "So does the spare capacity that the end with fewer routes needs. With a protection switch, spares "
+        "pay for fiber only, cut by cut.",
+    )
+    ROUTE_PRICES = (
+        "candidates.skeleton",
+        "with the relaxation",
+        "A route in use costs its fixed charge and one pair, or half of a lease. Routes in use join the ends "
+        "of every circuit, twice if it is protected.",
+    )
+    SUNK_CREDIT = (
+        "candidates.survey",
+        "with the relaxation",
+        "What exists saves at most its annuity as new, and an upgrade the old system's rise in price.",
+    )
+    LAYOUT_PRICES = (
+        "candidates.families",
+        "with the relaxation",
+        "A layout costs no less than any of its subtrees, nor than the lightest tree between its groups.",
+    )
+    PACKING = (
+        "milp.packing",
+        "with the relaxation",
+        "Jobs that lie wholly in a group fit the IT MW of the campuses that they open there.",
+    )
+    RELAXATION = (
+        "milp.relaxed",
+        "dropped",
+        "Each period and future has a network of its own, and every rule or cost that is left out can only "
+        "raise the cost. Off, it is still used where the whole model is too large.",
+    )
+
+    def __init__(
+        self,
+        module: str,
+        switch: Literal["dropped", "widened", "with the relaxation", "never"],
+        assumption: str,
+    ) -> None:
+        self.module, self.switch, self.assumption = module, switch, assumption
+
+    @property
+    def is_on(self) -> bool:
+        return self not in _off
+
+    def widened(self, cap: float) -> float:
+        return cap if self.is_on else WIDER * cap
+
+
+_off: set[Shortcut] = set()
+
+
+@contextmanager
+def switched_off(*shortcuts: Shortcut) -> Iterator[None]:
+    """In this process only, so solve with `threads=1`."""
+    added = set(shortcuts) - _off
+    _off.update(added)
+    try:
+        yield
+    finally:
+        _off.difference_update(added)
+
+
+S = Shortcut
+NONE: tuple[Shortcut, ...] = ()
+"""A label, a figure for the outputs, or a rule or cost that every model has in full."""
+LOADED: tuple[Shortcut, ...] = ()
+"""The loader turns it into other fields, which answer for it."""
+_PRICE = (S.RATE_PRICES, S.ROUTE_PRICES, S.LAYOUT_PRICES, S.SUNK_CREDIT, S.GOODPUT_CAP)
+_EQUIPMENT_PRICE = (S.OPTIC_DOMINANCE, *_PRICE)
+_CAPACITY = (S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.CUT_CAPACITY, S.RATE_PRICES, S.GOODPUT_CAP)
+_OPTICAL_REACH = (S.OPTIC_DOMINANCE, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES, S.IDLE_HOPS)
+_MAP = (S.REACH, S.TIGHTENING, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES, S.LAYOUT_PRICES, S.IDLE_HOPS)
+_DELAY = (S.REACH, S.POOLING, S.RATE_PRICES, S.LAYOUT_PRICES, S.GOODPUT_CAP, S.KV_CAP)
+_FAILURES = (S.REACH, S.TIGHTENING, S.EQUIPMENT_CAP, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES)
+_TRAFFIC = (S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.FLEET_CAP, S.CUT_CAPACITY, S.ROUTE_PRICES)
+_SHARING = (S.POOLING, S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.CUT_CAPACITY, S.RATE_PRICES)
+_TIME = (S.OPTIC_DOMINANCE, S.GOODPUT_CAP, S.EQUIPMENT_CAP, S.IDLE_HOPS, S.SUNK_CREDIT, S.RELAXATION)
+_STEP = (S.MODE_DOMINANCE, S.USUAL_DEGREES, S.GOODPUT_CAP, S.LAYOUT_PRICES, S.REACH)
+_SERVING = (S.FLEET_CAP, S.KV_CAP, S.USER_POOLS)
+_POWER = (S.FLEET_CAP, S.KV_CAP, S.PACKING, S.LAYOUT_PRICES, S.IDLE_HOPS)
+_EXISTING = (*_TIME, S.CUT_CAPACITY)
+_LEFT_OUT = (S.RELAXATION,)
+
+FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
+    Scenario: {
+        "version name warnings assumptions": NONE,
+        "periods futures future_known_from snapshots": _TIME,
+        # Sections and tables, whose own fields follow.
+        "economics policy solver laterals shared_risk campuses zones junctions routes hazards leases "
+        "burst_rights existing_hops optics line_systems switches fibers transports accelerators llms "
+        "training inference demand loads flows handovers": NONE,
+    },
+    Snapshot: {"future period scenario": _TIME},
+    Future: {"probability": NONE, "changes": _TIME},
+    Handover: {"source source_period target gbps": _TRAFFIC},
+    Economics: {
+        "discount_rate equipment_life_years": _EQUIPMENT_PRICE,
+        "capital_budget_usd": (S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.RELAXATION),
+        "handoff_usd_per_gbps_year": (S.POOLING, S.RELAXATION),
+        "orders_from": LOADED,
+        "carbon_usd_per_tonne p95_usd_per_gbps_month": NONE,
+    },
+    Policy: {
+        "survive_fraction node_diverse accepted_srlgs": _FAILURES,
+        "protection_switch": (*_FAILURES, S.OPTIC_DOMINANCE, S.SUNK_CREDIT),
+        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "spectrum_reserve opt_in": _CAPACITY,
+        "uplink_gbps background_gbps_per_mw": _TRAFFIC,
+        "backend_oversubscription frontend_oversubscription": _SHARING,
+        "margin_db": _OPTICAL_REACH,
+        "hubs": _MAP,
+        "min_campuses min_hosted_it_mw": (S.FLEET_CAP,),
+        "detour_factor": LOADED,
+        "max_campuses carbon_cap_tonnes_per_year objective": NONE,
+    },
+    SolverSettings: {"time_limit_s gap threads paths_per_circuit": NONE},
+    Laterals: {
+        "count count_at max_km separation_km longest_piece_only one_off_usd_per_km term_years "
+        "fixed_usd_per_km_year pair_usd_per_km_year fiber_pairs lead_time_months provider": LOADED
+    },
+    SharedRisk: {"within_m min_km": LOADED},
+    Hazard: {"geometry": LOADED},
+    Row: {"id extra": NONE},
+    Node: {
+        "lon lat": _SERVING,
+        "gateway": _TRAFFIC,
+        "site_usd_per_year": (S.FLEET_CAP, S.IDLE_HOPS, S.RELAXATION),
+    },
+    Junction: {"terminates": (S.IDLE_HOPS, S.RELAXATION)},
+    Campus: {
+        "power_mw pue available_from": _POWER,
+        "use": (S.FLEET_CAP,),
+        "energy_usd_per_mwh capacity_usd_per_it_mw_year carbon_kg_per_mwh take_or_pay_fraction block_mw "
+        "contracted_mw water_l_per_kwh water_m3_per_year zones": (S.OPTIC_DOMINANCE, S.IDLE_HOPS),
+        "tags": LOADED,
+        "fixed_usd_per_year lead_time_months already_open installed_gpus floor_m2_per_it_mw floor_m2": NONE,
+    },
+    Zone: {
+        "power_mw": (S.OPTIC_DOMINANCE, S.IDLE_HOPS),
+        "energy_usd_per_mwh carbon_kg_per_mwh geometry": LOADED,
+    },
+    Route: {
+        "from_ to length_km": (*_MAP, *_DELAY),
+        "fiber_pairs available_from": (*_MAP, S.OPTIC_DOMINANCE),
+        "pair_usd_per_km_year fixed_usd_per_year term_years one_off_usd pair_one_off_usd_per_km": _PRICE,
+        "min_pairs": (S.SUNK_CREDIT, S.RELAXATION),
+        "srlg": _FAILURES,
+        "provider": _LEFT_OUT,
+        "rtt_ms": _DELAY,
+        "fiber": (*_DELAY, *_OPTICAL_REACH),
+        "loss_db amplifier_sites_km": _OPTICAL_REACH,
+        "hut_racks rack_usd_per_year": (S.OPTIC_DOMINANCE, S.RELAXATION),
+        "lead_time_months": (S.EQUIPMENT_CAP, S.IDLE_HOPS, S.RELAXATION),
+        "use": (S.IDLE_HOPS, S.GOODPUT_CAP, S.RELAXATION),
+        "geometry along": LOADED,
+        "kind cuts_per_year repair_hours": NONE,
+    },
+    Lease: {
+        "routes gbps max_count available_from": (*_MAP, S.EQUIPMENT_CAP, S.GOODPUT_CAP),
+        "usd_per_year port_capex_usd life_years one_off_usd": _PRICE,
+        "term_years lead_time_months min_count": (*_PRICE, S.EQUIPMENT_CAP, S.RELAXATION),
+        "provider": (S.POOLING, S.RELAXATION),
+        "watts fixed_usd_per_year": _LEFT_OUT,
+        "kind": NONE,
+    },
+    BurstRight: {
+        "routes max_gbps available_from": (S.REACH, S.CUT_CAPACITY, S.ROUTE_PRICES),
+        "provider usd_per_gbps_year usd_per_gbps_hour": NONE,
+    },
+    ExistingHop: {
+        "routes from_ protection_routes optic line_system fiber_pairs lease wavelengths until": _EXISTING
+    },
+    CatalogRow: {"source assumed": NONE},
+    Equipment: {"life_years": _EQUIPMENT_PRICE, "available_from lead_time_months": _TIME},
+    Optic: {
+        "gbps spacing_ghz fiber_pairs bands on_sale": _CAPACITY,
+        "reach_km required_osnr_db baud_gbd max_dispersion_ps_per_nm": _OPTICAL_REACH,
+        "capex_usd port_capex_usd": _EQUIPMENT_PRICE,
+        "watts": (S.OPTIC_DOMINANCE, S.IDLE_HOPS, S.RELAXATION),
+        "latency_us": (S.OPTIC_DOMINANCE, S.POOLING, S.GOODPUT_CAP, S.KV_CAP, S.RELAXATION),
+    },
+    LineSystem: {
+        "bands_ghz": (*_CAPACITY, S.SUNK_CREDIT),
+        "max_span_km max_spans noise_figure_db connectors_db max_output_dbm": _OPTICAL_REACH,
+        "terminal_capex_usd amplifier_capex_usd": _EQUIPMENT_PRICE,
+        "pairs_per_rack": (S.OPTIC_DOMINANCE, S.RELAXATION),
+    },
+    Switch: {"loss_db": (S.OPTIC_DOMINANCE,), "capex_usd": (S.SUNK_CREDIT, S.RELAXATION)},
+    Fiber: {
+        "delay_us_per_km": _DELAY,
+        "loss_db_per_km dispersion_ps_per_nm_km gamma_per_w_km": _OPTICAL_REACH,
+        "pair_usd_per_km_year": LOADED,
+    },
+    Transport: {
+        "capex_usd_per_gbps goodput_fraction half_goodput_rtt_ms": (S.GOODPUT_CAP, S.LAYOUT_PRICES),
+        "jitter_us jitter_us_per_rtt_ms": (S.REACH, S.LAYOUT_PRICES),
+        "buffer_bdp_fraction": NONE,
+    },
+    Accelerator: {
+        "system_watts": _POWER,
+        "capex_usd": (S.GOODPUT_CAP, S.LAYOUT_PRICES),
+        "bf16_tflops fp8_tflops bf16_flops_fraction fp8_flops_fraction sync_gbps hbm_gb hbm_tb_per_s "
+        "domain_gpus": (*_STEP, *_SERVING),
+    },
+    Llm: {
+        "parameters active_parameters layers hidden_size heads kv_heads head_size kv_latent_size experts "
+        "expert_parameters": (*_STEP, *_SERVING)
+    },
+    Workload: {
+        "campuses": (S.CUT_CAPACITY, S.LAYOUT_PRICES),
+        "required_campuses": (S.FLEET_CAP,),
+        "growth_factor": (S.POOLING, S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.RELAXATION),
+        "start end after move_gb move_deadline_hours campus_tags banned_campuses": LOADED,
+        "average_draw": NONE,
+    },
+    GpuWorkload: {
+        "llm accelerator": (*_STEP, *_POWER),
+        "survive_fraction": _FAILURES,
+        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "telemetry_to telemetry_gbps_per_1000_gpus": _TRAFFIC,
+    },
+    Training: {
+        "gpus": (*_STEP, S.PACKING),
+        "batch_tokens sequence_tokens tensor_parallel pipeline_parallel context_parallel expert_parallel "
+        "step_s strategies schedules all_reduce optimizer_sharding overlap chunks inner_steps min_efficiency "
+        "max_campuses precision interleave micro_batch gradient_bytes": _STEP,
+        "min_efficiency_after_failure": (S.GOODPUT_CAP, S.TIGHTENING, S.EQUIPMENT_CAP, S.RELAXATION),
+        "max_rtt_ms max_jitter_us": (S.REACH, S.LAYOUT_PRICES),
+        "gpu_value_usd_per_year transports": (S.GOODPUT_CAP, S.LAYOUT_PRICES),
+        "max_delay_spread_ms": (S.OPTIC_DOMINANCE, S.RELAXATION),
+        "checkpoint_to checkpoint_gb checkpoint_interval_s checkpoint_deadline_s": (*_TRAFFIC, *_SHARING),
+        "tokens deadline_days": LOADED,
+    },
+    Inference: {
+        "prompt_tokens output_tokens ttft_ms tpot_ms max_user_rtt_ms prefill_tokens_per_s_per_gpu "
+        "decode_tokens_per_s_per_gpu precision kv_precision gpus_per_instance prefix_cache_hit": _SERVING,
+        "utilisation": (*_SERVING, *_SHARING),
+        "min_gpus_per_campus survives_campus_loss": (S.FLEET_CAP, S.RELAXATION),
+        "expert_shards_from expert_shard_fraction expert_shard_deadline_s": _TRAFFIC,
+    },
+    Demand: {"service node lon lat requests_per_s": _SERVING},
+    Load: {"it_mw splittable usd_per_year_at": NONE},
+    Flow: {
+        "from_ to gbps peak_gbps": _TRAFFIC,
+        "max_rtt_ms": (S.REACH,),
+        "survive_fraction": _FAILURES,
+        "growth_factor": (S.POOLING, S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.RELAXATION),
+        "traffic_class": _SHARING,
+        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "start end": LOADED,
+        "peak_hours_per_month": NONE,
+    },
+}
+"""By the class that declares them: fields, apart by spaces, and the shortcuts whose assumption they enter."""
