@@ -9,7 +9,7 @@ import sys
 import warnings
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -65,9 +65,10 @@ def solve(
 
     `sequential` picks the cheapest power first, and then the network. `start` is a plan to go on from.
     Read the plan's `status`: an infeasible scenario gives a `diagnosis`, not an exception.
-    Ctrl-C returns the best plan so far.
+    Ctrl-C, SIGTERM and SIGHUP return the best plan so far, marked `interrupted`.
     """
     from placer.plan.model import Plan
+    from placer.scenario.base import from_numpy
     from placer.scenario.model import Scenario
     from placer.scenario.settings import SolverSettings
     from placer.solve import search
@@ -78,12 +79,9 @@ def solve(
     if method not in ("joint", "sequential"):
         raise ValueError(f"method must be 'joint' or 'sequential', not {method!r}")
     given = {"time_limit_s": time_limit_s, "gap": gap, "threads": threads}
-    SolverSettings.model_validate(
-        {name: value for name, value in given.items() if value is not None}, strict=True
-    )
-    return search.solve(
-        scenario, time_limit_s=time_limit_s, gap=gap, threads=threads, method=method, start=start
-    )
+    plain: dict[str, Any] = {name: from_numpy(value) for name, value in given.items() if value is not None}
+    SolverSettings.model_validate(plain, strict=True)
+    return search.solve(scenario, method=method, start=start, **plain)
 
 
 def check(scenario: Scenario, plan: Plan) -> CheckResult:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 STRICT = "PLACER_STRICT"
 """With this in the environment, no internal fault is survived. The tests set it, so that none is hidden."""
+OPENING = "While "
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def survived(step: str) -> Iterator[None]:
             # The frames hold what filled the memory, and Pyomo's models are cycles.
             traceback.clear_frames(error.__traceback__)
             gc.collect()
-        found.append(Setback(f"While {step}: {described(error)}", is_fault))
+        found.append(Setback(f"{OPENING}{step}: {described(error)}", is_fault))
 
 
 def described(error: Exception) -> str:

@@ -1,5 +1,7 @@
 """Yearly prices, as the model sees them."""
 
+import math
+
 from placer.scenario.catalog import Optic
 from placer.scenario.model import Scenario
 from placer.scenario.sites import BurstRight, Campus, Lease, Route
@@ -11,7 +13,8 @@ HOURS_PER_YEAR = 8760
 
 def annuity_usd(scenario: Scenario, capex_usd: float, life_years: float | None) -> float:
     rate, years = scenario.economics.discount_rate, life_years or scenario.economics.equipment_life_years
-    return capex_usd * rate / (1 - (1 + rate) ** -years) if rate else capex_usd / years
+    repaid = -math.expm1(-years * math.log1p(rate))  # 1 − (1 + rate)^−years, exact at tiny rates too
+    return capex_usd * rate / repaid if repaid else capex_usd / years
 
 
 def gpu_usd(scenario: Scenario, workload: GpuWorkload) -> float:

@@ -1,5 +1,6 @@
 """Capital: what each period buys at its own prices, and the least that any plan pays for GPUs."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class Purchase(NamedTuple):
 def annuity(scenario: Scenario, capex_usd: float, life_years: float | None) -> float:
     rate = scenario.economics.discount_rate
     years = life_years or scenario.economics.equipment_life_years
-    repaid = 1 - (1 + rate) ** -years
+    repaid = -math.expm1(-years * math.log1p(rate))
     return capex_usd * rate / repaid if repaid else capex_usd / years
 
 

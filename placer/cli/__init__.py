@@ -3,7 +3,6 @@
 Ctrl-C gives a traceback until `main` runs, so this module imports as little as it can.
 """
 
-import io
 import sys
 from collections.abc import Sequence
 
@@ -14,17 +13,18 @@ from placer.garbage import collect_seldom
 
 def main() -> None:
     collect_seldom()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     with interrupts.watched():
-        code = run(sys.argv[1:])
+        code = run(sys.argv[1:], owns_terminal=True)
     sys.exit(code)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], owns_terminal: bool = False) -> int:
     """Run one command and return its exit code."""
     try:
+        if owns_terminal:
+            from placer.cli.terminal import prepare
+
+            prepare()
         code = _dispatch(arguments)
     except KeyboardInterrupt:
         code = Exit.INTERRUPTED

@@ -1,6 +1,7 @@
 """`placer solve`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -35,13 +36,19 @@ def solve_command(
     scenario = load(path, parse_settings(settings))
     _require_output_folder(folder)
     start = _start_from(start_path) if start_path else None
+    from placer import setbacks
+    from placer.cli.best_so_far import keeping
     from placer.cli.progress import reporting
     from placer.solve.search import solve
 
     limit_s = time_limit_s or scenario.solver.time_limit_s
     left_s = _search_time_s(limit_s, monotonic() - started_s)
     interrupts.defer()
-    with reporting(left_s, levelled=bool(scenario.periods)) as report:
+    with (
+        reporting(left_s, levelled=bool(scenario.periods)) as report,
+        keeping(scenario, folder) as keep,
+        setbacks.collected() as met,
+    ):
         plan = solve(
             scenario,
             time_limit_s=limit_s,
@@ -50,8 +57,11 @@ def solve_command(
             method=method,
             start=start,
             progress=report,
+            on_plan=keep,
             spent_s=limit_s - left_s,
         )
+    for setback in met:
+        complain(f"warning: {setback.message}")
     if not _deliver(plan, folder):
         return Exit.FAULT
     return Exit.INTERRUPTED if plan.interrupted else _EXITS[plan.status]
@@ -88,17 +98,28 @@ def _search_time_s(limit_s: float, spent_s: float) -> float:
 
 def _deliver(plan: "Plan", folder: Path) -> bool:
     """Write before printing, so that a closed pipe cannot cost the plan."""
+    from placer.cli import best_so_far
     from placer.export.outputs import receipt, write_outputs
+    from placer.setbacks import described
 
+    kept, failures = folder / best_so_far.FILE, dict[str, Exception]()
     try:
-        previous = write_outputs(plan, folder)
+        previous = write_outputs(plan, folder, failures.__setitem__)
     except OSError as error:
         _show(plan)
-        complain(f"error: {error.filename or folder}: {error.strerror}. The files in {folder} are unchanged.")
+        but = f", but for {kept.name}" if kept.is_file() else ""
+        where = error.filename or folder
+        complain(f"error: {where}: {error.strerror}. The files in {folder} are unchanged{but}.")
         return False
-    _show(plan)
+    if plan.cost:
+        with suppress(OSError):
+            kept.unlink()
+    for name, failure in failures.items():
+        complain(f"warning: the plan is written, but not its {name} output: {described(failure)}")
+    if "summary" not in failures:
+        _show(plan)
     say("\n" + "\n".join(receipt(folder, previous)))
-    return True
+    return not failures
 
 
 def _show(plan: "Plan") -> None:

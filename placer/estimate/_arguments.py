@@ -10,6 +10,7 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from placer.readers.errors import ReadError
 from placer.readers.huggingface import read_llm
+from placer.scenario.base import from_numpy
 from placer.scenario.catalog import Llm
 from placer.scenario.faults import Fault, ScenarioError, suggestion
 from placer.scenario.loading import from_mapping
@@ -25,12 +26,14 @@ def refusal(argument: str | None, message: str, hint: str | None = None) -> Scen
 
 def checked(function: Callable[P, T]) -> Callable[P, T]:
     """Holds the arguments to their annotations, and turns every complaint into a ScenarioError."""
-    validated = validate_call(config=ConfigDict(allow_inf_nan=False))(function)
+    validated: Callable[..., T] = validate_call(config=ConfigDict(allow_inf_nan=False))(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return validated(*args, **kwargs)
+            return validated(
+                *map(from_numpy, args), **{name: from_numpy(each) for name, each in kwargs.items()}
+            )
         except ScenarioError:
             raise
         except ValidationError as error:

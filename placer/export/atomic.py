@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from placer import interrupts
 from placer.scenario.faults import Fault, ScenarioError
 
 
@@ -89,9 +90,11 @@ class _Change:
             self.old.replace(self.target)
 
 
-def _staging(folder: Path) -> TemporaryDirectory[str]:
+@contextmanager
+def _staging(folder: Path) -> Iterator[str]:
     # Inside the target folder, because a rename is atomic only within one file system.
-    return TemporaryDirectory(prefix=".placer-", dir=folder)
+    with interrupts.held(), TemporaryDirectory(prefix=".placer-", dir=folder) as staging:
+        yield staging
 
 
 def _write_to_disk(path: Path, content: bytes) -> None:

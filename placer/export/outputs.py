@@ -2,8 +2,9 @@
 
 import errno
 import json
+import mmap
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from placer.export import sheets
@@ -19,24 +20,36 @@ OUTPUTS = (*(name for each in FORMATS.values() if each.every_solve for name in e
 # An input may well be called routes.geojson or costs.csv. Ours have these two columns first, or no rows.
 _OURS = re.compile(rb'period\W.{0,40}?future|"features":\s*\[\s*\]|\A\s*\Z', re.DOTALL)
 _SNIFFED_BYTES = 4096
+# In a layer they follow the first feature's id, which may be of any length.
+_OUR_LAYER = re.compile(
+    rb'\{\s*"type": "FeatureCollection",\s*"features": \[\s*'
+    rb'\{"type": "Feature", "id": "(?:[^"\\]|\\.)*+", "properties": \{"period": [^,]+, "future": '
+)
 
 
-def write_outputs(plan: Plan, folder: Path) -> Path | None:
-    """Write what every solve writes. Returns the folder that an earlier plan was moved to, if one was."""
+def write_outputs(
+    plan: Plan, folder: Path, on_failure: Callable[[str, Exception], None] | None = None
+) -> Path | None:
+    """Write what every solve writes. Returns the folder that an earlier plan was moved to, if one was.
+
+    A format that fails is left out. Once the rest are written, `on_failure` is told, or else it is raised.
+    """
     _spare_inputs(folder, OUTPUTS)
     files: dict[str, bytes] = {}
-    failures = []
-    for each in FORMATS.values():
+    failures = {}
+    for name, each in FORMATS.items():
         try:
             files |= each.render(plan) if each.every_solve and (plan.input or not each.needs_input) else {}
         except Exception as error:  # a fault in one writer must not cost the plan
-            failures.append(error)
+            failures[name] = error
     # The plan comes last: a script that waits for it then finds the other files in place.
     files[PLAN_FILE] = plan_json(plan).encode()
     previous = _set_aside(folder) if plan.status not in WITH_A_PLAN and _holds_a_plan(folder) else None
     _replace_outputs(folder, files)
-    if failures:
-        raise failures[0]
+    for name, failure in failures.items():
+        if not on_failure:
+            raise failure
+        on_failure(name, failure)
     return previous
 
 
@@ -82,11 +95,17 @@ def in_brief(names: Iterable[str]) -> str:
 
 def _spare_inputs(folder: Path, names: Iterable[str]) -> None:
     for path in (folder / name for name in names if name in OUTPUTS):
-        if path.suffix in (".csv", ".geojson") and path.is_file():
-            with path.open("rb") as file:
-                if not _OURS.search(file.read(_SNIFFED_BYTES)):
-                    message = f"{path.name} is not an output of placer, and would be replaced"
-                    raise FileExistsError(errno.EEXIST, message, str(path))
+        if path.suffix in (".csv", ".geojson") and path.is_file() and not _is_ours(path):
+            message = f"{path.name} is not an output of placer, and would be replaced"
+            raise FileExistsError(errno.EEXIST, message, str(path))
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        if _OURS.search(file.read(_SNIFFED_BYTES)):
+            return True
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return bool(_OUR_LAYER.match(content))
 
 
 def _outputs_in(folder: Path) -> list[str]:

@@ -46,8 +46,9 @@ class Table:
 
 
 def frame(plan: Plan, name: str) -> "DataFrame":
-    if name not in TABLES:
-        raise ValueError(f"a plan has no table {name!r}; {suggestion(name, TABLES)}")
+    if not isinstance(name, str) or name not in TABLES:
+        hint = suggestion(name, TABLES) or f"choose from {', '.join(TABLES)}"
+        raise ValueError(f"a plan has no table {name!r}; {hint}")
     return typed_frame(*TABLES[name].of(plan))
 
 

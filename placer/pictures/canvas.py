@@ -1,6 +1,7 @@
 """The figures that every map and chart is drawn on. None of them touches pyplot's global state."""
 
 import io
+import warnings
 from collections.abc import Iterable, Sequence
 from math import cos, radians
 from typing import Any, Literal
@@ -18,7 +19,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from placer.export.wording import printable
-from placer.pictures import basemap, palette
+from placer.pictures import basemap, fonts, palette
 from placer.pictures.extent import Bounds, bounds_of, near, unbroken
 from placer.pictures.palette import PALETTE, colour
 
@@ -40,19 +41,31 @@ MARGIN = 0.08
 LEAST_SPAN_DEGREES = 0.05
 LABEL_POINTS = 8
 LINES_Z = 2
+NO_FONT = "No installed font has all the characters of the names, so pictures show some as boxes."
 
 
 class Picture(Figure):
     """A figure that shows itself in a notebook, and whose text is never read as a formula."""
 
+    _has_warned = False
+
     def draw(self, renderer: RendererBase) -> None:
         for axes in self.axes:
             axes.get_xticklabels(), axes.get_yticklabels()  # ticks are made on demand
-        for text in self.findobj(Text):
+        texts = self.findobj(Text)
+        for text in texts:
             # A logarithmic axis writes its own powers as formulas.
             text.set_parse_math(text.get_text().startswith(r"$\mathdefault{"))
             text.set_text(printable(text.get_text()))
-        super().draw(renderer)
+        families, lacking = fonts.fallbacks(frozenset("".join(text.get_text() for text in texts)))
+        for text in texts if families else ():
+            text.set_fontfamily(list(dict.fromkeys((*text.get_fontfamily(), *families))))
+        if lacking and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(NO_FONT, stacklevel=1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         return image_bytes(self, "png")

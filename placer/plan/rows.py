@@ -3,9 +3,22 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from placer.scenario.base import CircuitKind, FrozenMap
+from placer.scenario.periods import Period
+
+_PERIOD: TypeAdapter[Period | None] = TypeAdapter(Period | None)
 
 
 def frozen(value: object) -> object:
@@ -226,6 +239,15 @@ class Order(Dated):
     one_off_usd: float | None = None
     usd_per_year: float | None = None
     note: str | None = None
+
+    @field_validator("period")
+    @classmethod
+    def _in_the_calendar(cls, period: int | str | None) -> int | str | None:
+        """The checker does not read orders, and the schedule counts their months."""
+        try:
+            return _PERIOD.validate_python(period, strict=True)
+        except ValidationError:
+            raise PydanticCustomError("period", "must be a year or a quarter such as 2027-Q3") from None
 
 
 class Requirement(Dated):

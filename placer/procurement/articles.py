@@ -1,5 +1,6 @@
 """Things that can be ordered, and their prices."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -59,7 +60,7 @@ def pooled(holdings: Iterable[Holding]) -> dict[Article, Holding]:
 def annuity(scenario: Scenario, life_years: float | None) -> float:
     """What 1 USD of capital costs a year."""
     rate, years = scenario.economics.discount_rate, life_years or scenario.economics.equipment_life_years
-    repaid = 1 - (1 + rate) ** -years
+    repaid = -math.expm1(-years * math.log1p(rate))
     return rate / repaid if repaid else 1 / years
 
 

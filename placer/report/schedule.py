@@ -47,13 +47,11 @@ def _schedule(orders: list[Order]) -> Schedule:
     batches = sorted(map(_batch, alike.values()), key=lambda batch: (batch.start_month, batch.end_month))
     end = max(batch.end_month for batch in batches)
     start = min(batches[0].start_month, end - 1)
-    step = next((step for step in (1, 3, 6, 12, 24) if end - start <= step * MOST_TICKS), 60)
+    least = (end - start) / MOST_TICKS
+    step = next((step for step in (1, 3, 6, 12, 24) if step >= least), 60 * ceil(least / 60))
     dated = orders[0].period is not None
-    ticks = [
-        (month, _tick(month, step) if dated else str(-month))
-        for month in range(start, end + 1)
-        if month % step == 0
-    ]
+    months = range(start + -start % step, end + 1, step)
+    ticks = [(month, _tick(month, step) if dated else str(-month)) for month in months]
     return Schedule(batches, start, end - start, ticks)
 
 

@@ -21,6 +21,11 @@ Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 
 
+def from_numpy(value: Any) -> Any:
+    """A NumPy or pandas number or array as Python's own. Anything else stays as it is."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 class FrozenMap(dict[K, V]):
     """A dict that cannot change. Unlike a `MappingProxyType`, it hashes, pickles and serialises."""
 

@@ -45,6 +45,6 @@ def nearest(name: str, choices: Iterable[str]) -> str | None:
 def suggestion(name: str, choices: Iterable[str]) -> str | None:
     """A hint that names the nearest choice, or all of them where they are few."""
     names = list(choices)
-    if match := nearest(name, names):
+    if match := nearest(str(name), names):
         return f"did you mean {match!r}?"
     return f"choose from {', '.join(names)}" if 0 < len(names) <= 12 else None

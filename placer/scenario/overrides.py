@@ -52,6 +52,9 @@ def _without_lines(value: object) -> object:
 
 
 def apply_changes(draft: Draft, changes: Mapping[str, object], faults: list[Fault]) -> None:
+    if not isinstance(changes, Mapping):
+        example = "{'campuses.a.power_mw': 50}"
+        raise TypeError(f"changes must be a mapping, such as {example}; got {type(changes).__name__}")
     for path, value in changes.items():
         try:
             apply_change(draft, str(path), value, _PLACE, faults)

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from placer import _require
 from placer.plan.model import Plan
+from placer.scenario.base import from_numpy
 from placer.scenario.faults import Fault, ScenarioError
 from placer.scenario.model import Scenario
 from placer.scenario.settings import SolverSettings
@@ -35,7 +36,8 @@ def require_fraction(name: str, value: object, usual: float) -> None:
 
 def solver_settings(time_limit_s: float | None, gap: float | None) -> dict[str, float]:
     """Those that are given."""
-    given = {name: each for name, each in (("time_limit_s", time_limit_s), ("gap", gap)) if each is not None}
+    asked = {"time_limit_s": time_limit_s, "gap": gap}
+    given = {name: from_numpy(each) for name, each in asked.items() if each is not None}
     try:
         SolverSettings.model_validate(given, strict=True)
     except ValidationError as error:

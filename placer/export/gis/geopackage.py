@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pyogrio import raw
+from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.geometry import shape
 
 from placer.export.gis import qgis
@@ -19,6 +20,7 @@ from placer.plan.model import Plan
 FILE = "plan.gpkg"
 # GDAL before 3.7 warns of the version that later ones write by default.
 _OPTIONS = {"VERSION": "1.2"}
+_EMPTY_BYTES = 2**18
 
 
 def files(plan: Plan) -> dict[str, bytes]:
@@ -50,7 +52,7 @@ def _style_row(layer: Layer, qml: str) -> Cells:
 
 
 def _write(
-    path: Path, name: str, types: Mapping[str, type], rows: Sequence[Cells], shapes: object, **options: Any
+    path: Path, name: str, types: Mapping[str, type], rows: Sequence[Cells], shapes: Any, **options: Any
 ) -> None:
     columns = [[cells[column] for cells in rows] for column in types]
     arrays = [
@@ -58,4 +60,10 @@ def _write(
         for values, kind in zip(columns, types.values(), strict=True)
     ]
     nulls = [np.array([value is None for value in values], bool) for values in columns]
-    raw.write(path, shapes, arrays, list(types), nulls, name, "GPKG", dataset_options=_OPTIONS, **options)
+    try:
+        raw.write(path, shapes, arrays, list(types), nulls, name, "GPKG", dataset_options=_OPTIONS, **options)
+    except (DataSourceError, DataLayerError):
+        # GDAL reports a full disk as a fault in its SQL. Writing as much again gives the system's own words.
+        with path.open("ab") as file:
+            file.write(bytes(_EMPTY_BYTES + len(repr((rows, list(shapes if shapes is not None else ()))))))
+        raise

@@ -104,6 +104,7 @@ def _sound_plan(file: Path, scenario: Scenario) -> Plan | None:
         plan = load_plan(file)
         if (
             plan.interrupted
+            or (plan.cost and plan.gap is None)
             or not plan.provenance
             or plan.provenance.input_sha256 != standalone.digest(scenario)
         ):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from placer import setbacks
 from placer.check.facts import HOURS_PER_YEAR
 from placer.plan import slices
 from placer.plan.model import Plan
@@ -30,9 +31,13 @@ def headline(scenario: Scenario, plan: Plan) -> Row:
     for name in states[0]:
         values = [state[name] for state in states]
         row[name] = None if None in values else max(values)
+    # Where a fault cost the plan its bound, what is committed is still one.
+    bound_usd = plan.cost.committed_usd_per_year if plan.gap is None else plan.cost.bound_usd_per_year
     return row | {
         **{name: usd for name, usd in plan.cost if name in FIGURES},
+        "bound_usd_per_year": bound_usd,
         "gap": plan.gap,
+        "message": " ".join(each for each in plan.warnings if each.startswith(setbacks.OPENING)) or None,
         "network_gap": plan.network_gap,
         "efficiency": min((run.efficiency for run in plan.training), default=None),
         "worst_efficiency": min((run.worst_efficiency for run in plan.training), default=None),

@@ -14,6 +14,7 @@ import threading
 from contextlib import suppress
 from dataclasses import replace
 
+from placer import interrupts
 from placer.studies.running.worker import Order, Reply
 
 _START = "from placer.studies.running.worker import serve; serve()"
@@ -83,16 +84,17 @@ class _Process:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the process.
         self._overran = False
         path = os.pathsep.join(entry or os.curdir for entry in map(str, sys.path))
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path},
-            # Ctrl-C is for the study. Here it would cut a solve short, which would then be kept as done.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        # Signals are for the study. Here one would cut a solve short, which would then be kept as done.
+        with interrupts.blocked():
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path},
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
 
     @property
     def is_alive(self) -> bool:

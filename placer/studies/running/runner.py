@@ -214,6 +214,8 @@ class Runner:
 
     def _accept(self, run: Run, scenario: Scenario, plan: Plan, remark: str | None = None) -> None:
         row = headline(scenario, plan)
+        if plan.cost and row["message"]:
+            self._bar.say(f"warning: {run.case.label}: {row['message']}")
         if remark:
             row["message"] = " ".join(filter(None, (row.get("message"), f"Run twice, as {remark}.")))
             self._bar.say(f"warning: {run.case.label}: {remark}")
