@@ -39,6 +39,17 @@ class _Gap:
     lit_usd: float
 
 
+class _Trees:
+    """The best that any tree of the links between some groups can do, by each measure."""
+
+    def __init__(self, gaps: list[list[_Gap]]) -> None:
+        rtt_ms = [[gap.rtt_ms for gap in row] for row in gaps]
+        tree_ms = lightest_tree(rtt_ms)
+        self.delays = Delays(_diameter(rtt_ms), sum(tree_ms), max(tree_ms, default=0))
+        self.optics_usd = sum(lightest_tree([[gap.optics_usd for gap in row] for row in gaps]))
+        self.lit_usd = sum(lightest_tree([[gap.lit_usd for gap in row] for row in gaps]))
+
+
 def group_campuses(study: Study) -> list[Group]:
     """Campuses that are all close to each other, merged nearest first."""
     campuses, rtt_ms = list(study.scenario.index.campuses), study.floors.rtt_ms.shortest
@@ -54,7 +65,10 @@ def group_campuses(study: Study) -> list[Group]:
 
 
 class JobFamilies:
-    def __init__(self, options: JobOptions, groups: Sequence[Group], most: int) -> None:
+    def __init__(
+        self, options: JobOptions, groups: Sequence[Group], most: int, others: Sequence["JobFamilies"] = ()
+    ) -> None:
+        """`others`, listed with the same `most`, lend what is the same for this job."""
         self.options = options
         study, job = options.study, options.job
         self.groups = [
@@ -62,9 +76,12 @@ class JobFamilies:
             for group in groups
         ]
         """The job's possible campuses in each group, largest first."""
-        self._gaps = self._find_gaps()
-        self.families: list[Family] = []
-        self.rest_usd = self._search(most)
+        self._given = self._inputs()
+        twin = next((each for each in others if each._given == self._given), None)
+        self._gaps: list[dict[int, _Gap]] = twin._gaps if twin else self._find_gaps()
+        self._trees: dict[Members, _Trees] = next((o._trees for o in others if o._gaps == self._gaps), {})
+        self.families: list[Family] = twin.families if twin else []
+        self.rest_usd: float = twin.rest_usd if twin else self._search(most)
         """The least that any layout outside the families costs; infinite if there is none."""
 
     def campuses_of(self, members: Members) -> list[str]:
@@ -73,6 +90,23 @@ class JobFamilies:
             campus
             for group in dict.fromkeys(members)
             for campus in self.groups[group][: members.count(group)]
+        ]
+
+    def _inputs(self) -> list[object]:
+        """All that the families depend on."""
+        options, study = self.options, self.options.study
+        gpus = [study.most_gpus(options.job, campus) for campus in options.campuses]
+        sizes = range(1, min(options.job.max_campuses, len(options.campuses)) + 1)
+        variants = [[vars(variant) for variant in options.variants(size)] for size in sizes]
+        return [
+            study.map,
+            options.job,
+            options.rules,
+            options.step_s,
+            options.usd_per_s,
+            self.groups,
+            gpus,
+            variants,
         ]
 
     def _find_gaps(self) -> list[dict[int, _Gap]]:
@@ -124,16 +158,17 @@ class JobFamilies:
         variants = [v for v in options.variants(links + 1) if not must_fit or options.fits(v.mode, must_fit)]
         if not variants:
             return math.inf, math.inf
-        gaps = [[self._gaps[g].get(h, _NO_LINK) for h in members] for g in members]
-        rtt_ms = [[gap.rtt_ms for gap in row] for row in gaps]
-        tree_ms = lightest_tree(rtt_ms)
-        delays = Delays(_diameter(rtt_ms), sum(tree_ms), max(tree_ms, default=0))
-        optics_usd = sum(lightest_tree([[gap.optics_usd for gap in row] for row in gaps]))
-        usd = min(options.least_usd(variant, delays, links, optics_usd) for variant in variants)
+        if members not in self._trees:
+            self._trees[members] = _Trees(
+                [[self._gaps[g].get(h, _NO_LINK) for h in members] for g in members]
+            )
+        trees = self._trees[members]
+        usd = min(options.least_usd(variant, trees.delays, links, trees.optics_usd) for variant in variants)
         if not must_fit:
             return usd, usd
-        lit_usd = sum(lightest_tree([[gap.lit_usd for gap in row] for row in gaps]))
-        return usd, min(options.least_usd(variant, delays, links, lit_usd) for variant in variants)
+        return usd, min(
+            options.least_usd(variant, trees.delays, links, trees.lit_usd) for variant in variants
+        )
 
 
 _NO_LINK = _Gap(math.inf, math.inf, math.inf)

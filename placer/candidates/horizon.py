@@ -7,7 +7,8 @@ from typing import TypeVar
 from placer.candidates import prices
 from placer.candidates.layouts import JobOptions
 from placer.candidates.offers import Market
-from placer.candidates.study import Study
+from placer.candidates.price_scale import price_scale
+from placer.candidates.study import Map, Study
 from placer.physics.serving import least_gpus
 from placer.scenario import timeline
 from placer.scenario.base import Row
@@ -29,8 +30,11 @@ CAPEX = {
 class Horizon:
     """Amounts are level yearly equivalents: present values over the discounted years of all periods."""
 
-    def __init__(self, scenario: Scenario, tick: Callable[[], None] = lambda: None) -> None:
-        self.scenario, self.tick = scenario, tick
+    def __init__(
+        self, scenario: Scenario, tick: Callable[[], None] = lambda: None, maps: list[Map] | None = None
+    ) -> None:
+        """`maps` are those worked out so far. Horizons on one clock may share the list."""
+        self.scenario, self.tick, self._maps = scenario, tick, [] if maps is None else maps
         self.moments = timeline.moments(scenario)
         self.futures = {
             future: list(each) for future, each in itertools.groupby(self.moments, lambda m: m.future)
@@ -38,6 +42,7 @@ class Horizon:
         self.years = sum(moment.discounted_years for moment in next(iter(self.futures.values())))
         self.worst_case = len(self.futures) > 1 and scenario.policy.objective == "worst_case"
         snapshots = [moment.scenario for moment in self.moments]
+        self.price_scale = price_scale(snapshots[-1])
         limits_spread = any(
             job.max_delay_spread_ms is not None for each in snapshots for job in each.training
         )
@@ -73,12 +78,12 @@ class Horizon:
 
     def _study(self, moment: Moment) -> Study:
         if len(self.moments) == 1:
-            return Study(moment.scenario, self.market, self.tick)
+            return Study(moment.scenario, self.market, self.tick, self._maps)
         # What is in use now may have been bought at any earlier price.
         cheapest = Market(_cheapest(moment.scenario, [each.scenario for each in self.so_far(moment)]))
         handovers = [each for other in self.futures[moment.future] for each in other.scenario.handovers]
         moving = {each.source for each in handovers if each.source_period == moment.period}
-        return Study(moment.scenario, cheapest, self.tick, moving)
+        return Study(moment.scenario, cheapest, self.tick, self._maps, moving)
 
     def _committed_usd(self, moment: Moment) -> float:
         usd = 0.0

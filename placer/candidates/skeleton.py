@@ -85,7 +85,7 @@ class Skeleton:
         return self._tolled[key]
 
     def _with_tolls(self, streams: Mapping[tuple[int, int], float], local: int) -> Tolled | None:
-        toll_usd = tolls(self._map, self._usd, streams, max(edge.usd for edge in self.edges) + 1)
+        toll_usd = tolls(self._map, self._usd, streams, max(edge.usd for edge in self.edges) * 1.001 or 1)
         if toll_usd is None or not toll_usd.any():
             return None
         starts, ends = np.array(self._hub_ends).T

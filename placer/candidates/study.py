@@ -19,18 +19,51 @@ from placer.scenario.sites import BurstRight
 from placer.scenario.traffic import Transfer
 from placer.scenario.workloads import GpuWorkload, Inference, Workload
 
+OFF_THE_MAP = frozenset(
+    (
+        *("name", "solver", "futures", "snapshots", "warnings", "assumptions", "campuses", "zones"),
+        *("accelerators", "llms", "training", "inference", "demand", "loads", "flows", "handovers"),
+    )
+)
+"""The fields of a scenario on which neither its graph nor its floors depend, but for its terminals."""
+
+
+class Map:
+    """A fiber graph and its floors, shared by the moments that differ only in their campuses and work."""
+
+    def __init__(self, market: Market, terminals: Sequence[str], tick: Callable[[], None]) -> None:
+        self._market, self._terminals, self._tick = market, terminals, tick
+        self.graph = FiberGraph(market.scenario, market.unusable_routes())
+
+    def serves(self, market: Market, terminals: Sequence[str]) -> bool:
+        mine, theirs = self._market.scenario, market.scenario
+        parts = (part for part in Scenario.model_fields if part not in OFF_THE_MAP)
+        return (
+            terminals == self._terminals
+            and len(mine.campuses) == len(theirs.campuses)
+            and all(getattr(mine, part) == getattr(theirs, part) for part in parts)
+        )
+
+    @cached_property
+    def floors(self) -> Floors:
+        return Floors(self._market, self.graph, self._terminals, self._tick)
+
 
 class Study:
     """One moment of a scenario. `moving` names the workloads from which a later one takes over."""
 
     def __init__(
-        self, scenario: Scenario, market: Market, tick: Callable[[], None], moving: Collection[str] = ()
+        self,
+        scenario: Scenario,
+        market: Market,
+        tick: Callable[[], None],
+        maps: list[Map],
+        moving: Collection[str] = (),
     ) -> None:
         self.scenario = scenario
         self.tick = tick
         """Called during long work; it raises when the work must stop."""
         self.market = market
-        self.graph = FiberGraph(scenario, self.market.unusable_routes())
         self.demand = {
             service.id: [
                 row for row in scenario.demand if row.service == service.id and row.requests_per_s > 0
@@ -65,6 +98,10 @@ class Study:
         oversubscription = max(policy.backend_oversubscription, policy.frontend_oversubscription)
         # Growth and oversubscription are limits on each hop, which pooled capacity would blur.
         self.pools_capacity = growth_factor == 1 and oversubscription == 1
+        if not (known := next((each for each in maps if each.serves(market, self.terminals)), None)):
+            maps.append(known := Map(market, self.terminals, tick))
+        self.map: Map = known
+        self.graph = known.graph
 
     @cached_property
     def terminals(self) -> list[str]:
@@ -80,7 +117,7 @@ class Study:
 
     @cached_property
     def floors(self) -> Floors:
-        return Floors(self.market, self.graph, self.terminals, self.tick)
+        return self.map.floors
 
     @cached_property
     def user_rtt_ms(self) -> dict[str, UserRtts]:

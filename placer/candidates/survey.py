@@ -1,37 +1,29 @@
 """What the relaxation is built from."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from placer.candidates import prices
 from placer.candidates.families import Group, JobFamilies, group_campuses
 from placer.candidates.holdings import Holding, charge, holding_of
 from placer.candidates.horizon import Horizon
-from placer.candidates.layouts import JobOptions
 from placer.candidates.ledger import Ledger
 from placer.candidates.skeleton import Skeleton
 from placer.candidates.stretches import Stretches
-from placer.candidates.study import Study
+from placer.candidates.study import Map, Study
 from placer.scenario.timeline import Moment
 
 FAMILIES_IN_ALL = 6000
 FEWEST_FAMILIES_A_JOB = 300
 
 
+@dataclass(frozen=True, eq=False)
 class Survey:
-    def __init__(
-        self,
-        study: Study,
-        jobs: Mapping[str, JobOptions],
-        groups: list[Group],
-        most_families: int,
-        sunk_usd: float,
-    ) -> None:
-        self.study, self.sunk_usd = study, sunk_usd
-        self.groups = groups
-        self.families = {
-            job: JobFamilies(options, self.groups, most_families) for job, options in jobs.items()
-        }
-        self.skeleton = Skeleton(study, self.groups)
+    study: Study
+    groups: list[Group]
+    families: Mapping[str, JobFamilies]
+    skeleton: Skeleton
+    sunk_usd: float
 
 
 def all_groups(horizon: Horizon) -> list[Group]:
@@ -43,9 +35,17 @@ def surveys(horizon: Horizon, only: list[Group] | None = None) -> dict[Moment, S
     jobs = sum(map(len, horizon.jobs.values()))
     most = max(FEWEST_FAMILIES_A_JOB, FAMILIES_IN_ALL // max(jobs, 1))
     sunk_usd, groups = _sunk_usd(horizon), only or all_groups(horizon)
-    return {
-        m: Survey(study, horizon.jobs[m], groups, most, sunk_usd[m]) for m, study in horizon.studies.items()
-    }
+    skeletons: dict[Map, Skeleton] = {}
+    found, listed = {}, list[JobFamilies]()
+    for moment, study in horizon.studies.items():
+        families = {}
+        for job, options in horizon.jobs[moment].items():
+            families[job] = JobFamilies(options, groups, most, listed)
+            listed.append(families[job])
+        if study.map not in skeletons:
+            skeletons[study.map] = Skeleton(study, groups)
+        found[moment] = Survey(study, groups, families, skeletons[study.map], sunk_usd[moment])
+    return found
 
 
 def _sunk_usd(horizon: Horizon) -> dict[Moment, float]:

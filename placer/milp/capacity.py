@@ -13,6 +13,8 @@ from placer.milp.circuits import Circuit
 from placer.milp.model import Expr, Var, total
 from placer.scenario.traffic import Rules
 
+NEGLIGIBLE_USD = 1.0
+"""A year, for a wavelength or a pair."""
 Use = Mapping[Circuit, list[Var]]
 
 
@@ -82,6 +84,7 @@ class Capacity:
     def _buy(self, stretch: Stretch, offer: Offer, room: Room) -> Purchase:
         most = max(1, math.ceil(room.gbps / offer.gbps))
         wavelengths = self._model.count("wavelengths", most)
+        self._note_if_free(wavelengths, offer.wavelength_usd)
         for end in stretch.ends:
             if offer.watts and end in self._scenario.index.campuses:
                 self._campuses.optics_mw[end].append(offer.watts / 1e6 * wavelengths)
@@ -93,6 +96,10 @@ class Capacity:
             self._lease(stretch, offer.lease.id, wavelengths)
             return Purchase(wavelengths, 0)
         return self._light(stretch, offer, wavelengths, room)
+
+    def _note_if_free(self, count: Var, usd: float) -> None:
+        if usd < NEGLIGIBLE_USD * self._model.horizon.price_scale:
+            self._model.costless.append(count)
 
     def _lease(self, stretch: Stretch, lease_id: str, count: Var) -> None:
         model, held, lease = self._model, self.held, self._scenario.index.leases[lease_id]
@@ -119,6 +126,7 @@ class Capacity:
         most_pairs = offer.pairs_for(wavelengths.ub) + room.pairs_at_first + room.spare_pairs
         if offer.channels or room.spare_pairs:
             pairs = model.count("pairs", most_pairs)
+            self._note_if_free(pairs, plant.pair_usd)
             model.require("spectrum", wavelengths <= offer.wavelengths_per_pair * pairs)
             model.require("pairs_need_wavelengths", pairs <= most_pairs * wavelengths)
         else:

@@ -65,11 +65,13 @@ class Connectivity:
         """Pairs cost at least one on each route used, and at least enough full ones for the traffic."""
         model, edges = self._model, self._skeleton.edges
         if likely:
-            model.pay("fiber", LIKELY_OVER_FLOOR * 1000 * self._fiber_kusd + traffic_fiber_usd)
+            model.pay(
+                "fiber", LIKELY_OVER_FLOOR * self._model.unit_usd * self._fiber_kusd + traffic_fiber_usd
+            )
         else:
             self._traffic_kusd = model.amount("fiber_kusd")
-            model.require("fiber_floor", self._traffic_kusd >= traffic_fiber_usd / 1000)
-            model.pay("fiber", 1000 * self._fiber_kusd)
+            model.require("fiber_floor", self._traffic_kusd >= traffic_fiber_usd / self._model.unit_usd)
+            model.pay("fiber", self._model.unit_usd * self._fiber_kusd)
         self._add_floors("fiber_floor", [edge.usd for edge in edges], [edge.once_usd for edge in edges], 0)
 
     def _add_floors(
@@ -78,12 +80,18 @@ class Connectivity:
         for prices, more_kusd in ((usd, 0), (once_usd, self._traffic_kusd)):
             if more_kusd is not None:
                 lit_usd = total(float(each) * used for each, used in zip(prices, self.used, strict=True))
-                self._model.require(name, self._fiber_kusd >= (lit_usd - refund_usd) / 1000 + more_kusd)
+                self._model.require(
+                    name, self._fiber_kusd >= (lit_usd - refund_usd) / self._model.unit_usd + more_kusd
+                )
 
     def _add_tolls(self, used: Weights) -> None:
         """They take long to work out, so each try that gains nothing puts off the next for longer."""
-        tolled, paid_usd = self._skeleton.tolled(used), 1000 * self._fiber_kusd.value
-        if tolled and tolled.usd @ used - tolled.refund_usd > paid_usd * (1 + WORTH_A_TOLL) + 1:
+        tolled, paid_usd = self._skeleton.tolled(used), self._model.unit_usd * self._fiber_kusd.value
+        if (
+            tolled
+            and tolled.usd @ used - tolled.refund_usd
+            > paid_usd * (1 + WORTH_A_TOLL) + self._model.horizon.price_scale
+        ):
             self._add_floors("shared_route_floor", tolled.usd, tolled.once_usd, tolled.refund_usd)
             self._tolls_pause = 0
         else:

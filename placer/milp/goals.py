@@ -79,8 +79,10 @@ class PowerSettled:
     def objective_usd(
         self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None
     ) -> Expr:
-        most_usd = self.usd * (1 + POWER_TOLERANCE * bool(network)) + 1
-        model.require("power_settled", model.expected_cost(POWER_ITEMS) / 1000 <= most_usd / 1000)
+        most_usd = self.usd * (1 + POWER_TOLERANCE * bool(network)) + model.horizon.price_scale
+        model.require(
+            "power_settled", model.expected_cost(POWER_ITEMS) / model.unit_usd <= most_usd / model.unit_usd
+        )
         return model.cost()
 
     def score_usd(self, plan: Plan, horizon: Horizon) -> float:
@@ -98,7 +100,7 @@ class LeastExcess:
     def score_usd(self, plan: Plan, horizon: Horizon) -> float:
         violations = check(self.original, plan).violations
         excess = sum(each.excess or 0 for each in violations if each.rule == self.limit)
-        return COST_WEIGHT * uncommitted_usd(plan, horizon) + EXCESS_USD * excess
+        return COST_WEIGHT * uncommitted_usd(plan, horizon) + EXCESS_USD * horizon.price_scale * excess
 
     def _uses(
         self, index: Index, campuses: Campuses, capacity: Capacity | None
@@ -129,4 +131,4 @@ class LeastExcess:
                 if most is not None:
                     excesses.append(model.amount("excess"))
                     model.require("excess_over_limit", excesses[-1] >= used - most)
-        return EXCESS_USD * total(excesses) + COST_WEIGHT * model.cost()
+        return EXCESS_USD * model.horizon.price_scale * total(excesses) + COST_WEIGHT * model.cost()

@@ -15,6 +15,9 @@ Var: TypeAlias = Any
 Expr: TypeAlias = Any
 """A number, a variable or a linear expression."""
 
+EQUIPMENT = ("wavelengths", "pairs", "racks", "route_pairs", "route_lit", "stretch_in_use")
+"""The whole numbers that fall together when a hop sheds wavelengths."""
+
 
 def total(terms: Iterable[Expr]) -> Expr:
     return quicksum(terms)
@@ -24,11 +27,15 @@ class Model:
     def __init__(self, horizon: Horizon) -> None:
         self.horizon, self.ledger = horizon, Ledger(horizon)
         self.moment = horizon.moments[0]
+        self.unit_usd = 1000 * horizon.price_scale
+        """Of money in variables, constraints and the solver's objective, whose tolerances are absolute."""
         self.pyomo = ConcreteModel()
         self.variables: dict[str, list[Var]] = defaultdict(list)
         self.constraints: list[Any] = []
         self.failed: set[str] = set()
         """Constraints that fail with no variable in them."""
+        self.costless: list[Var] = []
+        """Counts of equipment that the objective does not keep down."""
         self._lists: dict[str, Any] = {}
 
     def at(self, moment: Moment) -> "Model":
@@ -100,5 +107,5 @@ class Model:
         }
         worst_kusd = self.amount("worst_kusd")
         for usd in by_future.values():
-            self.require("worst_future", worst_kusd >= usd / 1000)
-        return (1 - others_weight) * 1000 * worst_kusd + others_weight * horizon.expected(by_future)
+            self.require("worst_future", worst_kusd >= usd / self.unit_usd)
+        return (1 - others_weight) * self.unit_usd * worst_kusd + others_weight * horizon.expected(by_future)

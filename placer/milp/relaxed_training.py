@@ -115,12 +115,12 @@ class RelaxedJob:
         self._kusd = self._model.amount("layout_kusd")
         rest_usd = self._families.rest_usd * self._rest if self._families.rest_usd < math.inf else 0
         usd = total(family.usd * taken for family, taken in self.taken.items()) + rest_usd
-        self._model.require("family_price", self._kusd >= usd / 1000)
-        self._model.pay("lost_efficiency", 1000 * self._kusd)
+        self._model.require("family_price", self._kusd >= usd / self._model.unit_usd)
+        self._model.pay("lost_efficiency", self._model.unit_usd * self._kusd)
         self._lit_kusd = self._model.amount("layout_kusd")
         fiber_usd = total(family.fiber_usd * taken for family, taken in self.taken.items())
-        self._model.require("family_price", self._lit_kusd >= (usd + fiber_usd) / 1000)
-        self.fiber_usd = 1000 * (self._lit_kusd - self._kusd)
+        self._model.require("family_price", self._lit_kusd >= (usd + fiber_usd) / self._model.unit_usd)
+        self.fiber_usd = self._model.unit_usd * (self._lit_kusd - self._kusd)
 
     def wholly_in(self, group: int) -> Expr | None:
         taken = self._spread.get(frozenset({group}))
@@ -150,7 +150,9 @@ class RelaxedJob:
             self._model.require("no_layout", same <= 0)
             return
         for kusd, fiber_weight in ((self._kusd, 0), (self._lit_kusd, 1)):
-            floor_kusd = min(self.options.floor_usd(layout, fiber_weight) for layout in layouts) / 1000
+            floor_kusd = (
+                min(self.options.floor_usd(layout, fiber_weight) for layout in layouts) / self._model.unit_usd
+            )
             if floor_kusd > 1.01 * kusd.value:
                 self._model.require("layout_price", kusd >= floor_kusd * same)
 

@@ -23,7 +23,7 @@ from placer.scenario.model import Scenario
 from placer.scenario.timeline import Moment
 from placer.solve.clock import Clock, Stop
 from placer.solve.diagnosis.lifts import lifted
-from placer.solve.engine.highs import USD_A_UNIT, Solver
+from placer.solve.engine.highs import Solver
 from placer.solve.engine.linear import Linear
 from placer.solve.start import Start
 
@@ -169,6 +169,6 @@ def _duals(solver: Solver, fixed: Mapping[int, float], columns: Mapping[Limit, i
     with suppress(Stop):
         for limit, column in columns.items():
             if linear.solve(held | {column: (NUDGE, NUDGE)}).values is not None:
-                usd = -solver.lp.getSolution().col_dual[column] * USD_A_UNIT
-                found[limit] = usd if usd > NOISE_USD else 0.0
+                usd = -solver.lp.getSolution().col_dual[column] * solver.unit_usd
+                found[limit] = usd if usd > NOISE_USD * solver.model.horizon.price_scale else 0.0
     return found

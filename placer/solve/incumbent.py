@@ -58,6 +58,7 @@ class Search:
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
         self.horizon = horizon or Horizon(scenario, clock.tick)
+        self.noise_usd = NOISE_USD * self.horizon.price_scale
         self.start: Start | None = None
         self.hints: Mapping[str, tuple[float, float]] = {}
         """As `Plan.search_hints`: an earlier plan's, then what the bound's search has learnt."""
@@ -93,7 +94,7 @@ class Search:
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.usd, self.bound_usd) if self.plan else math.inf
+        return relative_gap(self.usd, self.bound_usd, self.noise_usd) if self.plan else math.inf
 
     @property
     def finished(self) -> bool:
@@ -121,8 +122,10 @@ class Search:
         usd = self.goal.score_usd(plan, self.horizon) if self.goal else uncommitted_usd(plan, self.horizon)
         log.debug("%.1f s: a plan at %.0f", self.clock.elapsed_s, usd)
         built = Built(designs, plan, usd)
-        tidier = self.plan and usd < self.usd + NOISE_USD and _expected_usd(plan) < _expected_usd(self.plan)
-        if usd < self.usd - NOISE_USD or tidier:
+        tidier = (
+            self.plan and usd < self.usd + self.noise_usd and _expected_usd(plan) < _expected_usd(self.plan)
+        )
+        if usd < self.usd - self.noise_usd or tidier:
             self.best = built
             self.first_plan_s = self.first_plan_s or self.clock.elapsed_s
             self.network_bound_usd = self.network_bound_usd if same_circuits else 0
@@ -154,5 +157,5 @@ def _expected_usd(plan: Plan) -> float:
     return sum(future.probability * future.present_value_usd for future in plan.futures)
 
 
-def relative_gap(usd: float, bound_usd: float) -> float:
-    return (usd - bound_usd) / usd if usd - bound_usd > NOISE_USD else 0
+def relative_gap(usd: float, bound_usd: float, noise_usd: float = 0) -> float:
+    return (usd - bound_usd) / usd if usd - bound_usd > noise_usd else 0

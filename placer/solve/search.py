@@ -171,8 +171,8 @@ def _checked(search: Search, plan: Plan) -> Plan:
 
 def _bounded(search: Search, every_path: bool | None) -> Plan:
     assert search.best and search.plan and search.plan.cost
-    gap, bound_usd = _gap_and_bound(search.usd, search.bound_usd)
-    network_gap, network_bound_usd = _gap_and_bound(search.best.network_usd, search.network_bound_usd)
+    gap, bound_usd = _gap_and_bound(search, search.usd, search.bound_usd)
+    network_gap, network_bound_usd = _gap_and_bound(search, search.best.network_usd, search.network_bound_usd)
     level_usd = search.plan.cost.total_usd_per_year - (search.usd - bound_usd)
     bounds = {
         "bound_usd_per_year": level_usd,
@@ -191,10 +191,12 @@ def _bounded(search: Search, every_path: bool | None) -> Plan:
     )
 
 
-def _gap_and_bound(usd: float, bound_usd: float) -> tuple[float, float]:
-    if bound_usd > usd and not math.isclose(bound_usd, usd, rel_tol=BOUND_TOLERANCE, abs_tol=1):
+def _gap_and_bound(search: Search, usd: float, bound_usd: float) -> tuple[float, float]:
+    if bound_usd > usd and not math.isclose(
+        bound_usd, usd, rel_tol=BOUND_TOLERANCE, abs_tol=search.horizon.price_scale
+    ):
         raise SolverFault(f"a bound of {bound_usd:,.0f} USD is above a checked plan's {usd:,.0f} USD")
-    gap = relative_gap(usd, bound_usd)
+    gap = relative_gap(usd, bound_usd, search.noise_usd)
     return gap, bound_usd if gap else usd
 
 

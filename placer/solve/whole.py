@@ -62,7 +62,7 @@ class Whole:
 
     def _tidy_other_futures(self) -> None:
         model = self._exact.model
-        model.require("worst_future_kept", model.cost() <= self._search.usd + 0.001)
+        model.require("worst_future_kept", model.cost() <= self._search.usd + 1e-6 * model.unit_usd)
         self._run(self._exact, model.expected_cost(), math.inf, proves=False)
 
     def _solve(self, exact: ExactModel, proves: bool) -> tuple[Outcome, bool]:

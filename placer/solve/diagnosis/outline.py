@@ -115,7 +115,7 @@ class _Job:
             near = [campus, *(other for other in linked[campus] if rtt_ms.shortest(campus, other) <= NEAR_MS)]
             far = model.amount("far", 1)
             model.require("far_host", far >= hosted - total(levels[0][other] for other in near))
-            model.pay("fiber", HOST_USD * hosted + FAR_HOST_USD * far)
+            model.pay("fiber", model.horizon.price_scale * (HOST_USD * hosted + FAR_HOST_USD * far))
 
     def chosen(self) -> tuple[str, ...]:
         return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
@@ -142,7 +142,8 @@ class _Moment:
         bursts.add_limits()
         feeds = [RelaxedFeed(campuses, feed) for feed in study.feeds]
         fiber_usd = total(each.fiber_usd for each in (*self._services, *transfers, *feeds, self._uplinks))
-        campuses.model.pay("fiber", fiber_usd + FAR_HOST_USD * total(switches.values()))
+        far_usd = FAR_HOST_USD * campuses.model.horizon.price_scale
+        campuses.model.pay("fiber", fiber_usd + far_usd * total(switches.values()))
 
     def placed(self) -> Placed:
         shares = self._campuses.shares

@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
-from placer.candidates.floors import Floors
+from placer.candidates.horizon import Horizon
 from placer.candidates.router import TooLarge
-from placer.candidates.study import Study
+from placer.candidates.study import Map
 from placer.check import Violation, check
 from placer.milp.goals import LeastExcess
 from placer.milp.relaxed import Sketch
@@ -30,16 +30,6 @@ SHARE_OF_TIME, SHARE_FOR_POWER = 0.4, 0.7
 WORTH_MORE_SITES = 1.05
 WIDER = 2
 FOR_MORE_PATHS_S = 5
-OF_THE_MAP = (
-    "routes",
-    "junctions",
-    "leases",
-    "optics",
-    "line_systems",
-    "existing_hops",
-    "policy",
-    "economics",
-)
 UNSEEN = (
     "fiber_pairs",
     "hut_racks",
@@ -87,7 +77,7 @@ class Trials:
         self._clock = clock
         self.are_sure = True
         """Whether every trial so far had the whole model."""
-        self._floors: list[tuple[list[object], Floors]] = []
+        self._maps: list[Map] = []
         self._last: tuple[Scenario, Plan | None] | None = None
 
     def plan(
@@ -144,19 +134,11 @@ class Trials:
 
     def _search(self, scenario: Scenario, goal: LeastExcess | None = None) -> Search:
         self._clock.tick()
-        search = Search(scenario, self._clock, EXCESS_GAP if goal else ANY_PLAN, goal=goal, threads=1)
-        for study in search.horizon.studies.values():
-            self._share_floors(study)
+        horizon = Horizon(scenario, self._clock.tick, self._maps)
+        gap = EXCESS_GAP if goal else ANY_PLAN
+        search = Search(scenario, self._clock, gap, goal=goal, threads=1, horizon=horizon)
         rule_out(search)
         return search
-
-    def _share_floors(self, study: Study) -> None:
-        """Distances take half of a trial's time, and most trials leave the map as it is."""
-        given = [study.terminals, *(getattr(study.market.scenario, part) for part in OF_THE_MAP)]
-        if known := next((floors for other, floors in self._floors if other == given), None):
-            study.floors = known
-        else:
-            self._floors.append((given, study.floors))
 
 
 def _whole(search: Search) -> Whole | None:

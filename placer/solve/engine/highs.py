@@ -16,14 +16,13 @@ from pyomo.common.errors import InfeasibleConstraintException
 from pyomo.core import Objective, value
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
-from placer.milp.model import Expr, Model, Var
+from placer.milp.model import EQUIPMENT, Expr, Model, Var
 from placer.solve.clock import Clock
 from placer.solve.errors import SolverFault
 
 Values = NDArray[np.float64]
 Status = highspy.HighsModelStatus
 
-USD_A_UNIT = 1000
 POLISH_S = 2.0
 QUICK = {
     "mip_pscost_minreliable": "1",
@@ -51,7 +50,7 @@ INFEASIBLE = Outcome("infeasible", bound_usd=math.inf)
 
 class Solver:
     def __init__(self, model: Model, objective_usd: Expr, clock: Clock) -> None:
-        self.model, self.clock = model, clock
+        self.model, self.clock, self.unit_usd = model, clock, model.unit_usd
         self.lp = _highs()
         self.columns: list[Var] = []
         self._number: dict[int, int] = {}
@@ -75,8 +74,8 @@ class Solver:
         for number, row in enumerate(form.rows):
             self._rows[row.constraint.parent_component().local_name].append(number)
         lp = highspy.HighsLp()
-        lp.num_col_, lp.num_row_, lp.offset_ = len(self.columns), len(rhs), constant_usd / USD_A_UNIT
-        lp.col_cost_ = form.c.toarray()[0] / USD_A_UNIT
+        lp.num_col_, lp.num_row_, lp.offset_ = len(self.columns), len(rhs), constant_usd / self.unit_usd
+        lp.col_cost_ = form.c.toarray()[0] / self.unit_usd
         lp.col_lower_, lp.col_upper_ = self.bounds({})
         lp.row_lower_, lp.row_upper_ = np.where(sides <= 0, rhs, -np.inf), np.where(sides >= 0, rhs, np.inf)
         matrix = form.A.tocsc()
@@ -160,12 +159,15 @@ class Solver:
             highs.changeRowBounds(row, -math.inf, math.inf)
         highs.changeColsIntegrality(len(whole), np.arange(len(whole), dtype=np.int32), whole)
         set_options(
-            highs, time_limit=self.clock.left_s, mip_rel_gap=gap, mip_abs_gap=max(gap_usd, 1e-3) / USD_A_UNIT
+            highs,
+            time_limit=self.clock.left_s,
+            mip_rel_gap=gap,
+            mip_abs_gap=max(gap_usd / self.unit_usd, 1e-6),
         )
         set_options(
             highs,
             mip_feasibility_tolerance=1e-7,
-            objective_bound=cutoff_usd / USD_A_UNIT if is_mip else math.inf,
+            objective_bound=cutoff_usd / self.unit_usd if is_mip else math.inf,
         )
         if quick:
             set_options(highs, **QUICK)
@@ -177,7 +179,7 @@ class Solver:
 
         def had_enough(progress: Any) -> bool:
             if on_bound:
-                on_bound(min(cutoff_usd, progress.mip_dual_bound * USD_A_UNIT))
+                on_bound(min(cutoff_usd, progress.mip_dual_bound * self.unit_usd))
             spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.thread_time() - began_s
             return spent_s > seconds * (1 if progress.mip_primal_bound < highspy.kHighsInf else patience)
 
@@ -190,19 +192,27 @@ class Solver:
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:
-        """Round the decisions and solve for the rest, with small costs to break ties, even after a stop."""
+        """Round the decisions and solve for the rest, with small costs to break ties, even after a stop.
+
+        The nudges are at usual prices, and follow the scenario's scale.
+        """
         if not self.columns:
             return values
+        scale = self.model.horizon.price_scale / self.unit_usd
+        nudges = self.numbered((variable, usd * scale) for variable, usd in nudges_usd)
         highs = self._copy(self.integers(values))
-        costs = np.array(highs.getLp().col_cost_)
-        for variable, usd in nudges_usd:
-            costs[self.numbers([variable])] += usd / USD_A_UNIT
-        highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
-        set_options(highs, time_limit=POLISH_S)
-        highs.run()
-        return (
-            np.array(highs.getSolution().col_value) if highs.getModelStatus() == Status.kOptimal else values
-        )
+        values = _with_extra_costs(highs, nudges, values)
+        costless = self.numbers(self.model.costless)
+        return self._trimmed(values, nudges, costless) if values[costless].any() else values
+
+    def _trimmed(self, values: Values, kept: Collection[int], costless: Collection[int]) -> Values:
+        """With as little equipment as the `kept` amounts need. Where it is free, a solution may have any."""
+        fixed = self.integers(values)
+        most = {column: fixed.pop(column) for column in self.named(*EQUIPMENT)}
+        highs = self._copy(fixed | {column: values[column] for column in kept}, most)
+        highs.changeColsIntegrality(len(most), np.array(list(most), np.int32), np.ones(len(most), np.uint8))
+        set_options(highs, mip_rel_gap=0, mip_feasibility_tolerance=1e-7)
+        return _with_extra_costs(highs, dict.fromkeys(costless, 1e-3), values)
 
     def _copy(self, fixed: Mapping[int, float], most: Mapping[int, float] | None = None) -> Any:
         highs, lp = _highs(), self.lp.getLp()
@@ -231,19 +241,29 @@ class Solver:
             highs.run()
         finally:
             highs.cbMipInterrupt.unsubscribe(watch)
-        return outcome_of(highs, whole)
+        return outcome_of(highs, self.unit_usd, whole)
 
 
-def outcome_of(highs: Any, whole: bool) -> Outcome:
+def _with_extra_costs(highs: Any, extra: Mapping[int, float], fallback: Values) -> Values:
+    costs = np.array(highs.getLp().col_cost_)
+    costs[list(extra)] += list(extra.values())
+    highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
+    set_options(highs, time_limit=POLISH_S)
+    highs.run()
+    is_feasible = highs.getInfo().primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
+    return np.array(highs.getSolution().col_value) if is_feasible else fallback
+
+
+def outcome_of(highs: Any, unit_usd: float, whole: bool) -> Outcome:
     status, info = highs.getModelStatus(), highs.getInfo()
     if status in (Status.kInfeasible, Status.kUnboundedOrInfeasible, Status.kObjectiveBound):
         return INFEASIBLE
     optimal = status == Status.kOptimal
-    usd = info.objective_function_value * USD_A_UNIT
+    usd = info.objective_function_value * unit_usd
     # After a numerical failure nothing that HiGHS reports is a bound.
     stopped = status in (Status.kTimeLimit, Status.kInterrupt)
     bound_usd = (
-        info.mip_dual_bound * USD_A_UNIT if whole and (optimal or stopped) else usd if optimal else -math.inf
+        info.mip_dual_bound * unit_usd if whole and (optimal or stopped) else usd if optimal else -math.inf
     )
     if info.primal_solution_status != highspy.SolutionStatus.kSolutionStatusFeasible:
         return Outcome("stopped", bound_usd=bound_usd)

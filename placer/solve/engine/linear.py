@@ -11,7 +11,6 @@ from scipy.sparse import csr_array, vstack
 
 from placer.solve.engine.highs import (
     INFEASIBLE,
-    USD_A_UNIT,
     Outcome,
     Solver,
     Values,
@@ -145,7 +144,7 @@ class Linear:
 
     def _run(self, cutoff_usd: float) -> Outcome:
         lp, clock = self._lp, self.solver.clock
-        set_options(lp, objective_bound=cutoff_usd / USD_A_UNIT)
+        set_options(lp, objective_bound=cutoff_usd / self.solver.unit_usd)
         retried = False
         while True:
             clock.tick()
@@ -161,7 +160,7 @@ class Linear:
                 set_options(lp, presolve="off")  # presolve has been known to call feasible models infeasible
                 retried = True
             elif status in ("kOptimal", "kInfeasible"):
-                outcome = outcome_of(lp, whole=False)
+                outcome = outcome_of(lp, self.solver.unit_usd, whole=False)
                 return (
                     outcome
                     if outcome.usd <= cutoff_usd or outcome is INFEASIBLE

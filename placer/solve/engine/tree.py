@@ -13,8 +13,8 @@ from placer.solve.engine.highs import Outcome, Values
 from placer.solve.engine.linear import UNTIL_NONE, Basis, Limits, Linear
 
 FRACTION = 1e-4
-UNKNOWN_USD = 1e12
-"""The gain expected of a kind that is untried, so that it is tried first."""
+UNKNOWN_GAIN = 1e9
+"""In the solver's units: that expected of a kind that is untried, so that it is tried first."""
 ROUNDS_A_NODE = 2
 TRIALS_A_NODE = 4
 TRIES_A_HINT_IS_WORTH = 2
@@ -43,6 +43,7 @@ class Tree:
         on_bound: Callable[[float], None],
     ) -> None:
         self._linear, self._on_leaf, self._on_bound = linear, on_leaf, on_bound
+        self._unknown_usd = UNKNOWN_GAIN * linear.solver.unit_usd
         kinds = [(number, columns) for number, tier in enumerate(tiers) for columns in tier if columns]
         sizes = [len(columns) for _, columns in kinds]
         self._columns = np.array([column for _, columns in kinds for column in columns], dtype=int)
@@ -81,7 +82,9 @@ class Tree:
         for place, column in enumerate(self._columns.tolist()):
             if column in gains_usd:
                 self._tries[:, place] = TRIES_A_HINT_IS_WORTH
-                self._gain_usd[:, place] = TRIES_A_HINT_IS_WORTH * np.clip(gains_usd[column], 0, UNKNOWN_USD)
+                self._gain_usd[:, place] = TRIES_A_HINT_IS_WORTH * np.clip(
+                    gains_usd[column], 0, self._unknown_usd
+                )
 
     def solve_root(self) -> None:
         """Before any cut, for an early bound."""
@@ -149,9 +152,11 @@ class Tree:
             tries = self._tries[side]
             own = self._gain_usd[side] / np.maximum(tries, 1)
             tried = np.bincount(self._kinds, tries > 0)
-            of_kind = np.where(tried > 0, np.bincount(self._kinds, own) / np.maximum(tried, 1), UNKNOWN_USD)
+            of_kind = np.where(
+                tried > 0, np.bincount(self._kinds, own) / np.maximum(tried, 1), self._unknown_usd
+            )
             gains.append(np.where(tries > 0, own, of_kind[self._kinds])[places] * distance)
-        floor = 1e-3 * np.maximum(*gains) + 1
+        floor = 1e-3 * np.maximum(*gains) + 1e-3 * self._linear.solver.unit_usd
         return np.maximum(gains[0], floor) * np.maximum(gains[1], floor)
 
     def _split(

@@ -17,13 +17,14 @@ from placer.candidates.horizon import Horizon
 from placer.milp.exact import ExactModel
 from placer.scenario.model import Scenario
 from placer.solve.clock import Clock
-from placer.solve.engine.highs import USD_A_UNIT, Solver, must_work
+from placer.solve.engine.highs import Solver, must_work
 from placer.solve.model_file.memory import MemoryGuard
 from placer.solve.model_file.monolith import Monolith
 from placer.solve.model_file.names import variable_names
 
 COMMENT = {".mps": "*", ".lp": "\\"}
 LAST_WORD = {".mps": b"endata", ".lp": b"end"}
+USD_A_UNIT = 1000
 HEADER_WIDTH = 100
 
 
@@ -47,6 +48,8 @@ class _Named(Solver):
             for family, each in self._rows.items()
             for number, row in enumerate(each, start=1)
         }
+        factor = self.unit_usd / USD_A_UNIT
+        lp.col_cost_, lp.offset_ = factor * lp.col_cost_, factor * lp.offset_
         lp.model_name_ = "placer"
         lp.col_names_ = [names[id(column)] for column in self.columns]
         lp.row_names_ = [rows[row] for row in range(len(rows))]

@@ -96,7 +96,8 @@ class Rewiring:
             self._keep(solver, outcome)
 
     def _is_close(self) -> bool:
-        return relative_gap(self._network_usd, self._search.network_bound_usd) <= self._search.gap_asked
+        search = self._search
+        return relative_gap(self._network_usd, search.network_bound_usd, search.noise_usd) <= search.gap_asked
 
     def _search_roughly(self, solver: Solver, gap_usd: float, start: Start | None) -> Start | None:
         """Whole wavelengths matter least and slow the search most, so they wait until the hops are chosen."""
@@ -107,7 +108,7 @@ class Rewiring:
             "%.1f s: roughly %.0f, bound %.0f", self._search.clock.elapsed_s, rough.usd, rough.bound_usd
         )
         self._prove(rough.bound_usd)
-        if rough.values is None or rough.usd > self._network_usd - 1:
+        if rough.values is None or rough.usd > self._network_usd - self._search.horizon.price_scale:
             return None
         bought = buy(solver, self._network, rough.values, BUYING_S * len(self._circuits), gap_usd)
         return self._keep(solver, replace(bought, bound_usd=rough.bound_usd))
@@ -118,7 +119,7 @@ class Rewiring:
 
     def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
-        if outcome.values is not None and outcome.usd < self._network_usd - 1:
+        if outcome.values is not None and outcome.usd < self._network_usd - self._search.horizon.price_scale:
             tidy(solver, outcome.values, self._network.circuits)
             moments = {
                 moment: self._rewired(moment, design) for moment, design in self._designs.moments.items()

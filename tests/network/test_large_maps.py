@@ -1,0 +1,50 @@
+"""The memory and work that a map takes stay in proportion to its size."""
+
+import itertools
+import math
+import tracemalloc
+
+import pytest
+from builders import campus, junction, route, scenario
+
+from placer.network.distances import Distances
+from placer.network.graph import FiberGraph
+from placer.network.trails import every_trail
+
+SIDE = 45
+FIRST, LAST = "0-0", f"{SIDE - 1}-{SIDE - 1}"
+
+
+@pytest.fixture(scope="module")
+def grid():
+    cells = list(itertools.product(range(SIDE), repeat=2))
+    routes = [
+        route(f"{x}-{y}-{dx}", f"{x}-{y}", f"{x + dx}-{y + dy}", 10 + math.sin(x * y + x + 7 * y + dx))
+        for (x, y), (dx, dy) in itertools.product(cells, ((0, 1), (1, 0)))
+        if max(x + dx, y + dy) < SIDE
+    ]
+    junctions = [junction(f"{x}-{y}") for x, y in cells[1:]]
+    return FiberGraph(scenario(campuses=[campus(FIRST)], junctions=junctions, routes=routes))
+
+
+def test_listing_trails_takes_under_a_kilobyte_a_route(grid):
+    tracemalloc.start()
+    try:
+        assert every_trail(grid, FIRST, LAST, math.inf, 64) is None
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 1000 * len(grid.routes)
+
+
+def test_only_failures_on_a_shortest_path_take_a_search(grid):
+    searches = []
+    found = Distances(grid, grid.km, [FIRST, LAST], lambda: searches.append(1))
+    shortest = grid.shortest(grid.km, FIRST, LAST)
+    detours = [
+        grid.shortest(grid.without(grid.km, [each]), FIRST, LAST) for each in grid.failures_of(shortest)
+    ]
+    assert found.after_failure(FIRST, LAST) == pytest.approx(
+        max(grid.total(grid.km, each) for each in detours)
+    )
+    assert len(searches) == len(shortest.routes)
