@@ -21,7 +21,7 @@ lint: $(INSTALLED)
 validation: $(INSTALLED)
 	$(BIN)/python -m validation
 
-# Its limits add up to over two hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
+# It takes several hours. `make bench ARGS="targets --only medium"` runs a part; see benchmarks/README.md.
 bench: compiled
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)

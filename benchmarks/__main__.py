@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import comparisons, others, results
+from benchmarks.harness import comparisons, networks, others, results, seeds
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.cells import table
 from benchmarks.harness.process import REPO
@@ -17,6 +17,10 @@ from benchmarks.harness.targets import TARGETS
 
 SECTIONS = {
     "targets": TARGETS,
+    "planted": seeds.PLANTED,
+    "seeds": seeds.SEEDS,
+    "networks": networks.NETWORKS,
+    "stopping": comparisons.STOPPING,
     "rivals": AGAINST_RIVALS,
     "sequential": comparisons.SEQUENTIAL,
     "warm": comparisons.WARM,
@@ -40,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add, memory_gb = parser.add_argument, round(SHARE_OF_MEMORY * psutil.virtual_memory().total / 1e9, 1)
     add("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
-    add("--only", action="append", metavar="NAME", help="such as medium or small-2; repeatable")
+    add("--only", action="append", metavar="NAME", help="such as medium or full-12; repeatable")
     add("--print", action="store_true", help="run nothing, and print what is saved")
     add("--time-limit", type=_above_zero, default=math.inf, metavar="S", help="shorten every longer limit")
     add(

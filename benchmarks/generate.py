@@ -52,7 +52,7 @@ def write(scenario: Row, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     lines = ["# Made up by `python -m benchmarks.generate`."]
     for key, value in scenario.items():
-        if key in TABLES and not any(isinstance(cell, dict) for row in value for cell in row.values()):
+        if key in TABLES and all(map(_is_plain, value)):
             with (folder / f"{key}.csv").open("w", newline="", encoding="utf-8") as file:
                 table = csv.DictWriter(file, list(dict.fromkeys(field for row in value for field in row)))
                 table.writeheader()
@@ -65,6 +65,11 @@ def write(scenario: Row, folder: Path) -> Path:
     path = folder / "scenario.yaml"
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
+
+
+def _is_plain(row: Row) -> bool:
+    """Whether a CSV file can hold it: it names no map, and has no values by period."""
+    return "id" in row and not any(isinstance(cell, dict) for cell in row.values())
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 
-def _report(**found: object) -> None:
+def report(**found: object) -> None:
     print(json.dumps(found), file=sys.stderr, flush=True)
 
 
@@ -18,22 +18,28 @@ def highs(path: str, seconds: float) -> None:
     solver = highspy.Highs()
     if solver.readModel(path) == highspy.HighsStatus.kError:
         sys.exit(f"HiGHS cannot read {path}")
+    run_highs(solver, seconds)
+
+
+def run_highs(solver: Any, seconds: float) -> None:
+    import highspy
+
     solver.setOptionValue("time_limit", seconds)
     solver.cbMipImprovingSolution.subscribe(
-        lambda call: _report(objective=call.data_out.objective_function_value)
+        lambda call: report(objective=call.data_out.objective_function_value)
     )
     solver.run()
     info = solver.getInfo()
     if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
-        _report(objective=info.objective_function_value)
-    _report(status=solver.modelStatusToString(solver.getModelStatus()).lower(), bound=info.mip_dual_bound)
+        report(objective=info.objective_function_value)
+    report(status=solver.modelStatusToString(solver.getModelStatus()).lower(), bound=info.mip_dual_bound)
 
 
 def scip(path: str, seconds: float) -> None:
     import pyscipopt
 
     def found(model: Any, _: object) -> None:
-        _report(objective=model.getSolObjVal(model.getBestSol()))
+        report(objective=model.getSolObjVal(model.getBestSol()))
 
     solver = pyscipopt.Model()
     solver.readProblem(path)
@@ -42,7 +48,7 @@ def scip(path: str, seconds: float) -> None:
     solver.optimize()
     if solver.getNSols():
         found(solver, None)
-    _report(status=solver.getStatus().replace("timelimit", "time limit reached"), bound=solver.getDualbound())
+    report(status=solver.getStatus().replace("timelimit", "time limit reached"), bound=solver.getDualbound())
 
 
 if __name__ == "__main__":

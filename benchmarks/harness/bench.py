@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,9 @@ from typing import Any
 
 from benchmarks.harness.process import REPO, Run, run
 
-SEEDS = (1, 2, 3)
+HERE = REPO / "benchmarks"
+# Others' files, which are not ours to copy.
+OUTSIDE = Path(os.environ.get("PLACER_OUTSIDE", REPO.parent / "shared/data/outside"))
 # A command that takes this much longer than twice its limit has hung.
 GRACE_S = 60
 # The log rounds a cost to $0.01M.
@@ -28,8 +31,17 @@ class Case:
     network_gap: float | None = None
     first_plan_s: float | None = None
     memory_gb: float | None = None
+    cost_usd: float | None = None
     campuses: int = 0
     seed: int = 0
+    kind: str = "ordinary"
+    asks_limit: bool = True
+    """False leaves `--time-limit` out, so that a stalled search may stop."""
+
+    def generated(self, seed: int, kind: str = "ordinary") -> "Case":
+        """Another scenario of this size, with the same targets but for its cost."""
+        name = f"{kind}-{self.campuses}-{seed}"
+        return replace(self, name=name, path=None, cost_usd=None, seed=seed, kind=kind)
 
 
 def _cases() -> Iterator[Case]:
@@ -37,13 +49,12 @@ def _cases() -> Iterator[Case]:
         Case("small", None, 20, 0.003, network_gap=0.02, first_plan_s=4, memory_gb=1, campuses=12),
         Case("medium", None, 60, 0.004, network_gap=0.02, first_plan_s=6, memory_gb=1, campuses=30),
         Case("large", None, 120, 0.005, network_gap=0.05, first_plan_s=20, memory_gb=2, campuses=100),
+        Case("large-b", None, 120, 0.005, first_plan_s=30, memory_gb=2, campuses=100),
         Case("huge", None, 600, 0.0075, network_gap=0.05, first_plan_s=120, memory_gb=6, campuses=300),
     )
-    yield from (replace(case, path=REPO / "benchmarks" / case.name / "scenario.yaml") for case in sizes)
+    yield from (replace(case, path=HERE / case.name / "scenario.yaml") for case in sizes)
     for name in ("us", "us-buildout", "us-futures"):
         yield _example(name)
-    for case in sizes[:3]:
-        yield from (replace(case, name=f"{case.name}-{seed}", seed=seed) for seed in SEEDS)
 
 
 def _example(name: str) -> Case:
@@ -109,7 +120,7 @@ class Bench:
     """The most for any one command."""
     most_s: float = math.inf
     """Shortens every time limit, to try things out."""
-    _solved: dict[tuple[object, ...], Solve] = field(default_factory=dict)
+    _solved: dict[tuple[object, ...], Solve] = field(default_factory=dict, init=False)
 
     def limit_s(self, usual_s: float) -> float:
         return min(usual_s, self.most_s)
@@ -125,7 +136,7 @@ class Bench:
             return case.path
         folder = self.folder / "scenarios" / case.name
         shutil.rmtree(folder, ignore_errors=True)
-        size = ("--campuses", case.campuses, "--seed", case.seed)
+        size = ("--campuses", case.campuses, "--seed", case.seed, "--kind", case.kind)
         made = self.run(f"{case.name}/generate", GRACE_S, "-m", "benchmarks.generate", *size, "-o", folder)
         if made.code:
             raise RuntimeError(f"{case.name} could not be generated: {made.failure}")
@@ -137,7 +148,8 @@ class Bench:
             name, limit_s = f"{case.name}/{label}", self.limit_s(case.limit_s)
             shutil.rmtree(self.place(name), ignore_errors=True)
             path = self.place(name) / "plan.json"
-            command = ("solve", self.scenario(case), "-o", path.parent, "--time-limit", limit_s, *options)
+            limit = ("--time-limit", limit_s) if case.asks_limit or limit_s < case.limit_s else ()
+            command = ("solve", self.scenario(case), "-o", path.parent, *limit, *options)
             done = self.run(name, limit_s, "-m", "placer", *command, **environment)
             plan = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
             self._solved[case, label] = Solve(done, limit_s, path, plan)

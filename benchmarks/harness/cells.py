@@ -19,6 +19,10 @@ def millions(usd: float | None) -> str:
     return NONE if usd is None else f"{'-' * (round(usd, -4) < 0)}${abs(usd) / 1e6:,.2f}M"
 
 
+def dollars(usd: float | None) -> str:
+    return NONE if usd is None else f"${usd:,.0f}"
+
+
 def gigabytes(value: float) -> str:
     return f"{value:.2f} GB"
 

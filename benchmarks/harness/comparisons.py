@@ -1,4 +1,4 @@
-"""`placer solve` against itself: the usual practice, a warm start, more paths, and the same run twice."""
+"""`placer solve` against itself: the usual practice, a warm start, more time or paths, and a second run."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,6 +10,8 @@ from benchmarks.harness.cells import NONE, Row, millions, percent, seconds, time
 MORE_PATHS = (16, 32)
 EASY_GAP = 0.01
 AMPLE_S = 600
+NEAR_FINAL = 0.0005
+STOP_S, STOP_USD, LONG_S = 8, 200_000, 120
 TIMINGS = ("solve_s", "first_plan_s")
 
 
@@ -84,8 +86,15 @@ def head_start(cold: Solve, started: Solve, target_gap: float) -> Row:
         "From nothing": seconds(cold_s),
         "With `--start`": seconds(warm_s),
         "Sooner": times_sooner(cold_s, warm_s),
+        f"Within {NEAR_FINAL:.2%} at": _near_final(cold, started),
         "Whole commands": f"{seconds(cold.run.wall_s)}, {seconds(started.run.wall_s)}",
     }
+
+
+def _near_final(cold: Solve, started: Solve) -> str:
+    final_usd = min(each.cost("total") or 0 for each in (cold, started))
+    near_s = started.cost_reached_s(final_usd + NEAR_FINAL * (final_usd - (started.cost("committed") or 0)))
+    return "never" if near_s is None else seconds(near_s)
 
 
 def _small_changes(bench: Bench, case: Case, plan: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -107,6 +116,19 @@ def _small_changes(bench: Bench, case: Case, plan: Mapping[str, Any]) -> Iterato
             "The dearest lit route's fixed cost doubled",
             f"routes.{route.id}.fixed_usd_per_year={doubled_usd}",
         )
+
+
+def stopping(bench: Bench, name: str) -> list[Row]:
+    usual = bench.solve(replace(CASES[name], asks_limit=False), "no-options")
+    long = bench.solve(replace(CASES[name], limit_s=LONG_S), "long", "--gap", 0)
+    usual_usd, long_usd = usual.cost("total"), long.cost("total")
+    row = {"Scenario": name, "Command": seconds(usual.run.wall_s), "Total": _total(usual)}
+    row |= {"`gap`": percent(usual.gap), "A long search's total": _total(long)}
+    if usual_usd is None or long_usd is None:
+        return [row]
+    met = {"time": usual.run.wall_s <= STOP_S, "cost": usual_usd - long_usd <= STOP_USD}
+    missed = ", ".join(target for target, is_met in met.items() if not is_met) or "none"
+    return [row | {"Above it": millions(usual_usd - long_usd), "Targets missed": missed}]
 
 
 def repeatability(bench: Bench, name: str) -> list[Row]:
@@ -136,9 +158,18 @@ SEQUENTIAL = Section(
 )
 WARM = Section(
     "Starting from an earlier plan",
-    "The time to the target gap after one small change, or to the least gap that both runs reach.",
+    "The time to the target gap after one small change, or to the least gap that both runs reach. "
+    f"With `--start`, a plan should come in 5 s that is within {NEAR_FINAL:.2%} of the cheaper of the two "
+    "runs' final costs, less `committed`.",
     warm,
     ("medium",),
+)
+STOPPING = Section(
+    "Stopping by default",
+    f"`placer solve` with no options should end in {STOP_S} s, within {millions(STOP_USD)} of a search with "
+    f"`--gap 0 --time-limit {LONG_S}`.",
+    stopping,
+    ("us",),
 )
 PATHS = Section(
     "The limit on candidate paths",

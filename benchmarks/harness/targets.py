@@ -32,6 +32,7 @@ def missed(case: Case, solve: Solve) -> list[str]:
     against = {
         "first plan": (solve.first_plan_s, case.first_plan_s),
         "gap": (solve.gap, case.gap),
+        "cost": (solve.cost("total"), case.cost_usd),
         "network gap": (solve.plan.get("network_gap"), case.network_gap),
         "time limit": (solve.run.wall_s, solve.limit_s + max(OVERRUN_S, OVERRUN_SHARE * solve.limit_s)),
         "memory": (solve.run.peak_gb, case.memory_gb),
@@ -42,7 +43,7 @@ def missed(case: Case, solve: Solve) -> list[str]:
 TARGETS = Section(
     "Targets",
     "`placer solve` with the target's time limit and otherwise the scenario's own settings. Times count from "
-    "the start of the command. `small-1` is generated with seed 1, and has the size and targets of `small`.",
+    "the start of the command. A plan that states no `network_gap` misses that target.",
     measure,
     tuple(CASES),
 )

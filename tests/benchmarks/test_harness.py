@@ -1,11 +1,12 @@
 """The harness on a tiny scenario and on made-up logs. Nothing here depends on how long a command takes."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from benchmarks.__main__ import main
-from benchmarks.harness import comparisons, process, rivals, targets
+from benchmarks.harness import comparisons, networks, process, rivals, seeds, targets
 from benchmarks.harness.bench import CASES, Case, Solve
 from benchmarks.harness.process import Run
 from placer.cli import progress
@@ -27,7 +28,8 @@ def logged(capsys):
             for elapsed_s, total_usd, gap in steps:
                 report(Progress(elapsed_s, "placing", total_usd, 1e9, gap))
         lines = [(float(line.split()[0]), line) for line in capsys.readouterr().err.splitlines()]
-        plan = {"gap": gap, "network_gap": 0.03, "cost": {"total_usd_per_year": total_usd}}
+        cost = {"total_usd_per_year": total_usd, "committed_usd_per_year": 1e9}
+        plan = {"gap": gap, "network_gap": 0.03, "cost": cost}
         return Solve(finished(lines), 20, Path(), plan)
 
     return solve
@@ -64,6 +66,11 @@ def test_a_warm_start_is_compared_at_a_gap_that_both_reach(logged):
     assert (row["Gap"], row["Sooner"]) == ("0.500%", "6.0×")
 
 
+def test_a_warm_start_is_near_its_final_cost_without_what_is_committed(logged):
+    cold, warm = logged((9, 2e9, 0.003)), logged((2, 2.0008e9, 0.01), (4, 2.0004e9, 0.01), (9, 2e9, 0.003))
+    assert comparisons.head_start(cold, warm, 0.004)["Within 0.05% at"] == "4.0 s"
+
+
 @pytest.mark.parametrize(("most_s", "most_gb", "words"), [(0, 9, "time limit"), (600, 0.1, "0.1 GB")])
 def test_a_command_past_a_limit_is_stopped(most_s, most_gb, words, tmp_path):
     code = "import time; held = b'x' * 200_000_000; time.sleep(600)"
@@ -96,3 +103,24 @@ def test_a_childs_memory_counts_too(tmp_path):
     child = "import time; held = b'x' * 200_000_000; time.sleep(600)"
     code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     assert "0.1 GB" in process.run(["-c", code], tmp_path, 600, 0.1).failure
+
+
+def test_a_seed_with_no_plan_is_the_slowest():
+    row = seeds.tally("Plans", {1: 2.0, 2: None, 3: 7.0}, 5)
+    assert list(row.values()) == ["2 of 3", "7.0 s", "never", "5 s", "1 of 3", "2, 3"]
+
+
+def test_the_textbook_models_time_leaves_out_building_it():
+    found = [{"model": "exact"}, {"objective": 900}, {"objective": 800}, {"status": "late", "bound": 600}]
+    row = networks.textbook_row(finished(list(zip((3, 4, 9, 13), map(json.dumps, found), strict=True))))
+    assert list(row.values()) == ["exact", "$800", "25.000%", "10.0 s"]
+    assert networks.textbook_row(finished([(1, '{"model": null}')])) == {"Textbook model": "not applicable"}
+
+
+def test_a_network_is_solved_beside_the_textbook_model_or_skipped(tmp_path, monkeypatch, capsys):
+    path = process.REPO / "tests/cases/06-shared-trench.yaml"
+    monkeypatch.setitem(networks.CASES, "mesh-small", Case("mesh-small", path, 300, 0.1, cost_usd=90_000))
+    monkeypatch.setattr(networks, "OUTSIDE", tmp_path / "absent")
+    main(["networks", "--only", "mesh-small", "--only", "pace", "-o", str(tmp_path)])
+    out = capsys.readouterr().out
+    assert out.count("| $97,000 | 0.000% |") == 2 and "| cost |" in out and "`pace` was skipped" in out
