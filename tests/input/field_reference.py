@@ -1,11 +1,14 @@
 """The field reference in docs/scenario.md. Run `python tests/input/field_reference.py` to rewrite it."""
 
+import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import TypeAdapter
 
+from placer.scenario.checks.ranges import RANGES
 from placer.scenario.drafting.values import bare, is_period
 from placer.scenario.drafting.varying import VARYING
 from placer.scenario.schema import DERIVED, MODELS
@@ -13,6 +16,10 @@ from placer.scenario.sites import Area, Line
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "scenario.md"
 MARK = "<!-- Written from the types by tests/input/field_reference.py. -->\n"
+RANGES_TEXT = """\
+A figure outside these ranges is refused as a slip, as the solver's arithmetic would fail on it.
+A 0 is allowed wherever its field allows it, and `*` stands for any text.
+Any other number may be from 1e-18 to 1e18, and a whole number up to 1e12."""
 NAMES = {str: "text", float: "number", int: "whole number", bool: "true or false", Any: "value"}
 SIGNS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
 
@@ -65,8 +72,18 @@ def reference():
     return "\n".join(lines) + "\n"
 
 
+def ranges():
+    lines = ["", "## Plausible ranges", "", RANGES_TEXT, "", "| Fields | Least | Most |", "|---|---|---|"]
+    for fields, *limits in RANGES:
+        figures = (
+            re.sub(r"e\+?(-?)0?", r"e\1", f"{each:g}") if 0 < each < math.inf else "" for each in limits
+        )
+        lines.append(f"| {', '.join(f'`{name}`' for name in fields.split())} | {' | '.join(figures)} |")
+    return "\n".join(lines) + "\n"
+
+
 def current_page():
-    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + reference()
+    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + reference() + ranges()
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ def base():
         ("optics.o800", {"baud_gbd": 151}, "baud_gbd", "at most spacing_ghz"),
         ("optics.grey", {"required_osnr_db": 20}, "required_osnr_db", "only to an amplified"),
         ("llms.llama-3.1-8b", {"active_parameters": 9e9}, "active_parameters", "at most parameters"),
-        ("llms.llama-3.1-8b", {"layers": 8e9}, "layers", "at most 10000"),
+        ("llms.llama-3.1-8b", {"layers": 8e9}, "layers", "at most 10,000"),
         ("accelerators.h100", {"system_watts": 0}, "system_watts", "above 0"),
         ("campuses.a", {"lon": "west"}, "lon", "not a number"),
     ],

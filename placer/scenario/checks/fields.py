@@ -48,8 +48,6 @@ _AT_MOST = {
     "optics": (("baud_gbd", "spacing_ghz"),),
     "llms": (("active_parameters", "parameters"), ("expert_parameters", "parameters"), ("kv_heads", "heads")),
 }
-# Parallel degrees are tried up to these figures, so a slip in one would look like a hang.
-_CEILINGS = {"llms": ("layers", 10_000), "accelerators": ("domain_gpus", 100_000)}
 _AMPLIFIED_ONLY = ("bands", "required_osnr_db", "baud_gbd", "max_dispersion_ps_per_nm")
 _NEEDS_EXPERTS = {"training": "expert_parallel", "inference": "expert_shards_from"}
 
@@ -79,10 +77,6 @@ def _check_needs(row: CheckedRow) -> None:
 
 
 def _check_bounds(row: CheckedRow) -> None:
-    if row.part in _CEILINGS:
-        key, most = _CEILINGS[row.part]
-        if (row[key] or 0) > most:
-            row.fault(key, f"must be at most {most}, not {row[key]}")
     for key, limit in _AT_MOST.get(row.part, ()):
         if row[key] and row[limit] and row[key] > row[limit]:
             row.fault(key, f"must be at most {limit}, which is {row[limit]:.12g}, not {row[key]:.12g}")

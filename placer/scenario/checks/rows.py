@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from placer.scenario.base import Frozen
+from placer.scenario.checks.ranges import implausible
 from placer.scenario.drafting.draft import UNREADABLE, Draft, Record
 from placer.scenario.drafting.inheritance import built_in, complete_rows
 from placer.scenario.drafting.records import missing
@@ -77,6 +78,10 @@ class CheckedRow:
             if spec.required and key not in self._values and key not in later:
                 if complete:
                     self.lacks(key, self._base_hint())
+                self._bad.add(key)
+        for key, value in self._values.items():
+            if message := implausible(self.part, key, value):
+                self._faults.append(self.record.giver(key).fault(key, message))
                 self._bad.add(key)
         given = {key: value for key, value in self._values.items() if key not in self._bad and key != "base"}
         try:

@@ -17,6 +17,8 @@ from placer.solve.diagnosis.changes import everywhere, setting
 from placer.solve.diagnosis.findings import moment_of, some_of
 from placer.solve.diagnosis.lifts import PROTECTED
 
+MOST_PARTS = 100
+"""To regenerate a route more often than this is no way out."""
 SHARE_OF_REACH = 0.9
 LIKE_ITS_ROUTE = ("fiber_pairs", "pair_usd_per_km_year", "fiber", "provider")
 
@@ -155,7 +157,7 @@ def for_reach(scenario: Scenario, plan: Plan, violations: Sequence[Violation]) -
 def _out_of_reach(scenario: Scenario, hop: Hop) -> Finding:
     routes = [scenario.index.routes[route] for route in hop.routes]
     reach_km = SHARE_OF_REACH * Market(scenario).longest_km
-    too_long = [route for route in routes if reach_km and route.length_km > reach_km]
+    too_long = [route for route in routes if reach_km < route.length_km <= MOST_PARTS * reach_km]
     ends = dict.fromkeys(end for route in routes for end in (route.from_, route.to))
     splices = [end for end in ends if not getattr(scenario.index.nodes[end], "terminates", True)]
     sites = [setting(f"junctions.{splice}.terminates", True) for splice in splices]
