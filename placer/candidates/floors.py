@@ -4,7 +4,7 @@ import bisect
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -137,7 +137,7 @@ class Floors:
 
     def _route_floors(self, route: Route) -> tuple[float, float, float]:
         fixed_usd = prices.route_usd(self._scenario, route)
-        pairs = list(self._pairs(route)) if self._market.can_light(route.id) else []
+        pairs = self._pairs(route) if self._market.can_light(route.id) else []
         pair_usd = min((usd for usd, _ in pairs), default=math.inf)
         if route.id in self._lease_usd_per_km:
             lease_usd = LEASE_OPENING_SHARE * self._lease_usd_per_km[route.id] * route.length_km
@@ -146,26 +146,34 @@ class Floors:
             return fixed_usd, 0, 0
         return fixed_usd + pair_usd, pair_usd, min(usd for _, usd in pairs)
 
-    def _pairs(self, route: Route) -> Iterator[tuple[float, float]]:
+    def _pairs(self, route: Route) -> list[tuple[float, float]]:
         """For each way to light a pair along a route, the least for the pair and for 1 Gb/s on it.
 
         The dearest optics fill a pair best, so the second counts both. Protected lines share their optics.
         """
-        market, policy = self._market, self._scenario.policy
-        fiber_usd = prices.pair_usd(self._scenario, route)
-        for optic in market.optics:
-            if route.length_km > market.reach_km[optic.id] + 1e-9:
-                continue
-            share = 0 if policy.protection_switch else route.length_km / market.reach_km[optic.id]
-            optic_usd = share * market.wavelength_usd[optic.id]
+        fiber_usd, km = prices.pair_usd(self._scenario, route), route.length_km
+        return [
+            (pair_usd := fiber_usd + km * line_usd, (pair_usd / wavelengths + km * optic_usd) / gbps)
+            for reach_km, line_usd, wavelengths, optic_usd, gbps in self._lightings
+            if km <= reach_km + 1e-9
+        ]
+
+    @cached_property
+    def _lightings(self) -> list[tuple[float, float, float, float, float]]:
+        """Each optic on each line system: its reach, the line's USD a km, the wavelengths on a pair,
+        a wavelength's USD a km, and its rate."""
+        market, policy, found = self._market, self._scenario.policy, []
+        for optic in (optic for optic in market.optics if market.reach_km[optic.id] > 0):
+            reach_km = market.reach_km[optic.id]
+            optic_usd = 0 if policy.protection_switch else market.wavelength_usd[optic.id] / reach_km
             if not optic.spacing_ghz:
-                yield fiber_usd, (fiber_usd * optic.fiber_pairs + optic_usd) / optic.gbps
+                found.append((reach_km, 0.0, 1 / optic.fiber_pairs, optic_usd, optic.gbps))
                 continue
             for line in self._scenario.line_systems:
-                wavelengths = market.channels[optic.id, line.id] * (1 - policy.spectrum_reserve)
-                if wavelengths and route.length_km <= line.max_span_km * (line.max_spans or math.inf) + 1e-9:
-                    pair_usd = fiber_usd + route.length_km * self._line_usd_per_km(line)
-                    yield pair_usd, (pair_usd / wavelengths + optic_usd) / optic.gbps
+                if wavelengths := market.channels[optic.id, line.id] * (1 - policy.spectrum_reserve):
+                    km = min(reach_km, line.max_span_km * (line.max_spans or math.inf))
+                    found.append((km, self._line_usd_per_km(line), wavelengths, optic_usd, optic.gbps))
+        return found
 
     def _line_usd_per_km(self, line: LineSystem) -> float:
         """n spans cost two terminals and n − 1 amplifiers, and cover at most n × `max_span_km`."""

@@ -186,6 +186,8 @@ class Market:
 
     def _dominates(self, ones: Sequence[Offer], twos: Sequence[Offer]) -> bool:
         """Each is one optic on plants that upgrades link. A hop keeps its optic, so one must do on all."""
+        if len(ones) == len(twos) == 1:
+            return self._replaces(ones[0], twos[0]) and Shortcut.OPTIC_DOMINANCE.is_on
         return Shortcut.OPTIC_DOMINANCE.is_on and all(
             any(self._replaces(one, two) for one in ones) for two in twos
         )

@@ -1,7 +1,7 @@
 """Inference in the relaxation: KV caches travel between groups of campuses, at the best price of any two."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
@@ -16,6 +16,7 @@ from placer.scenario.workloads import Inference
 
 # Each pair of groups would need a choice of its own, and those of single campuses give most of the bound.
 MOST_GROUPS_TO_TIE = 20
+SMALL_POOL_SHARE = 0.01
 Switches = dict[tuple[Group, Group, bool], Var]
 """Whether any KV traffic passes between two sets of campuses, protected or not. Services share them."""
 
@@ -42,6 +43,7 @@ class RelaxedService(RelaxedTraffic):
         self._users: dict[str, list[Pool]] = defaultdict(list)
         """By campus: those that it can decode for."""
         decoded = self._add_decode()
+        self._add_cover(campuses.hosts[service.id])
         self._sent = {campus: self._model.amount("kv_sent") for campus in allowed}
         self._received = {campus: self._model.amount("kv_received") for campus in decoded}
         self._joined: dict[tuple[Group, Group], Var] = {}
@@ -72,6 +74,18 @@ class RelaxedService(RelaxedTraffic):
                 decoded[campus].append(model.amount("decoded"))
             model.require("pool_decoded", total(decoded[campus][-1] for campus in near) == total(served))
         return {campus: total(parts) for campus, parts in decoded.items()}
+
+    def _add_cover(self, hosted: Mapping[str, Expr]) -> None:
+        """A few remote users need so few GPUs that a sliver of a host, within any tolerance, would do."""
+        pools = self._study.users[self.service.id].pools
+        few = SMALL_POOL_SHARE * sum(pool.requests_per_s for pool in pools)
+        covered: list[set[str]] = []
+        for pool in sorted(pools, key=lambda pool: len(pool.campuses)):
+            near = [campus for campus in pool.campuses if campus in hosted]
+            if not any(map(set(near).issuperset, covered)):
+                covered.append(set(near))
+                if pool.requests_per_s < few:
+                    self._model.require("users_have_host", total(hosted[campus] for campus in near) >= 1)
 
     def _senders(self, decodes: Group, most: int | None) -> list[Group]:
         rtt_ms = self._floors.rtt_ms.shortest

@@ -10,7 +10,7 @@ from placer.pictures.extent import Point
 from placer.pictures.ground import Ground, Routes
 from placer.pictures.states import State
 from placer.plan.model import Plan
-from placer.plan.rows import Circuit, Hop
+from placer.plan.rows import Circuit, Hop, Serving
 from placer.report.failures import Drill
 from placer.report.templating import rate
 from placer.scenario.base import Row
@@ -80,7 +80,10 @@ def dated(book: Book, state: State, demand: Mapping[Point, list[Demand]], drill:
     yield from ((key("hop", hop.id), _hop(book, plan, hop)) for hop in plan.hops)
     yield from ((key("circuit", row.id), _circuit(book, plan, row)) for row in plan.circuits)
     yield from _workloads(book, plan)
-    yield from ((key("users", place), _users(plan, rows)) for place, rows in enumerate(demand.values()))
+    serving: dict[str, list[Serving]] = defaultdict(list)
+    for share in plan.serving:
+        serving[share.demand].append(share)
+    yield from ((key("users", place), _users(serving, rows)) for place, rows in enumerate(demand.values()))
     for place, failure in enumerate(drill.failures if drill else ()):
         yield key("failure", place), _failure(book, plan, failure)
 
@@ -235,9 +238,9 @@ def users(state: State, ground: Ground) -> dict[Point, list[Demand]]:
     return places
 
 
-def _users(plan: Plan, demand: list[Demand]) -> Thing:
+def _users(serving: Mapping[str, list[Serving]], demand: list[Demand]) -> Thing:
     ids = [row.id for row in demand]
-    served = [row for row in plan.serving if row.demand in ids]
+    served = [row for each in ids for row in serving.get(each, ())]
     facts = {row.id: f"{number(row.requests_per_s)} requests/s" for row in demand}
     links = [
         (

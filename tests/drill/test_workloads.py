@@ -173,3 +173,16 @@ def test_each_period_has_its_own_workloads_and_prices():
     assert list(found.totals.usd_lost_per_year)[1:] == approx(
         [30 * DARK * 60000 * five, 60 * DARK * 40000 * five]
     )
+
+
+def test_moving_many_users_asks_about_each_only_a_few_times():
+    """Those waiting may go only to the full campus, so each has to move one of those there."""
+    asked = []
+    balance = Balance(
+        {"full": 1000, "spare": 1000}, lambda id, at: not asked.append(id) and (at, id[0]) != ("spare", "w")
+    )
+    for number in range(1000):
+        balance.put(f"here{number}", "full", 1)
+    assert not any(balance.make_way(f"waiting{number}", 1) for number in range(1000))
+    assert balance.room == {"full": 0, "spare": 0}
+    assert len(asked) <= 4000

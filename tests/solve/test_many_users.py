@@ -8,15 +8,20 @@ from pathlib import Path
 
 import pytest
 from builders import campus, route
-from solve.support import service, world
+from solve.support import demand, service, world
 
 import placer
+from placer.candidates.survey import surveys
 from placer.candidates.users import Pool
 from placer.milp import serving
+from placer.milp.relaxed import RelaxedModel
 from placer.physics.geodesy import Places, great_circle_km
 from placer.scenario.loading import from_mapping
 from placer.scenario.workloads import Demand
+from placer.solve.clock import Clock
 from placer.solve.engine.highs import Solver
+from placer.solve.engine.linear import Linear
+from placer.solve.incumbent import Search
 
 
 def test_twenty_thousand_rows_get_a_plan_from_small_models(monkeypatch):
@@ -87,3 +92,17 @@ def test_the_nearest_node_is_that_of_a_full_search(degrees):
     places = Places(nodes)
     for spot in spots:
         assert places.nearest(*spot) == min((great_circle_km(*spot, *at), name) for name, *at in nodes)
+
+
+def test_the_relaxation_opens_a_campus_for_a_handful_of_remote_users():
+    """They need 0.003 GPUs of 60,000, and `far` costs 5,000,000 USD to open."""
+    scenario = world(
+        campuses=[campus("near"), campus("far", fixed_usd_per_year=5e6)],
+        routes=[route("long", "near", "far", 900)],
+        inference=[service(max_user_rtt_ms=2)],
+        demand=[demand("near", 20_000), demand("far", 0.001)],
+    )
+    search = Search(scenario, Clock(600), 0)
+    relaxed = RelaxedModel(search.horizon, surveys(search.horizon), likely=False)
+    solver = Solver(relaxed.model, relaxed.model.cost(), search.clock)
+    assert Linear(solver).solve({}).usd == pytest.approx(60 * 438_000 + 5e6, rel=1e-3)

@@ -12,7 +12,6 @@ from placer.candidates.study import Study
 from placer.network.graph import FiberGraph
 from placer.physics.delay import user_access
 from placer.plan.rows import Finding
-from placer.scenario.sites import Route
 from placer.solve.diagnosis import mending
 from placer.solve.diagnosis.changes import setting
 from placer.solve.incumbent import Search
@@ -91,7 +90,7 @@ def rule_out(search: Search) -> None:
 
 
 def _overfills(study: Study) -> bool:
-    gbps = {route.id: _most_gbps(study, route) for route in study.scenario.routes}
+    gbps = _most_gbps(study)
     least_gbps = min((each for each in gbps.values() if each), default=0)
     for transfer in study.transfers:
         need_gbps = (transfer.gbps - transfer.burst_gbps) * transfer.rules.weight
@@ -107,19 +106,29 @@ def _overfills(study: Study) -> bool:
     return False
 
 
-def _most_gbps(study: Study, route: Route) -> float:
+def _most_gbps(study: Study) -> dict[str, float]:
+    """By route."""
     market, usable = study.market, 1 - study.scenario.policy.spectrum_reserve
     lines = study.scenario.line_systems
-    on_a_pair = [
-        optic.gbps * usable * max((market.channels[optic.id, line.id] for line in lines), default=0)
+    on_a_pair = {
+        optic.id: optic.gbps * usable * max((market.channels[optic.id, line.id] for line in lines), default=0)
         if optic.spacing_ghz
         else optic.gbps / optic.fiber_pairs
         for optic in market.optics
-        if route.length_km <= market.reach_km[optic.id] + SLACK
-    ]
-    offers = [(route.fiber_pairs, max(on_a_pair, default=0))]
-    offers += [(lease.max_count, lease.gbps) for lease in market.leases if route.id in lease.routes]
-    return sum((math.inf if count is None else count) * gbps for count, gbps in offers if gbps)
+    }
+    densest_first = sorted(on_a_pair, key=on_a_pair.__getitem__, reverse=True)
+
+    def held_gbps(count: int | None, gbps: float) -> float:
+        return gbps and (math.inf if count is None else count) * gbps
+
+    found = {}
+    for route in study.scenario.routes:
+        reaching = (on_a_pair[o] for o in densest_first if route.length_km <= market.reach_km[o] + SLACK)
+        found[route.id] = held_gbps(route.fiber_pairs, next(reaching, 0))
+    for lease in market.leases:
+        for route_id in set(lease.routes):
+            found[route_id] += held_gbps(lease.max_count, lease.gbps)
+    return found
 
 
 def _least_cut(

@@ -1,6 +1,6 @@
 """Moving requests to spare GPUs: a maximum flow that starts from where they are, and so moves few."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -16,6 +16,9 @@ class Balance:
         """By campus, then demand."""
         self._may_use = may_use
         self._dead_ends: set[str] = set()
+        self._arrivals: dict[str, list[str]] = {campus: [] for campus in room}
+        self._passed: Counter[tuple[str, str]] = Counter()
+        """By two campuses: how many of the first's arrivals have left it, or may not go to the second."""
 
     def put(self, demand: str, campus: str, rate: float) -> float:
         """Serve as much as fits there, and return the rest."""
@@ -38,28 +41,42 @@ class Balance:
         return rate
 
     def _shift(self, demand: str, campus: str, rate: float) -> None:
+        if rate > 0 and self.served[campus].get(demand, 0) <= TINY:
+            self._arrivals[campus].append(demand)
         self.room[campus] -= rate
         self.served[campus][demand] = self.served[campus].get(demand, 0) + rate
 
     def _moves(self, start: str) -> list[tuple[str, str]]:
         """The shortest chain of (demand, campus to go to) that ends at a campus with room."""
-        queue = deque([(start, list[tuple[str, str]]())])
-        movers, full = {start}, set(self._dead_ends)
         if all(room <= TINY for room in self.room.values()):
             return []
+        queue: deque[list[tuple[str, str]]] = deque([[]])
+        full = set(self._dead_ends)
         while queue:
-            demand, before = queue.popleft()
-            for campus, room in self.room.items():
-                if campus in full or not self._may_use(demand, campus):
-                    continue
-                moves = [*before, (demand, campus)]
-                if room > TINY:
-                    return moves
+            before = queue.popleft()
+            others = [campus for campus in self.room if campus not in full]
+            if before:
+                onward = self._onward(before[-1][1], others)
+            else:
+                onward = [(start, campus) for campus in others if self._may_use(start, campus)]
+            for mover, campus in onward:
+                if self.room[campus] > TINY:
+                    return [*before, (mover, campus)]
                 full.add(campus)
-                others = [
-                    id_ for id_, rate in self.served[campus].items() if rate > TINY and id_ not in movers
-                ]
-                movers.update(others)
-                queue.extend((other, moves) for other in others)
+                queue.append([*before, (mover, campus)])
         self._dead_ends = full
         return []
+
+    def _onward(self, at: str, others: list[str]) -> list[tuple[str, str]]:
+        """For each other campus, the first demand at this one that may go there; the earliest first."""
+        arrivals, served, found = self._arrivals[at], self.served[at], []
+        for campus in others:
+            place = self._passed[at, campus]
+            while place < len(arrivals) and not (
+                served[arrivals[place]] > TINY and self._may_use(arrivals[place], campus)
+            ):
+                place += 1
+            self._passed[at, campus] = place
+            if place < len(arrivals):
+                found.append((place, campus))
+        return [(arrivals[place], campus) for place, campus in sorted(found, key=lambda each: each[0])]
