@@ -1,0 +1,1 @@
+"""Are `optimal`, `infeasible` and the bounds true, whichever two features meet?"""

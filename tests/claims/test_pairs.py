@@ -1,0 +1,55 @@
+"""A slice of `benchmarks.claims`, and proof that its comparison finds each kind of false claim."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from benchmarks.claims.comparison import compare
+from benchmarks.claims.features import FEATURES, generate
+from placer.candidates.floors import Floors, Rate
+from placer.candidates.offers import Market
+from placer.check.circuits import TracedCircuit
+from placer.milp import fleet
+
+CASES = Path(__file__).parent / "cases"
+SECONDS = 1
+
+
+def false_claims(case):
+    return " ".join(compare(YAML(typ="safe").load(CASES / case), 0, 20).false_claims)
+
+
+@pytest.mark.parametrize("seed", range(7, 19))
+def test_no_claim_contradicts_a_checked_plan(seed):
+    assert compare(generate(seed)[0], seed, SECONDS).false_claims == []
+
+
+def test_the_seeds_go_through_every_pair_of_features(monkeypatch):
+    monkeypatch.setattr("benchmarks.claims.features.FEATURES", FEATURES[:12])
+    pairs = {frozenset(each) for each in itertools.combinations((f.__name__ for f in FEATURES[:12]), 2)}
+    met = {
+        frozenset(each) for seed in range(len(pairs)) for each in itertools.combinations(generate(seed)[1], 2)
+    }
+    assert met >= pairs
+
+
+def test_a_dominance_rule_that_ignores_upgrades_is_caught(monkeypatch):
+    monkeypatch.setattr(Market, "_linked", lambda _, plants: [[plant] for plant in plants])
+    assert "default: optimal at 150,000" in false_claims("upgrade-path-dropped/scenario.yaml")
+
+
+def test_a_cap_that_ignores_required_campuses_is_caught(monkeypatch):
+    monkeypatch.setattr(fleet, "_padding", lambda *_: 0)
+    assert "default: infeasible" in false_claims("required-campus-false-infeasible/scenario.yaml")
+
+
+def test_a_checker_that_takes_a_flow_in_pieces_is_caught(monkeypatch):
+    monkeypatch.setattr(TracedCircuit, "stream", property(lambda circuit: circuit.row.id))
+    assert "'in pieces' gave a checked plan" in false_claims("oversubscribed-flow-in-pieces/scenario.yaml")
+
+
+def test_a_price_bound_that_is_too_high_is_caught(monkeypatch):
+    monkeypatch.setattr(Floors, "rate", lambda *_: Rate(100, 0))
+    assert "as if large" in false_claims("oversubscribed-flow-in-pieces/scenario.yaml")
