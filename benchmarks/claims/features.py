@@ -44,6 +44,10 @@ class Draft:
         ]
         self.junctions = [self._node("j")] if "j" in "".join(ends) else []
         self.routes = [self._route(number, a, b) for number, (a, b) in enumerate(map(tuple, ends))]
+        if self.pick(True, False):
+            # Only routes that are alike share a load evenly, which is where price bounds are tight.
+            first = {(route["from"], route["to"]): route for route in reversed(self.routes)}
+            self.routes = [first[each["from"], each["to"]] | {"id": each["id"]} for each in self.routes]
         self.optics: list[Row] = [dict(OPTIC)]
         self.lines: list[Row] = [dict(LINE)]
         self.load: Row = {"id": "x", "it_mw": 0.1}
@@ -112,11 +116,9 @@ def feature(function: Feature) -> Feature:
 
 def generate(seed: int) -> tuple[Row, list[str]]:
     """A scenario's input and the features that it has. Consecutive seeds go through every pair."""
-    pairs = list(itertools.combinations(FEATURES, 2))
-    Random(0).shuffle(pairs)
     random = Random(seed)
     return with_features(
-        random, [*pairs[seed % len(pairs)], *random.sample(FEATURES, random.choice((0, 1, 2)))]
+        random, [*PAIRS[seed % len(PAIRS)], *random.sample(FEATURES, random.choice((0, 1, 2)))]
     )
 
 
@@ -186,10 +188,10 @@ def wider_line(d: Draft) -> None:
 @feature
 def upgrades(d: Draft) -> None:
     d.turn_on(periods, wider_line)
-    d.flow["gbps"] = {2027: 800, 2028: d.pick(8000, 12_800)}
+    d.flow |= {"to": "b", "gbps": {2027: 800, 2028: d.pick(8000, 12_800)}}
     if d.pick(True, False):
         d.lines[1]["available_from"] = 2028
-    for route in d.some(d.routes):
+    for route in d.pick(d.routes, d.some(d.routes)):
         route["fiber_pairs"] = 1
 
 
@@ -203,14 +205,13 @@ def lives(d: Draft) -> None:
 @feature
 def rival_optics(d: Draft) -> None:
     traits: tuple[Row, ...] = (
-        {"bands": ["C"], "capex_usd": 4900},
-        {"bands": ["C"], "capex_usd": 3000},
         {"gbps": 400, "spacing_ghz": 75, "capex_usd": 2000},
         {"gbps": 1600, "reach_km": 120, "capex_usd": 9000},
         {"capex_usd": 6000, "life_years": 10},
         {"capex_usd": 5500, "latency_us": 100},
     )
-    d.optics += [OPTIC | each | {"id": f"rival{n}"} for n, each in enumerate(d.random.sample(traits, 2))]
+    d.optics.append(OPTIC | {"id": "c-only", "bands": ["C"], "capex_usd": d.pick(3000, 4900)})
+    d.optics.append(OPTIC | d.pick(*traits) | {"id": "rival"})
 
 
 @feature
@@ -314,7 +315,7 @@ def lease_terms(d: Draft) -> None:
 def existing_hops(d: Draft) -> None:
     route = d.pick(*d.routes[:2])
     if "available_from" not in route:
-        pairs = min(d.pick(1, 2, 12), route.get("fiber_pairs", 12))
+        pairs = min(d.pick(1, 2, 24, 24), route.get("fiber_pairs", 24))
         hop = {"id": "old", "routes": [route["id"]], "fiber_pairs": pairs}
         if "grey_optics" in d.on and route["length_km"] < 10 and pairs >= 4:
             d.add("existing_hops", hop | {"optic": "grey", "wavelengths": 1})
@@ -379,6 +380,8 @@ def protection_switch(d: Draft) -> None:
     d.turn_on(protection)
     d.add("switches", {"id": "sw", "loss_db": 3, "capex_usd": 1000})
     d.policy["protection_switch"] = "sw"
+    if "periods" not in d.on:
+        d.flow |= {"to": "b", "gbps": d.pick(5000, 12_800, 25_600)}
 
 
 @feature
@@ -585,6 +588,7 @@ def service_traffic(d: Draft) -> None:
 def required_for_a_service(d: Draft) -> None:
     d.turn_on(inference)
     d.service["required_campuses"] = d.some(d.names)
+    d.policy["min_hosted_it_mw"] = d.pick(0.05, 0.3)
 
 
 @feature
@@ -665,3 +669,7 @@ def pinned_workloads(d: Draft) -> None:
     workload[d.pick("required_campuses", "banned_campuses")] = [campus["id"]]
     if "banned_campuses" not in d.load and d.pick(True, False):
         d.load["campus_tags"] = ["eu"]
+
+
+PAIRS = list(itertools.combinations(FEATURES, 2))
+Random(0).shuffle(PAIRS)

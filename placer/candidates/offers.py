@@ -159,7 +159,9 @@ class Market:
             for line in scenario.line_systems
         }
         self._leases_along: dict[tuple[str, ...], list[Lease]] = defaultdict(list)
-        for lease in self.leases:
+        # An existing contract that has run out still leaves its ports, though no more may be on offer.
+        signed = {row.lease for row in scenario.existing_hops}
+        for lease in (lease for lease in scenario.leases if lease.max_count != 0 or lease.id in signed):
             for routes in {lease.routes, lease.routes[::-1]}:
                 self._leases_along[routes].append(lease)
         self._offers: dict[tuple[Trail, Trail | None], list[Offer]] = {}

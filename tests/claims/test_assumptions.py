@@ -115,6 +115,11 @@ def test_an_unamplified_hop_keeps_the_idle_pairs_that_it_has():
     best(link(1600, optics=[GREY], existing_hops=[old]), 3 * 8000 + 2000)
 
 
+def test_a_lease_that_has_run_out_need_not_be_on_offer():
+    ended = {"id": "old", "lease": "w", "wavelengths": 1, "until": 2026}
+    best(link(800, periods=TWO, leases=[lease("w", 9000, max_count=0)], existing_hops=[ended]), 2 * 30_000)
+
+
 def test_pairs_that_are_ordered_blind_need_no_optics_where_they_stay_idle():
     # 2027: 10,000. 2028: four pairs in both futures, with one wavelength or four.
     blind = link(

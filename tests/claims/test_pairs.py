@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from benchmarks.claims.comparison import compare
-from benchmarks.claims.features import FEATURES, generate
+from benchmarks.claims.features import FEATURES, PAIRS, generate
 from placer.candidates.floors import Floors, Rate
 from placer.candidates.offers import Market
 from placer.check.circuits import TracedCircuit
@@ -26,13 +26,13 @@ def test_no_claim_contradicts_a_checked_plan(seed):
     assert compare(generate(seed)[0], seed, SECONDS).false_claims == []
 
 
-def test_the_seeds_go_through_every_pair_of_features(monkeypatch):
-    monkeypatch.setattr("benchmarks.claims.features.FEATURES", FEATURES[:12])
-    pairs = {frozenset(each) for each in itertools.combinations((f.__name__ for f in FEATURES[:12]), 2)}
+def test_the_seeds_go_through_every_pair_of_features():
     met = {
-        frozenset(each) for seed in range(len(pairs)) for each in itertools.combinations(generate(seed)[1], 2)
+        frozenset(pair) for seed in range(len(PAIRS)) for pair in itertools.combinations(generate(seed)[1], 2)
     }
-    assert met >= pairs
+    assert met >= {
+        frozenset((one.__name__, two.__name__)) for one, two in itertools.combinations(FEATURES, 2)
+    }
 
 
 def test_a_dominance_rule_that_ignores_upgrades_is_caught(monkeypatch):
