@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from placer.network.graph import FiberGraph, Weights
 
+# Beyond this, paths are so long that a pass for each pair beats a search for each route that fails.
+NODES_A_TERMINAL = 8
+
 
 class Distances:
     """Paths that outlive any one failure exist within a length exactly when `after_failure` is within it.
@@ -26,8 +29,14 @@ class Distances:
         columns = [graph.node_number[terminal] for terminal in terminals]
         far = graph.distances(weights, terminals)
         shortest = far[:, columns]
-        worst, hit = shortest.copy(), _sources_hit(graph, weights, far, columns)
-        for number, failure in enumerate(graph.failures):
+        worst, failures = shortest.copy(), list(enumerate(graph.failures))
+        if len(graph.nodes) > NODES_A_TERMINAL * len(terminals):
+            worst, failures = (
+                _after_any_route(graph, weights, terminals, far, tick),
+                failures[len(graph.routes) :],
+            )
+        hit = _sources_hit(graph, weights, far, columns) if failures else {}
+        for number, failure in failures:
             # The loss of an end is not a failure of its circuit.
             lost = [self._number[failure.node]] if failure.node in self._number else []
             if rows := sorted(set().union(*(hit.get(r, ()) for r in failure.routes)).difference(lost)):
@@ -49,6 +58,55 @@ class Distances:
 
     def after_failure(self, a: str, b: str) -> float:
         return self._worst[self._number[a]][self._number[b]]
+
+
+def _after_any_route(
+    graph: FiberGraph, weights: Weights, terminals: Sequence[str], far: Weights, tick: Callable[[], None]
+) -> Weights:
+    """Between terminals, after the worst loss of one route, by replacement paths (Malik, Mittal and Gupta).
+
+    A lost route splits the source's shortest-path tree. The best way round crosses that cut by one arc, and
+    takes intact shortest paths to it and from it.
+    """
+    columns, arc_weights = [graph.node_number[terminal] for terminal in terminals], np.repeat(weights, 2)
+    worst = far[:, columns]
+    for row, source in enumerate(terminals):
+        before = graph.tree(arc_weights, source)[1]
+        parents = np.where(before < 0, np.arange(len(before)), before)
+        to_head = far[row, graph.tails] + arc_weights
+        for other in range(row + 1, len(terminals)):
+            tick()
+            if path := graph.arcs_to(arc_weights, before, terminals[other]):
+                forks = _forks(parents, graph.heads[path])
+                leaves, rejoins = forks[graph.tails], forks[graph.heads]
+                leaves[path] = rejoins[path]
+                arcs = np.flatnonzero(leaves < rejoins)
+                lengths = to_head[arcs] + far[other, graph.heads[arcs]]
+                detours = _least_covering(len(path), leaves[arcs], rejoins[arcs], lengths)
+                worst[row, other] = worst[other, row] = max(worst[row, other], detours.max())
+    return worst
+
+
+def _forks(parents: NDArray, path: NDArray) -> NDArray:
+    """For each node of a tree, how many steps of a path from the root its own path shares."""
+    steps, above = np.zeros(len(parents), dtype=int), parents.copy()
+    steps[path], above[path] = np.arange(1, len(path) + 1), path
+    while not np.array_equal(higher := above[above], above):
+        above = higher
+    return steps[above]
+
+
+def _least_covering(size: int, starts: NDArray, ends: NDArray, values: Weights) -> Weights:
+    """For each place, the least value of the half-open ranges that hold it, by a sparse table."""
+    table = np.full((size.bit_length(), size), np.inf)
+    levels = np.log2(ends - starts).astype(int)
+    np.minimum.at(table, (levels, starts), values)
+    np.minimum.at(table, (levels, ends - 2**levels), values)
+    for level in range(len(table) - 1, 0, -1):
+        half, below = 2 ** (level - 1), table[level - 1]
+        np.minimum(below, table[level], out=below)
+        np.minimum(below[half:], table[level, :-half], out=below[half:])
+    return table[0]
 
 
 def _sources_hit(

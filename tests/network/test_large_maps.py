@@ -4,6 +4,7 @@ import itertools
 import math
 import tracemalloc
 
+import numpy as np
 import pytest
 from builders import campus, junction, route, scenario
 
@@ -37,7 +38,7 @@ def test_listing_trails_takes_under_a_kilobyte_a_route(grid):
     assert peak_bytes < 1000 * len(grid.routes)
 
 
-def test_only_failures_on_a_shortest_path_take_a_search(grid):
+def test_a_pair_takes_one_pass_however_long_its_path(grid):
     searches = []
     found = Distances(grid, grid.km, [FIRST, LAST], lambda: searches.append(1))
     shortest = grid.shortest(grid.km, FIRST, LAST)
@@ -47,4 +48,19 @@ def test_only_failures_on_a_shortest_path_take_a_search(grid):
     assert found.after_failure(FIRST, LAST) == pytest.approx(
         max(grid.total(grid.km, each) for each in detours)
     )
-    assert len(searches) == len(shortest.routes)
+    assert len(searches) == 1
+
+
+def test_replacement_paths_agree_with_a_search_for_each_failure(grid, monkeypatch):
+    """With ties, free routes and routes that cannot be used."""
+    chance = np.random.default_rng(1)
+    weights = chance.choice([0, 1, 2, 7, np.inf], len(grid.routes), p=[0.2, 0.3, 0.2, 0.1, 0.2])
+    terminals = chance.choice(grid.nodes, 8, replace=False).tolist()
+    by_pair = Distances(grid, weights, terminals, lambda: None)
+    monkeypatch.setattr("placer.network.distances.NODES_A_TERMINAL", math.inf)
+    by_failure = Distances(grid, weights, terminals, lambda: None)
+    pairs = list(itertools.product(terminals, repeat=2))
+    assert [by_pair.after_failure(*each) for each in pairs] == [
+        by_failure.after_failure(*each) for each in pairs
+    ]
+    assert any(by_pair.shortest(*each) < by_pair.after_failure(*each) < math.inf for each in pairs)
