@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -30,10 +31,16 @@ _SUMMED = ("quantity", "added", "one_off_usd", "usd_per_year")
 def files(plan: Plan) -> dict[str, bytes]:
     book, page = Workbook(write_only=True), BytesIO()
     bill = bills.bill(plan) if plan.input else None
-    _add_summary(book, list(_summary(plan)))
-    for title, sheet in _sheets(plan, bill):
-        _add_table(book, title, sheet)
-    book.save(page)
+    try:
+        _add_summary(book, list(_summary(plan)))
+        for title, sheet in _sheets(plan, bill):
+            _add_table(book, title, sheet)
+        book.save(page)
+    finally:
+        # After a failure, each sheet that is left open would print a traceback when it is collected.
+        for each in book.worksheets:
+            with suppress(Exception):
+                each.close()
     return {FILE: page.getvalue()}
 
 

@@ -5,26 +5,22 @@ from functools import lru_cache
 
 from matplotlib import font_manager
 
+REGULAR, MEDIUM = 400, 500
+
 
 @lru_cache(maxsize=16)
 def fallbacks(characters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
     """The families to add to the usual one, and the characters that none of them has."""
     lacking = _lacking(font_manager.findfont(font_manager.FontProperties()), characters)
     families = []
-    # Last Resort has a placeholder for every character.
-    names = {each.name for each in font_manager.fontManager.ttflist if each.weight == 400}
-    for name in sorted(
-        name for name in names if not name.replace(" ", "").lstrip(".").startswith("LastResort")
-    ):
-        if not lacking:
-            break
-        with suppress(OSError, RuntimeError, ValueError):  # a font that is damaged, or has gone
-            file = font_manager.findfont(
-                font_manager.FontProperties(family=[name]), fallback_to_default=False
-            )
-            if (left := _lacking(file, lacking)) != lacking:
-                families.append(name)
-                lacking = left
+    installed = (each for each in font_manager.fontManager.ttflist if each.style == each.stretch == "normal")
+    for font in sorted(installed, key=lambda each: (each.weight != REGULAR, each.name)):
+        # Last Resort has a placeholder for every character.
+        if lacking and font.weight in (REGULAR, MEDIUM) and "LastResort" not in font.name.replace(" ", ""):
+            with suppress(OSError, RuntimeError):  # a font that is damaged, or has gone
+                if (left := _lacking(font.fname, lacking)) != lacking:
+                    families.append(font.name)
+                    lacking = left
     return tuple(families), lacking
 
 

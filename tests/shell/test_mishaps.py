@@ -48,6 +48,13 @@ def test_a_geopackage_that_does_not_fit_says_so(tiny, most_bytes):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+def test_a_workbook_that_does_not_fit_leaves_no_tracebacks(python, cli, tiny):
+    cli("solve", tiny)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
+    outcome = python(f"{limit}; from placer.cli import main; main()", "export", "out/plan.json", "-f", "xlsx")
+    assert outcome.err == "error: out: the outputs cannot be written here: File too large\n"
+
+
 def test_outputs_with_very_long_ids_are_still_known_as_ours(cli, tiny):
     data = json.loads(tiny.read_text())
     data["flows"][0]["id"] = data["routes"][0]["id"] = 'x"' * 20_000
@@ -83,11 +90,11 @@ def drawn(name):
     return [str(each.message) for each in caught], axes.title.get_fontfamily()
 
 
-def test_characters_that_no_font_has_draw_one_plain_warning(monkeypatch):
+def test_characters_that_no_font_has_draw_one_plain_warning(monkeypatch, caplog):
     own = [each for each in font_manager.fontManager.ttflist if "mpl-data" in each.fname]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", own)
     fonts.fallbacks.cache_clear()
-    assert drawn("東京と大阪")[0] == [canvas.NO_FONT]
+    assert drawn("東京と大阪")[0] == [canvas.NO_FONT] and not caplog.records
 
 
 def test_another_font_stands_in_for_characters_that_the_usual_one_lacks():
