@@ -20,8 +20,8 @@ from placer.scenario.model import Scenario
 from placer.scenario.sites import Route
 
 MOST_ROUTES_A_HOP = 4
-# Hops times flows. Near this size, the first linear program alone takes HiGHS about a minute.
-MOST_HOP_FLOWS = 15_000
+# Hops times flows. On `mesh-small`, HiGHS soon has a fair plan at 1,300, but only a poor one at 4,800.
+MOST_HOP_FLOWS = 3000
 
 
 class Hop(NamedTuple):
@@ -70,7 +70,7 @@ def build(model: highspy.Highs, scenario: Scenario) -> str | None:
     ):
         hops, most = longer, most + 1
     _survivable(model, scenario, hops)
-    return f"indicative: {len(hops):,} hops that pass up to {most - 1} nodes"
+    return f"indicative: {len(hops):,} hops of up to {most} route{'s' * (most > 1)}"
 
 
 def _survive_fraction(scenario: Scenario, flow: Any) -> float:
