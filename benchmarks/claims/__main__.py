@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.claims.comparison import compare
-from benchmarks.claims.features import generate
+from benchmarks.claims.features import FEATURES, generate
 from placer.garbage import collect_seldom
 from placer.scenario.faults import ScenarioError
 from placer.setbacks import STRICT
@@ -20,13 +20,17 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=100, help="how many")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seconds", type=float, default=3, help="the time limit of each solve")
+    names = [each.__name__ for each in FEATURES]
+    parser.add_argument(
+        "--features", nargs="+", default=(), choices=names, metavar="NAME", help="only these, in every seed"
+    )
     parser.add_argument("-o", type=Path, help="a folder for the scenarios that show a false claim")
     parser.add_argument("-v", action="store_true", help="print every seed")
     options, tally = parser.parse_args(), Counter[str]()
     os.environ[STRICT] = "1"
     collect_seldom()
     for seed in range(options.first, options.first + options.seeds):
-        data, features = generate(seed)
+        data, features = generate(seed, options.features)
         try:
             verdict = compare(data, seed, options.seconds)
         except ScenarioError as error:

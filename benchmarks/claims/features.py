@@ -114,15 +114,11 @@ def feature(function: Feature) -> Feature:
     return function
 
 
-def generate(seed: int) -> tuple[Row, list[str]]:
-    """A scenario's input and the features that it has. Consecutive seeds go through every pair."""
+def generate(seed: int, names: Sequence[str] = ()) -> tuple[Row, list[str]]:
+    """A scenario's input and its features: those named, or else the seed's own pair and up to two more."""
     random = Random(seed)
-    return with_features(
-        random, [*PAIRS[seed % len(PAIRS)], *random.sample(FEATURES, random.choice((0, 1, 2)))]
-    )
-
-
-def with_features(random: Random, features: Sequence[Feature]) -> tuple[Row, list[str]]:
+    features = [each for each in FEATURES if each.__name__ in names]
+    features = features or [*PAIRS[seed % len(PAIRS)], *random.sample(FEATURES, random.choice((0, 1, 2)))]
     draft = Draft(random)
     draft.turn_on(*sorted(features, key=FEATURES.index))
     return {key: value for key, value in draft.data.items() if value != []}, draft.on
@@ -380,6 +376,9 @@ def protection_switch(d: Draft) -> None:
     d.turn_on(protection)
     d.add("switches", {"id": "sw", "loss_db": 3, "capex_usd": 1000})
     d.policy["protection_switch"] = "sw"
+    # Where long routes are dear, it pays to share their spares and protect only the short ones.
+    for route in (route for route in d.routes if route["length_km"] > 50 and "changing_prices" not in d.on):
+        route["pair_usd_per_km_year"] *= 30
     if "periods" not in d.on:
         d.flow |= {"to": "b", "gbps": d.pick(5000, 12_800, 25_600)}
 
@@ -587,7 +586,7 @@ def service_traffic(d: Draft) -> None:
 @feature
 def required_for_a_service(d: Draft) -> None:
     d.turn_on(inference)
-    d.service["required_campuses"] = d.some(d.names)
+    d.service["required_campuses"] = d.pick(d.some(d.names), [d.pick(*d.names)])
     d.policy["min_hosted_it_mw"] = d.pick(0.05, 0.3)
 
 
