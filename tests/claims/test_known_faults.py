@@ -9,6 +9,7 @@ import placer
 CASES = Path(__file__).parent / "cases"
 # The totals of checked plans.
 BEST_USD = {
+    "exactly-full-campus/scenario.yaml": 1_463_277,
     "existing-hop-goodput-cap/scenario.yaml": 125_100_009,
     "oversubscribed-flow-in-pieces/scenario.yaml": 92_000,
     "protection-switch-false-bound/pinned.yaml": 3_251_400,

@@ -24,6 +24,8 @@ Values = NDArray[np.float64]
 Status = highspy.HighsModelStatus
 
 POLISH_S = 2.0
+# HiGHS 1.16 can cut off the optimum when it merges parallel rows and columns, as at a full campus.
+WITHOUT_PARALLEL_MERGING = 1 << 13
 QUICK = {
     "mip_pscost_minreliable": "1",
     "mip_allow_restart": False,
@@ -169,6 +171,8 @@ class Solver:
             mip_feasibility_tolerance=1e-7,
             objective_bound=cutoff_usd / self.unit_usd if is_mip else math.inf,
         )
+        if on_bound:
+            set_options(highs, presolve_rule_off=WITHOUT_PARALLEL_MERGING)
         if quick:
             set_options(highs, **QUICK)
         if start:
