@@ -172,7 +172,7 @@ class Solver:
             objective_bound=cutoff_usd / self.unit_usd if is_mip else math.inf,
         )
         if on_bound:
-            set_options(highs, presolve_rule_off=WITHOUT_PARALLEL_MERGING)
+            must_work(highs.setOptionValue("presolve_rule_off", WITHOUT_PARALLEL_MERGING), "limit presolve")
         if quick:
             set_options(highs, **QUICK)
         if start:
