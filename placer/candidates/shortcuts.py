@@ -74,7 +74,7 @@ class Shortcut(Enum):
         "widened",
         "Goodput beyond what the limits need is bought only while it saves more than its optics cost, or is "
         "free: rounded up, there already, under a minimum commitment, lit for another period or future, or "
-        "left by oversubscription.",
+        "left by oversubscription. The limits need at most 1 Pb/s, or 50 times the least.",
     )
     FLEET_CAP = (
         "milp.fleet",

@@ -6,6 +6,7 @@ from buildout.worked import TWO, best, during, lease, link, lit_already, load, t
 from solve.support import demand, gpus, job, rates, service, split, world
 
 import placer
+from placer.candidates.horizon import Horizon
 from placer.candidates.offers import Market
 from placer.network.graph import Trail
 from placer.procurement.materials import materials
@@ -62,6 +63,20 @@ def test_a_job_takes_the_capacity_that_is_paid_for_anyway(tables, gbps):
     last = {"start": 2028} if "periods" in tables else {}
     plan = placer.solve(split(job(gpu_value_usd_per_year=300, overlap=False, **last), **tables), gap=1e-6)
     assert max(each.gbps for each in plan.circuits if each.kind == "training") >= gbps - 1
+
+
+def test_only_the_link_with_a_slow_spare_path_pays_for_its_rate():
+    routes = [route("ab1", "a", "b", 10), route("ab2", "a", "b", 600)]
+    routes += [route(f"bc{number}", "b", "c", 10) for number in (1, 2)]
+    transport = {"id": "t", "capex_usd_per_gbps": 50, "goodput_fraction": 1, "half_goodput_rtt_ms": 2}
+    steady = job(transports=["t"], min_efficiency_after_failure=0.96)
+    campuses = [campus(id_, power_mw=0.4) for id_ in "abc"]
+    plan = placer.solve(
+        world(training=[steady], campuses=campuses, routes=routes, transports=[transport]), gap=1e-3
+    )
+    # Goodput is 1 / (1 + 5.88 / 2) of the rate on the long route, and 1 / (1 + 0.098 / 2) on a short one.
+    by_link = rates(plan, "training")
+    assert by_link["a", "b"] / by_link["b", "c"] == pytest.approx(3.94 / 1.049, rel=0.01)
 
 
 def two_sites(service, **tables):
@@ -156,6 +171,15 @@ def test_a_line_system_that_is_not_bought_does_not_change_the_price_of_an_upgrad
     lasting = WIDE | {"id": "lasting", "life_years": 15, "terminal_capex_usd": 1e6}
     tables = {"line_systems": [C_BAND, WIDE, lasting], "existing_hops": [lit_already(32)]}
     best(link(26_400, {"fiber_pairs": 1}, **tables), 8000 + 2000 + 12_000)
+
+
+def test_the_price_bound_allows_for_a_rise_in_terminals_that_pays_for_amplifiers():
+    # With two amplifiers, the narrow system is free in 2027, and its upgrade costs 220,000 − 200,000.
+    narrow = C_BAND | {"terminal_capex_usd": {2027: 0, 2028: 100_000}, "amplifier_capex_usd": 0}
+    wide = WIDE | {"terminal_capex_usd": 10_000, "amplifier_capex_usd": 100_000}
+    *_, last = Horizon(link(800, periods=TWO, line_systems=[narrow, wide])).studies.values()
+    least = last.market.scenario.index.line_systems["cl"]
+    assert 2 * least.terminal_capex_usd + 2 * least.amplifier_capex_usd <= 20_000
 
 
 def test_a_service_with_no_demand_cannot_make_a_campus_count_as_used():
