@@ -62,7 +62,7 @@ class Floors:
             for optic in market.optics
             if market.reach_km[optic.id] > 0
         ]
-        self._covered_km, self._covering_usd = _covers(self._optics, float(graph.km.sum()))
+        self._covered_km, self._covering_usd = covers(self._optics, float(graph.km.sum()))
 
     @cached_property
     def rtt_ms(self) -> Distances:
@@ -185,7 +185,7 @@ class Floors:
         return prices.annuity_usd(self._scenario, span_usd, line.life_years) / line.max_span_km
 
 
-def _covers(optics: Sequence[tuple[float, float]], most_km: float) -> tuple[list[float], list[float]]:
+def covers(optics: Sequence[tuple[float, float]], most_km: float) -> tuple[list[float], list[float]]:
     """Rising distances, and the least that a chain of optics (reach, price) covering each costs."""
     covered_km, covering_usd = [0.0], [0.0]
     queue = [(usd, -reach_km) for reach_km, usd in optics]

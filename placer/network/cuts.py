@@ -25,12 +25,29 @@ class CutFinder:
         most: int,
     ) -> Iterator[tuple[frozenset[Place], list[int]]]:
         """Nested cuts around `left` that hold less than `needed`: the nodes inside, and the edges across."""
-        sources, sinks = list(left), set(right)
         spare = [each for each in capacity for _ in range(2)]
+        for inside, arcs in self.thin_directed_cuts(spare, left, right, needed, most):
+            yield inside, [arc // 2 for arc in arcs]
+
+    def flow(self, capacity: Sequence[float], a: Place, b: Place, needed: float) -> dict[int, float]:
+        """By edge in use, of a flow that is as large as needed if it can be."""
+        spare = [each for each in capacity for _ in range(2)]
+        next(self.thin_directed_cuts(spare, [a], [b], needed, 1), None)
+        flows = (abs(there - back) / 2 for there, back in zip(spare[::2], spare[1::2], strict=True))
+        return {edge: flow for edge, flow in enumerate(flows) if flow > 1e-9}
+
+    def holds(self, capacity: Sequence[float], a: Place, b: Place, needed: float) -> bool:
+        return not next(self.thin_cuts(capacity, [a], [b], needed, 1), None)
+
+    def thin_directed_cuts(
+        self, spare: list[float], left: Collection[Place], right: Collection[Place], needed: float, most: int
+    ) -> Iterator[tuple[frozenset[Place], list[int]]]:
+        """The same by arc: edge `e` is arc `2e`, and arc `2e + 1` back. It uses up `spare`."""
+        sources, sinks = list(left), set(right)
         while needed > TOLERANCE and most:
             arrived_by, sink = self._search(spare, sources, sinks)
             if sink is not None:
-                needed -= self._augment(spare, arrived_by, sink)
+                needed -= self._augment(spare, arrived_by, sink, needed)
                 continue
             arcs = [
                 arc
@@ -38,7 +55,7 @@ class CutFinder:
                 for arc in self._arcs_from[node]
                 if self._heads[arc] not in arrived_by
             ]
-            yield frozenset(arrived_by), [arc // 2 for arc in arcs]
+            yield frozenset(arrived_by), arcs
             most = most - 1 if arcs else 0
             for arc in arcs:
                 spare[arc] += needed
@@ -57,12 +74,12 @@ class CutFinder:
                     queue.append(head)
         return arrived_by, None
 
-    def _augment(self, spare: list[float], arrived_by: dict[Place, int], node: Place) -> float:
+    def _augment(self, spare: list[float], arrived_by: dict[Place, int], node: Place, most: float) -> float:
         path = []
         while (arc := arrived_by[node]) >= 0:
             path.append(arc)
             node = self._heads[arc ^ 1]
-        flow = min(spare[arc] for arc in path)
+        flow = min(most, *(spare[arc] for arc in path))
         for arc in path:
             spare[arc] -= flow
             spare[arc ^ 1] += flow

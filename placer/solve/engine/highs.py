@@ -53,7 +53,7 @@ INFEASIBLE = Outcome("infeasible", bound_usd=math.inf)
 class Solver:
     def __init__(self, model: Model, objective_usd: Expr, clock: Clock) -> None:
         self.model, self.clock, self.unit_usd = model, clock, model.unit_usd
-        self.lp = _highs()
+        self.lp = new_highs()
         self.columns: list[Var] = []
         self._number: dict[int, int] = {}
         self._rows: dict[str, list[int]] = defaultdict(list)
@@ -219,7 +219,7 @@ class Solver:
         return _with_extra_costs(highs, dict.fromkeys(costless, 1e-3), values)
 
     def _copy(self, fixed: Mapping[int, float], most: Mapping[int, float] | None = None) -> Any:
-        highs, lp = _highs(), self.lp.getLp()
+        highs, lp = new_highs(), self.lp.getLp()
         lower, upper = self.bounds(fixed)
         if most:
             upper[list(most)] = np.minimum(upper[list(most)], list(most.values()))
@@ -276,7 +276,7 @@ def outcome_of(highs: Any, unit_usd: float, whole: bool) -> Outcome:
     )
 
 
-def _highs() -> Any:
+def new_highs() -> Any:
     highs = highspy.Highs()
     # The search puts a second core to better use than HiGHS does.
     set_options(highs, output_flag=False, parallel="off")

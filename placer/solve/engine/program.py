@@ -1,0 +1,168 @@
+"""A mixed-integer program given as arrays, for models too large to write a term at a time in Pyomo."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import highspy
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import coo_array, csr_array
+
+from placer.solve.clock import Clock
+from placer.solve.engine.highs import (
+    CHECK_S,
+    QUICK,
+    Outcome,
+    Values,
+    must_work,
+    new_highs,
+    outcome_of,
+    set_options,
+)
+from placer.solve.engine.linear import DEVEX, SET_UP_PIVOTS, SLICE_PIVOTS
+
+Columns = NDArray[np.int64]
+Term = tuple[ArrayLike, ArrayLike, ArrayLike]
+"""Rows, columns and coefficients, broadcast together. Rows count from 0 within one call."""
+
+PIVOT_S_A_ROW = 1.5e-8
+VIOLATION = 1e-4
+
+
+class Program:
+    """Lazy rows wait in a pool until a solution violates them."""
+
+    def __init__(self, clock: Clock, unit_usd: float) -> None:
+        self.clock, self.unit_usd, self._lp = clock, unit_usd, new_highs()
+        set_options(self._lp, simplex_dual_edge_weight_strategy=DEVEX)
+        self._whole: list[int] = []
+        self._pool: list[tuple[csr_array, Values, NDArray[np.bool_]]] = []
+        self._is_cut: list[bool] = []
+        self.work_s = 0.0
+        """Counted in pivots, and so repeatable."""
+
+    def columns(
+        self, usd: ArrayLike, most: ArrayLike = math.inf, least: ArrayLike = 0, whole: ArrayLike = False
+    ) -> Columns:
+        cost, upper, lower, is_whole = np.broadcast_arrays(np.asarray(usd, dtype=float), most, least, whole)
+        new = self._lp.getNumCol() + np.arange(cost.size)
+        self._lp.addVars(cost.size, lower.astype(float).ravel(), upper.astype(float).ravel())
+        self._lp.changeColsCost(cost.size, new.astype(np.int32), cost.ravel() / self.unit_usd)
+        self._whole += new[is_whole.ravel().astype(bool)].tolist()
+        return new.reshape(cost.shape)
+
+    def pay(self, usd: float) -> None:
+        self._lp.changeObjectiveOffset(self._lp.getObjectiveOffset()[1] + usd / self.unit_usd)
+
+    def _matrix(self, count: int, terms: tuple[Term, ...]) -> csr_array:
+        parts = [[each.ravel() for each in np.broadcast_arrays(*term)] for term in terms]
+        rows, columns, factors = (np.concatenate(each) for each in zip(*parts, strict=True))
+        shape = (count, self._lp.getNumCol())
+        matrix = coo_array((factors.astype(float), (rows.astype(int), columns.astype(int))), shape).tocsr()
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _add(self, matrix: csr_array, least: Values, most: Values, is_cut: bool) -> None:
+        status = self._lp.addRows(len(least), least, most, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+        must_work(status, "add rows")
+        self._is_cut += [is_cut] * len(least)
+
+    def at_least(self, least: ArrayLike, *terms: Term, is_cut: bool = False) -> None:
+        """A cut is left out of the search if it is slack by then."""
+        least = np.atleast_1d(np.asarray(least, dtype=float))
+        self._add(self._matrix(len(least), terms), least, np.full(len(least), np.inf), is_cut)
+
+    def equal(self, value: ArrayLike, *terms: Term) -> None:
+        value = np.asarray(value, dtype=float)
+        self._add(self._matrix(len(value), terms), value, value, False)
+
+    def lazily_at_least(self, least: ArrayLike, *terms: Term) -> None:
+        least = np.asarray(least, dtype=float)
+        self._pool.append((self._matrix(len(least), terms), least, np.ones(len(least), dtype=bool)))
+
+    def admit(self, values: Values | None) -> int:
+        """The lazy rows that a solution violates, or with none all of them. Gives their number."""
+        count = 0
+        for matrix, least, waiting in self._pool:
+            short = np.inf if values is None else least - matrix @ values[: matrix.shape[1]]
+            rows = np.flatnonzero(waiting & (short > VIOLATION))
+            if len(rows):
+                self._add(matrix[rows], least[rows], np.full(len(rows), np.inf), False)
+                waiting[rows], count = False, count + len(rows)
+        return count
+
+    def relax(self) -> Outcome:
+        lp, retried = self._lp, False
+        while True:
+            self.clock.tick()
+            pivots = str(SLICE_PIVOTS if lp.getBasis().valid else highspy.kHighsIInf)
+            set_options(lp, time_limit=lp.getRunTime() + self.clock.left_s, simplex_iteration_limit=pivots)
+            lp.run()
+            self.work_s += (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow() * PIVOT_S_A_ROW
+            status = lp.getModelStatus().name
+            if status == "kOptimal" or (retried and status not in ("kTimeLimit", "kIterationLimit")):
+                return outcome_of(lp, self.unit_usd, whole=False)
+            if status not in ("kTimeLimit", "kIterationLimit"):
+                # Infeasibility is believed only once it is found afresh, and without presolve.
+                lp.clearSolver()
+                set_options(lp, presolve="off")
+                retried = True
+
+    def drop_slack_cuts(self) -> None:
+        if self._lp.getBasis().valid:
+            basic = self._lp.getBasicVariables()[1]
+            rows = np.sort(-1 - basic[basic < 0])
+            rows = rows[np.array(self._is_cut, dtype=bool)[rows]]
+            self._lp.deleteRows(len(rows), rows.astype(np.int32))
+            self._is_cut = np.delete(self._is_cut, rows).tolist()
+
+    def copy(self) -> Any:
+        """For `search`, which may then run while this program changes."""
+        highs = new_highs()
+        must_work(highs.passModel(self._lp.getLp()), "load the model")
+        whole = np.array(self._whole, dtype=np.int32)
+        highs.changeColsIntegrality(len(whole), whole, np.ones(len(whole), dtype=np.uint8))
+        return highs
+
+    def search(
+        self,
+        seconds: float,
+        gap: float,
+        *,
+        limits: Mapping[int, tuple[float, float]] | None = None,
+        start: Mapping[int, float] | None = None,
+        cutoff_usd: float = math.inf,
+        goes_on: Callable[[float], bool] = lambda _: True,
+        on_solution: Callable[[Values], None] | None = None,
+        quick: bool = False,
+    ) -> Outcome:
+        """Branch and bound. `goes_on` is told of each bound."""
+        self.clock.tick()
+        highs, began_s, checks = self.copy(), time.thread_time(), itertools.count()
+        if limits:
+            lower, upper = np.array(list(limits.values()), dtype=float).T.copy()
+            highs.changeColsBounds(len(limits), np.array(list(limits), dtype=np.int32), lower, upper)
+        if start:
+            highs.setSolution(len(start), np.array(list(start), np.int32), np.array(list(start.values()), float))
+        set_options(highs, time_limit=self.clock.left_s, mip_rel_gap=gap, objective_bound=cutoff_usd / self.unit_usd)
+        if quick:
+            set_options(highs, **QUICK)
+
+        def watch(call: Any) -> None:
+            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.thread_time() - began_s
+            wanted = goes_on(min(cutoff_usd, call.data_out.mip_dual_bound * self.unit_usd))
+            call.interrupt(not (wanted and self.clock.left_s and spent_s < seconds))
+
+        highs.cbMipInterrupt.subscribe(watch)
+        if on_solution:
+            highs.cbMipImprovingSolution.subscribe(lambda call: on_solution(np.array(call.data_out.mip_solution)))
+        try:
+            highs.run()
+        finally:
+            highs.clearCallbacks()
+        self.work_s += next(checks) * CHECK_S
+        found = outcome_of(highs, self.unit_usd, whole=bool(self._whole))
+        return Outcome(found.status, found.usd, min(found.bound_usd, cutoff_usd), found.values)
