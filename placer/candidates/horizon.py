@@ -34,7 +34,7 @@ class Horizon:
         self, scenario: Scenario, tick: Callable[[], None] = lambda: None, maps: list[Map] | None = None
     ) -> None:
         """`maps` are those worked out so far. Horizons on one clock may share the list."""
-        self.scenario, self.tick, self._maps = scenario, tick, [] if maps is None else maps
+        self.scenario, self.tick, self.maps = scenario, tick, [] if maps is None else maps
         self.moments = timeline.moments(scenario)
         self.futures = {
             future: list(each) for future, each in itertools.groupby(self.moments, lambda m: m.future)
@@ -78,12 +78,12 @@ class Horizon:
 
     def _study(self, moment: Moment) -> Study:
         if len(self.moments) == 1:
-            return Study(moment.scenario, self.market, self.tick, self._maps)
+            return Study(moment.scenario, self.market, self.tick, self.maps)
         # What is in use now may have been bought at any earlier price.
         cheapest = Market(_cheapest(moment.scenario, [each.scenario for each in self.so_far(moment)]))
         handovers = [each for other in self.futures[moment.future] for each in other.scenario.handovers]
         moving = {each.source for each in handovers if each.source_period == moment.period}
-        return Study(moment.scenario, cheapest, self.tick, self._maps, moving)
+        return Study(moment.scenario, cheapest, self.tick, self.maps, moving)
 
     def _committed_usd(self, moment: Moment) -> float:
         usd = 0.0

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from placer.candidates import prices
+from placer.candidates.cut_sets import CutSets
 from placer.candidates.floors import Floors
 from placer.candidates.offers import Market
 from placer.candidates.shortcuts import Shortcut
@@ -43,6 +44,10 @@ class Map:
             and len(mine.campuses) == len(theirs.campuses)
             and all(getattr(mine, part) == getattr(theirs, part) for part in parts)
         )
+
+    @cached_property
+    def cut_sets(self) -> CutSets:
+        return CutSets(self._market, self.graph)
 
     @cached_property
     def floors(self) -> Floors:
@@ -118,6 +123,10 @@ class Study:
     @cached_property
     def floors(self) -> Floors:
         return self.map.floors
+
+    @property
+    def cut_sets(self) -> CutSets:
+        return self.map.cut_sets
 
     @cached_property
     def user_rtt_ms(self) -> dict[str, UserRtts]:

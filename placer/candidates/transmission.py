@@ -50,8 +50,12 @@ def transmissions(market: Market) -> list[Transmission]:
         for line, reach_km in optics.reaches_km(scenario, optic):
             if line and reach_km > 0 and (channels := market.channels[optic.id, line.id]):
                 ends_usd = prices.annuity_usd(scenario, 2 * line.terminal_capex_usd, line.life_years)
-                span_usd = min(ends_usd, prices.annuity_usd(scenario, line.amplifier_capex_usd, line.life_years))
+                span_usd = min(
+                    ends_usd, prices.annuity_usd(scenario, line.amplifier_capex_usd, line.life_years)
+                )
                 lit = channels * (1 - scenario.policy.spectrum_reserve)
                 per_km = span_usd / line.max_span_km
-                found.append(Transmission(optic, line, reach_km, channels, lit, usd, ends_usd - span_usd, per_km))
+                found.append(
+                    Transmission(optic, line, reach_km, channels, lit, usd, ends_usd - span_usd, per_km)
+                )
     return found

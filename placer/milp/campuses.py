@@ -11,6 +11,9 @@ from placer.scenario.timeline import Moment
 from placer.scenario.traffic import Transfer
 from placer.scenario.workloads import GpuWorkload, Load, Workload
 
+OVERFLOW_USD_PER_MW = 1e9
+"""At usual prices. One replica too many outweighs a campus."""
+
 
 class Campuses:
     def __init__(self, model: Model, previous: "Campuses | None") -> None:
@@ -31,8 +34,18 @@ class Campuses:
         """By workload and campus: its share of the workload's IT MW."""
         self.rounding_mw: dict[str, float] = defaultdict(float)
         """What rounding up each stage's GPUs could add at a campus."""
+        self.overflow_mw: dict[str, Var] = {}
+        """IT MW beyond a campus's power, where that is allowed."""
         self.hop_ends: dict[str, Var] = {}
         """1 where a hop ends, at nodes that charge for it."""
+
+    def allow_overflow(self) -> None:
+        """A search for plans is then never at a dead end: it can go on to drive the overflow out."""
+        for campus in self.open:
+            self.overflow_mw[campus] = self.model.amount("overflow_mw")
+            self.model.pay(
+                "overflow", OVERFLOW_USD_PER_MW * self.model.horizon.price_scale * self.overflow_mw[campus]
+            )
 
     def draw(self, workload: Workload, campus: str, it_mw: Expr) -> None:
         self.it_mw[campus][workload.id].append(it_mw)

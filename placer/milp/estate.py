@@ -64,9 +64,10 @@ class Estate:
         usd = sum(prices.mean_it_mw_usd(campuses.study.scenario, campus).values())
         model.pay("power", usd * campuses.mean_mw(campus.id) + campus.capacity_usd_per_it_mw_year * peak_mw)
         rounding_mw = min(campuses.rounding_mw[campus.id], campus.power_mw / campus.pue) * self._room
-        model.require("power", campus.pue * (peak_mw + rounding_mw) <= campus.power_mw + 1e-9)
+        over_mw = campuses.overflow_mw.get(campus.id, 0)
+        model.require("power", campus.pue * (peak_mw + rounding_mw - over_mw) <= campus.power_mw + 1e-9)
         if campus.id in campuses.open:
-            offered_mw = campus.power_mw * campuses.open[campus.id] + 1e-9
+            offered_mw = campus.power_mw * campuses.open[campus.id] + campus.pue * over_mw + 1e-9
             model.require("power_needs_open", campus.pue * campuses.workload_mw(campus.id) <= offered_mw)
 
     def _add_contract(self, campus: Campus) -> None:

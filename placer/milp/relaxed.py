@@ -3,14 +3,18 @@
 Its optimum is a true lower bound, and its solutions say where to look for plans.
 """
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from pyomo.core import value
 
+from placer.candidates.cut_sets import Bottleneck
 from placer.candidates.horizon import Horizon
 from placer.candidates.survey import Survey
+from placer.milp.bottlenecks import Bottlenecks
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses, for_each_moment
 from placer.milp.connectivity import LIKELY_OVER_FLOOR, Connectivity, Demander
@@ -24,6 +28,7 @@ from placer.scenario.timeline import Moment
 
 # With more, cuts take too long to settle, and a sketch prices each tie as if it shared no fiber.
 MOST_GROUPS_FOR_SKETCHES_WITH_CUTS = 20
+RELAPSE_USD = 1e8
 KV_PARTNERS_ON_A_SHORTLIST = 4
 
 
@@ -51,6 +56,9 @@ class Sketch:
 
     usd: float
     moments: Mapping[Moment, Placed]
+    overflows: bool = False
+    """Whether it exceeds a campus's power or a bottleneck, or is ruled out."""
+    is_ruled_out: bool = False
 
     @property
     def outline(self) -> tuple[object, ...]:
@@ -59,7 +67,7 @@ class Sketch:
 
 
 class RelaxedMoment:
-    def __init__(self, campuses: Campuses, survey: Survey, likely: bool) -> None:
+    def __init__(self, campuses: Campuses, survey: Survey, likely: bool, hasty: bool) -> None:
         study, groups = survey.study, survey.groups
         self.campuses, self.groups, self._skeleton = campuses, groups, survey.skeleton
         self.jobs = {job: RelaxedJob(campuses, families) for job, families in survey.families.items()}
@@ -82,8 +90,12 @@ class RelaxedMoment:
         fiber_usd += total(job.fiber_usd for job in self.jobs.values())
         demanders: list[Demander] = [*self.jobs.values(), *self._services, *transfers, *feeds, self._uplinks]
         demanders += catchments(campuses, self.jobs, groups)
+        streams = [s for each in (*self._services, *transfers, *feeds, self._uplinks) for s in each.streams]
+        self.bottlenecks = Bottlenecks(campuses.model, study, streams, list(self.jobs.values()), soft=likely)
+        if likely:
+            campuses.allow_overflow()
         self._connectivity = None
-        if likely and (partners or len(groups) > MOST_GROUPS_FOR_SKETCHES_WITH_CUTS):
+        if likely and (hasty or partners or len(groups) > MOST_GROUPS_FOR_SKETCHES_WITH_CUTS):
             for each in demanders:
                 fiber_usd += each.direct_usd(
                     partial(survey.skeleton.join_usd, protected=each.rules.survive_fraction > 0)
@@ -99,6 +111,7 @@ class RelaxedMoment:
             self._connectivity.separate()
         for job in self.jobs.values():
             job.price_choice()
+        self.bottlenecks.separate()
 
     @property
     def has_cuts(self) -> bool:
@@ -156,13 +169,20 @@ class RelaxedMoment:
 class RelaxedModel:
     """With `likely`, fiber has a realistic price in place of its floor: better for plans, and no bound."""
 
-    def __init__(self, horizon: Horizon, surveys: Mapping[Moment, Survey], likely: bool) -> None:
+    def __init__(
+        self, horizon: Horizon, surveys: Mapping[Moment, Survey], likely: bool, hasty: bool = False
+    ) -> None:
         self.model = Model(horizon)
         self.campuses = for_each_moment(self.model)
         self.moments = {
-            moment: RelaxedMoment(each, surveys[moment], likely) for moment, each in self.campuses.items()
+            moment: RelaxedMoment(each, surveys[moment], likely, hasty)
+            for moment, each in self.campuses.items()
         }
         self.jobs = [job for each in self.moments.values() for job in each.jobs.values()]
+        self._relapse = self.model.amount("overfill", 1 if likely else 0)
+        """1 in a placement that could not be built."""
+        self.model.pay("overfill", RELAPSE_USD * horizon.price_scale * self._relapse)
+        self._kept_mw: Counter = Counter()
         Estate(self.model, self.campuses, whole=False)
 
     def separate(self) -> None:
@@ -175,13 +195,35 @@ class RelaxedModel:
             when = "".join(f"{part}: " for part in (moment.future, moment.period) if part is not None)
             yield from ((when + words, chosen) for words, chosen in each.decisions())
 
-    def forbid(self, sketch: Sketch) -> None:
-        """At least one job or load must move from where the sketch has it, or one campus close."""
+    def learn(self, sketch: Sketch, short_mw: Mapping[str, float], bottlenecks: Iterable[Bottleneck]) -> None:
+        """A placement could not be built. Something must move, and give what was short more room."""
         changes = (
             change for m, placed in sketch.moments.items() for change in self.moments[m].changes_from(placed)
         )
-        self.model.require("not_buildable", total(changes) >= 1)
+        self.model.require("not_buildable", total(changes) + self._relapse >= 1)
+        for each, bottleneck in itertools.product(self.moments.values(), bottlenecks):
+            each.bottlenecks.add(bottleneck)
+        self._kept_mw.update(short_mw)
+        for campuses, campus in itertools.product(self.campuses.values(), short_mw):
+            if campus in campuses.overflow_mw and campuses.study.it_mw(campus):
+                room_mw = campuses.study.it_mw(campus) - self._kept_mw[campus] + campuses.overflow_mw[campus]
+                self.model.require("headroom", campuses.workload_mw(campus) <= room_mw)
+
+    def crowded(self) -> set[str]:
+        """The campuses that overflow, at the variables' present values."""
+        return {c for each in self.campuses.values() for c, mw in each.overflow_mw.items() if mw.value > 1e-6}
+
+    def overflows(self) -> bool:
+        """At the variables' present values."""
+        return any(
+            each.value > 1e-6 for name in ("overflow_mw", "overfill") for each in self.model.variables[name]
+        )
 
     def sketch(self, usd: float) -> Sketch:
         """At the variables' present values."""
-        return Sketch(usd, {moment: each.placed() for moment, each in self.moments.items()})
+        return Sketch(
+            usd,
+            {moment: each.placed() for moment, each in self.moments.items()},
+            self.overflows(),
+            self._relapse.value > 0.5,
+        )

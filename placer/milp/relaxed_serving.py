@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
 from placer.candidates.users import Pool
+from placer.milp.bottlenecks import Stream
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.fleet import add_fleet
@@ -100,6 +101,9 @@ class RelaxedService(RelaxedTraffic):
                 requests = between[one, two] = model.amount("kv_between")
                 best = Rate(min(rate.optics_usd for rate in rates), min(rate.fiber_usd for rate in rates))
                 self._pay(best, self._profile.kv_gbps_per_request_s * requests)
+                self.streams.append(
+                    Stream(one, two, self._profile.kv_gbps_per_request_s * requests, self.rules)
+                )
                 if one != two and ties_groups:
                     self._add_switch(one, two, requests)
         for group in self._groups:

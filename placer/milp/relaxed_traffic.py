@@ -8,6 +8,7 @@ from pyomo.core import value
 
 from placer.candidates.families import Group
 from placer.candidates.floors import Rate
+from placer.milp.bottlenecks import Stream
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
@@ -21,10 +22,12 @@ class RelaxedTraffic:
     def __init__(self, campuses: Campuses, rules: Rules) -> None:
         self.rules, self._model, self._floors = rules, campuses.model, campuses.study.floors
         self._fiber_usd: list[Expr] = []
+        self.streams: list[Stream] = []
 
     def _carry(self, a: str, b: str, gbps: Expr) -> None:
         if self._floors.reachable(a, b, self.rules):
             self._pay(self._floors.rate(a, b, self.rules), gbps)
+            self.streams.append(Stream([a], [b], gbps, self.rules))
         else:
             self._model.require("out_of_reach", gbps <= 0)
 

@@ -4,16 +4,19 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from pyomo.core import value
 
 from placer.candidates import prices
+from placer.candidates.cut_sets import Bottleneck
 from placer.candidates.families import Group, JobFamilies, lightest_tree
 from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE
+from placer.milp.bottlenecks import Stream
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.model import Expr, Var, total
+from placer.physics.penalty import Delays
 
 # With no more pieces than this, rounding them matters too much to leave for later.
 MOST_WHOLE_UNITS = 32
@@ -200,6 +203,40 @@ class RelaxedJob:
         if len(hosts := inside & self.hosts.keys()) == 1:
             (campus,) = hosts
             yield self.hosts[campus] - self._alone.get(campus, 0)
+
+    @cached_property
+    def _least_gbps(self) -> float:
+        """Of any link, however near its ends."""
+        options, sizes = self.options, range(2, min(self.job.max_campuses, len(self.hosts)) + 1)
+        penalties = (variant.penalty for size in sizes for variant in options.variants(size))
+        gbps = min((each.least_gbps(Delays(0, 0, 0), options.budget_s) for each in penalties), default=0)
+        return gbps if gbps < math.inf else 0
+
+    def _pairs(self) -> Iterator[tuple[str, str]]:
+        return itertools.combinations(
+            [campus for campus, hosted in self.hosts.items() if value(hosted) > 0.4], 2
+        )
+
+    def streams(self) -> Iterator[Stream]:
+        """A chain of links joins any two hosts."""
+        for a, b in self._pairs():
+            yield Stream([a], [b], self._least_gbps * (self.hosts[a] + self.hosts[b] - 1), self.rules)
+
+    def gbps_across(self, bottleneck: Bottleneck) -> Expr:
+        shares = [
+            (bottleneck.share(a, b, self.rules), self.hosts[a] + self.hosts[b] - 1) for a, b in self._pairs()
+        ]
+        if inside := bottleneck.inside:
+            outside = [campus for campus in self.hosts if campus not in inside]
+            share = bottleneck.least_share(sorted(inside & self.hosts.keys())[:1], outside[:1], self.rules)
+            shares += [(share, crossing) for crossing in self.crossings(inside)] if share else []
+        if not (self._least_gbps and any(share for share, _ in shares)):
+            return 0
+        links = self._model.amount("links_across")
+        for share, crossing in shares:
+            if share:
+                self._model.require("bottleneck", links >= share * crossing)
+        return self._least_gbps * links
 
     def direct_usd(self, join_usd: JoinPrice) -> Expr:
         firsts, join_usd = [group[0] if group else "" for group in self._families.groups], cache(join_usd)

@@ -29,6 +29,12 @@ class CutFinder:
         for inside, arcs in self.thin_directed_cuts(spare, left, right, needed, most):
             yield inside, [arc // 2 for arc in arcs]
 
+    def narrowest(
+        self, capacity: Sequence[float], left: Collection[Place], right: Collection[Place], most: int
+    ) -> Iterator[tuple[frozenset[Place], list[int]]]:
+        """The least cut nearest to `left`, then the least without its edges, and so on."""
+        return self.thin_cuts(capacity, left, right, sum(capacity) * (most + 1), most)
+
     def flow(self, capacity: Sequence[float], a: Place, b: Place, needed: float) -> dict[int, float]:
         """By edge in use, of a flow that is as large as needed if it can be."""
         spare = [each for each in capacity for _ in range(2)]

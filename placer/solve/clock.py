@@ -17,6 +17,8 @@ class Clock:
     def __init__(self, limit_s: float, repeatable: bool = False) -> None:
         self.repeatable = repeatable
         """Whether a step's allowance is counted in work done, so that it always ends at the same point."""
+        self.work_s = 0.0
+        """Done so far, in units of about a second."""
         self._started = time.monotonic()
         self._deadline = self._started + limit_s
         self._soft_deadline = math.inf
@@ -35,6 +37,13 @@ class Clock:
     def left_s(self) -> float:
         deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
         return 0 if self.interrupted else max(0, deadline - time.monotonic())
+
+    @property
+    def spent_s(self) -> float:
+        return self.work_s if self.repeatable else self.elapsed_s
+
+    def interrupt(self) -> None:
+        self._interrupt.set()
 
     def tick(self) -> None:
         if not self.left_s:

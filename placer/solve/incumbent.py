@@ -5,8 +5,11 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from placer.candidates.families import Group
 from placer.candidates.horizon import Horizon
+from placer.candidates.survey import Survey, all_groups, surveys
 from placer.check import check
 from placer.milp.campuses import Campuses
 from placer.milp.goals import Goal, uncommitted_usd
@@ -18,6 +21,7 @@ from placer.scenario.timeline import Moment
 from placer.solve.assembly.design import Designs
 from placer.solve.assembly.plans import assemble
 from placer.solve.clock import Clock
+from placer.solve.network_design.links import Links
 from placer.solve.progress import Progress
 from placer.solve.start import Start
 
@@ -39,6 +43,12 @@ class Built:
     @property
     def network_usd(self) -> float:
         return (self.plan.cost and self.plan.cost.network_usd_per_year) or 0
+
+    @property
+    def needs_polish(self) -> bool:
+        """Whether the exact model has choices that the local search lacks."""
+        moments = self.designs.moments
+        return len(moments) > 1 or any(moment.scenario.policy.protection_switch for moment in moments)
 
 
 class Search:
@@ -69,6 +79,8 @@ class Search:
         self.first_plan_s: float | None = None
         self.is_exhaustive = False
         """Whether a model with every path and layout has been solved."""
+        self.is_network_refined = False
+        self._surveys: dict[tuple[Group, ...], Mapping[Moment, Survey]] = {}
         self.last_refusal: str | None = None
         self._stage = ""
 
@@ -77,8 +89,24 @@ class Search:
         search = Search(
             self.horizon.scenario, self.clock, self.gap_asked, None, goal, self.threads, self.horizon
         )
-        search.start = self.start
+        search.start, search._surveys, search.links = self.start, self._surveys, self.links
         return search
+
+    def on(self, scenario: Scenario) -> "Search":
+        """A fresh search on the same clock, for a variant of the scenario."""
+        horizon = Horizon(scenario, self.clock.tick, self.horizon.maps)
+        return Search(scenario, self.clock, self.gap_asked, None, self.goal, self.threads, horizon)
+
+    def surveys(self, groups: list[Group] | None = None) -> Mapping[Moment, Survey]:
+        """One that leaves campuses out can suggest placements, but gives no bound."""
+        key = tuple(groups or all_groups(self.horizon))
+        if key not in self._surveys:
+            self._surveys[key] = surveys(self.horizon, list(key))
+        return self._surveys[key]
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(self.horizon)
 
     @property
     def plan(self) -> Plan | None:
@@ -137,6 +165,10 @@ class Search:
             if bound_usd > self.bound_usd:
                 self.bound_usd = bound_usd
                 self._report()
+
+    def prove_network(self, bound_usd: float) -> None:
+        with self._lock:
+            self.network_bound_usd = max(self.network_bound_usd, bound_usd)
 
     def begin(self, stage: str) -> None:
         log.debug("%.1f s: %s, plan %.0f, bound %.0f", self.clock.elapsed_s, stage, self.usd, self.bound_usd)

@@ -22,13 +22,10 @@ from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
 from placer.solve.sequential import in_sequence
 from placer.solve.start import Start
-from placer.solve.strategy import optimise
-from placer.solve.wiring.rewire import Rewiring, paths_per_circuit
+from placer.solve.strategy import finish, optimise
 
-SHARE_FOR_PLACEMENT = 0.75
 SHARE_BEFORE_REGRET = 0.7
 NO_START = "The plan to start from has no campus or hop that this scenario can use, so it was of no help."
-EVERYTHING = "The bound holds for every layout, simple path, hop and optic."
 NO_BOUND = "No bound is given, as it is in doubt. The plan itself has passed its check."
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
 BOUND_TOLERANCE = 1e-6
@@ -69,9 +66,9 @@ def solve(
         if start:
             search.start, search.hints = Start(search.horizon, start), start.search_hints
         with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
-            every_path = _plan(search, method)
+            _plan(search, method)
         in_doubt = any(each.is_fault for each in met)
-        plan = _finished(search, every_path, in_doubt) if search.plan else _refusal(search, in_doubt)
+        plan = _finished(search, in_doubt) if search.plan else _refusal(search, in_doubt)
         with setbacks.survived("recording the input"):
             plan = stamped(plan, scenario, used, ("HiGHS", Highs().version()))
         with setbacks.survived("listing the orders and requirements"):
@@ -87,25 +84,19 @@ def solve(
         return plan.model_copy(update=record)
 
 
-def _plan(search: Search, method: str) -> bool | None:
+def _plan(search: Search, method: str) -> None:
     with suppress(Stop):
         rule_out(search)
     if search.infeasible:
-        return None
-    every_path = None
+        return
     with _keeping_the_plan(search), ExitStack() as background:
-        with (
-            _keeping_the_plan(search),
-            suppress(Stop),
-            search.clock.softly(SHARE_FOR_PLACEMENT, lambda: search.plan is not None),
-        ):
+        with _keeping_the_plan(search), suppress(Stop):
             if method == "sequential":
                 in_sequence(search)
             else:
                 optimise(search, background)
         with setbacks.survived("refining the network"):
-            every_path = _rewire(search)
-    return every_path
+            finish(search)
 
 
 @contextmanager
@@ -120,19 +111,6 @@ def _keeping_the_plan(search: Search) -> Iterator[None]:
             raise
 
 
-def _rewire(search: Search) -> bool | None:
-    """Says whether the network's bound is over every path; None if there was no time to find one."""
-    if not (search.best and search.best.designs.hops):
-        return True
-    every_path = None
-    with suppress(Stop):
-        search.begin("refining the network")
-        rewiring = Rewiring(search, search.best)
-        every_path = rewiring.has_every_path
-        rewiring.solve()
-    return every_path if search.network_bound_usd or not search.best.network_usd else None
-
-
 def _refusal(search: Search, in_doubt: bool) -> Plan:
     name = search.horizon.scenario.name
     search.bound_usd = 0 if in_doubt else search.bound_usd
@@ -144,14 +122,14 @@ def _refusal(search: Search, in_doubt: bool) -> Plan:
     return Plan(scenario=name, status=status, diagnosis=tuple(found))
 
 
-def _finished(search: Search, every_path: bool | None, in_doubt: bool) -> Plan:
+def _finished(search: Search, in_doubt: bool) -> Plan:
     """The incumbent has passed the checker. Each claim that is added to it must pass too, or is left out."""
     assert search.plan
     known = {"gap_asked": search.gap_asked, "first_plan_s": search.first_plan_s}
     plan = search.plan.model_copy(update=known)
     if not in_doubt:
         with setbacks.survived("stating the bound"):
-            plan = _checked(search, _bounded(search, every_path).model_copy(update=known))
+            plan = _checked(search, _bounded(search).model_copy(update=known))
     if plan.gap is None:
         setbacks.note(NO_BOUND)
     if plan.futures:
@@ -169,23 +147,24 @@ def _checked(search: Search, plan: Plan) -> Plan:
     return plan
 
 
-def _bounded(search: Search, every_path: bool | None) -> Plan:
+def _bounded(search: Search) -> Plan:
     assert search.best and search.plan and search.plan.cost
     gap, bound_usd = _gap_and_bound(search, search.usd, search.bound_usd)
     network_gap, network_bound_usd = _gap_and_bound(search, search.best.network_usd, search.network_bound_usd)
+    has_network_bound = bool(search.network_bound_usd or not search.best.network_usd)
     level_usd = search.plan.cost.total_usd_per_year - (search.usd - bound_usd)
     bounds = {
         "bound_usd_per_year": level_usd,
         "bound_present_value_usd": level_usd * search.horizon.years if search.plan.periods else None,
-        "network_bound_usd_per_year": None if every_path is None else network_bound_usd,
+        "network_bound_usd_per_year": network_bound_usd if has_network_bound else None,
     }
     return search.plan.model_copy(
         update={
             "status": "optimal" if gap <= search.gap_asked else "feasible",
             "gap": gap,
-            "network_gap": None if every_path is None else network_gap,
+            "network_gap": network_gap if has_network_bound else None,
             "search_hints": frozen(dict(search.hints)),
-            "candidates": _candidates(search, every_path) + _degrees(search),
+            "candidates": _candidates(search, has_network_bound) + _degrees(search),
             "cost": search.plan.cost.model_copy(update=bounds),
         }
     )
@@ -200,18 +179,12 @@ def _gap_and_bound(search: Search, usd: float, bound_usd: float) -> tuple[float,
     return gap, bound_usd if gap else usd
 
 
-def _candidates(search: Search, every_path: bool | None) -> str:
-    if search.is_exhaustive and every_path:
+def _candidates(search: Search, has_network_bound: bool) -> str:
+    if not has_network_bound:
+        return "The bound holds for every layout, simple path, hop and optic. There was no time to bound the network alone."
+    if search.is_exhaustive:
         return "Every layout, simple path, hop and optic was a candidate."
-    if every_path is None:
-        return f"{EVERYTHING} There was no time to bound the network alone."
-    if every_path:
-        return "The bounds hold for every layout, simple path, hop and optic."
-    return (
-        f"{EVERYTHING} The network gap is over about "
-        f"{max(2, paths_per_circuit(search))} paths a circuit, with hops that end where lit fiber "
-        "branches or reach runs out, and the optics that are cheapest at some load."
-    )
+    return "The bounds hold for every layout, simple path, hop and optic."
 
 
 def _degrees(search: Search) -> str:

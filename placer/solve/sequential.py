@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from placer.candidates.survey import surveys
 from placer.milp.goals import CheapestPower, PowerSettled, power_usd
 from placer.solve.clock import Stop
 from placer.solve.incumbent import Search
@@ -35,4 +34,4 @@ def in_sequence(search: Search) -> None:
     search.offer(settled.best.designs)
     # Neither step's bound holds for plans that pay more for power.
     search.begin("bounding the joint plan")
-    Prover(search, surveys(search.horizon)).take_turn()
+    Prover(search).take_turn()

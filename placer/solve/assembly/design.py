@@ -132,6 +132,10 @@ class Designs:
         return [hop for design in self.moments.values() for hop in design.hops]
 
     @property
+    def campuses(self) -> set[str]:
+        return {each.campus for design in self.moments.values() for each in design.placed}
+
+    @property
     def guide(self) -> Guide:
         return Guide(self.hops, {moment: design.lines for moment, design in self.moments.items()})
 

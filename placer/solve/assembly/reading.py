@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from pyomo.core import value
@@ -12,6 +13,7 @@ from placer.candidates import prices
 from placer.candidates.lanes import Lane, LitHop, State, Step, Stretch
 from placer.candidates.users import Pool
 from placer.milp.circuits import Circuit
+from placer.milp.estate import Estate
 from placer.milp.exact import ExactModel, Workloads
 from placer.milp.network import Network
 from placer.milp.serving import Service
@@ -23,11 +25,19 @@ Key = TypeVar("Key")
 
 
 def read_designs(exact: ExactModel) -> Designs:
-    return Designs({moment: _design(exact, moment) for moment in exact.workloads}, exact.network.existing)
+    moments = {
+        moment: read_design(each, exact.estate, moment, partial(read_network, exact.network, moment))
+        for moment, each in exact.workloads.items()
+    }
+    return Designs(moments, exact.network.existing)
 
 
-def _design(whole: ExactModel, moment: Moment) -> Design:
-    exact = whole.workloads[moment]
+def read_design(
+    exact: Workloads,
+    estate: Estate,
+    moment: Moment,
+    network: Callable[[Sequence[Circuit]], tuple[list[LitHop], list[RoutedCircuit]]],
+) -> Design:
     placed = list(_placed(exact))
     hosts = {(each.workload, each.campus) for each in placed} | {(None, each.campus) for each in placed}
     served = [each for service in exact.services for each in _served(exact, service)]
@@ -53,8 +63,8 @@ def _design(whole: ExactModel, moment: Moment) -> Design:
             for transfer, a, b, gbps in parts
             if gbps.value > NOISE
         ],
-        {key: math.ceil(value(owned[moment]) - 1e-4) for key, owned in whole.estate.fleets.items()},
-        *read_network(whole.network, moment, circuits),
+        {key: math.ceil(value(owned[moment]) - 1e-4) for key, owned in estate.fleets.items()},
+        *network(circuits),
     )
 
 

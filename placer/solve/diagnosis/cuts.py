@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import networkx as nx
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -78,67 +77,18 @@ def _nearest(study: Study, one: Sequence[str], two: Sequence[str]) -> tuple[str,
 
 
 def rule_out(search: Search) -> None:
-    """Proves a scenario infeasible if one stream alone overfills a cut, however well its pairs are filled.
-
-    The relaxation counts no pairs or leases, so it would never find out.
-    """
-    for study in search.horizon.studies.values() if Shortcut.CUT_CAPACITY.is_on else ():
-        limited = any(route.fiber_pairs is not None for route in study.scenario.routes)
-        if limited and not study.scenario.existing_hops and _overfills(study):
-            search.prove(math.inf)
-            return
+    """Proves a scenario infeasible at once if one stream alone overfills a cut."""
+    studies = search.horizon.studies.values() if Shortcut.CUT_CAPACITY.is_on else ()
+    if any(map(_overfills, studies)):
+        search.prove(math.inf)
 
 
 def _overfills(study: Study) -> bool:
-    gbps = _most_gbps(study)
-    least_gbps = min((each for each in gbps.values() if each), default=0)
     for transfer in study.transfers:
-        need_gbps = (transfer.gbps - transfer.burst_gbps) * transfer.rules.weight
+        steady_gbps = (transfer.gbps - transfer.burst_gbps) * (1 - SLACK)
         one, two = _places(study, transfer.source), _places(study, transfer.target)
-        if need_gbps > least_gbps and set(one).isdisjoint(two):
-            held_gbps, cut = _least_cut(study, gbps, one, two)
-            largest = max(cut, key=gbps.__getitem__, default="")
-            left_gbps, _ = _least_cut(study, gbps | {largest: 0}, one, two)
-            if held_gbps < need_gbps * (1 - SLACK):
-                return True
-            if left_gbps < transfer.rules.survive_fraction * need_gbps * (1 - SLACK):
-                return True
+        if steady_gbps > study.cut_sets.narrowest_gbps and set(one).isdisjoint(two):
+            for cut in study.cut_sets.between(one, two):
+                if steady_gbps * cut.least_share(one, two, transfer.rules) > cut.most_gbps:
+                    return True
     return False
-
-
-def _most_gbps(study: Study) -> dict[str, float]:
-    """By route."""
-    market, usable = study.market, 1 - study.scenario.policy.spectrum_reserve
-    lines = study.scenario.line_systems
-    on_a_pair = {
-        optic.id: optic.gbps * usable * max((market.channels[optic.id, line.id] for line in lines), default=0)
-        if optic.spacing_ghz
-        else optic.gbps / optic.fiber_pairs
-        for optic in market.optics
-    }
-    densest_first = sorted(on_a_pair, key=on_a_pair.__getitem__, reverse=True)
-
-    def held_gbps(count: int | None, gbps: float) -> float:
-        return gbps and (math.inf if count is None else count) * gbps
-
-    found = {}
-    for route in study.scenario.routes:
-        reaching = (on_a_pair[o] for o in densest_first if route.length_km <= market.reach_km[o] + SLACK)
-        found[route.id] = held_gbps(route.fiber_pairs, next(reaching, 0))
-    for lease in market.leases:
-        for route_id in set(lease.routes):
-            found[route_id] += held_gbps(lease.max_count, lease.gbps)
-    return found
-
-
-def _least_cut(
-    study: Study, gbps: dict[str, float], one: Sequence[str], two: Sequence[str]
-) -> tuple[float, list[str]]:
-    routes, graph, source, sink = study.scenario.routes, nx.Graph(), 0, 1
-    graph.add_edges_from([*((source, node) for node in one), *((node, sink) for node in two)])
-    for route in routes:
-        beside = graph.get_edge_data(route.from_, route.to, {"capacity": 0})["capacity"]
-        # Whole numbers keep the flow exact, and rounding up keeps the proof true.
-        graph.add_edge(route.from_, route.to, capacity=beside + math.ceil(min(gbps[route.id], 1e15)))
-    held_gbps, (near, _) = nx.minimum_cut(graph, source, sink)
-    return held_gbps, [route.id for route in routes if (route.from_ in near) != (route.to in near)]

@@ -20,10 +20,12 @@ class Decisions:
     """Rounding down may be better than up: true of opening something, not of choosing among alternatives."""
 
 
-def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits) -> Outcome:
+def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits, rounds: int = 0) -> Outcome:
     """From the relaxation to a solution that is whole in the stages' columns, or to a dead end."""
     outcome = linear.solve(limits)
     while outcome.values is not None:
+        if rounds and (outcome := linear.solve(limits, rounds=rounds)).values is None:
+            break
         for stage in stages:
             numbers = outcome.values[stage.columns]
             parts = np.where(np.abs(numbers - np.round(numbers)) > FRACTION, numbers % 1, 0)

@@ -193,6 +193,7 @@ class Solver:
             highs.clearSolver()
             set_options(highs, presolve="off")
             outcome = self._run(highs, is_mip, had_enough)
+        self.clock.work_s += next(checks) * CHECK_S
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:

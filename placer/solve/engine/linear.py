@@ -36,6 +36,7 @@ MOST_ADMITTED = 60
 # Ctrl-C waits for so many pivots at most. A callback on each would be slow, and a time limit not repeatable.
 SLICE_PIVOTS = 3000
 SET_UP_PIVOTS = 100
+PIVOT_S_A_ROW = 2e-8
 
 
 STATUSES = np.array([highspy.HighsBasisStatus.kNonbasic, highspy.HighsBasisStatus.kBasic], dtype=object)
@@ -152,7 +153,8 @@ class Linear:
             pivots = str(SLICE_PIVOTS if warm and clock.left_s < math.inf else highspy.kHighsIInf)
             set_options(lp, time_limit=lp.getRunTime() + clock.left_s, simplex_iteration_limit=pivots)
             lp.run()
-            self.work += (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow()
+            work = (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow()
+            self.work, clock.work_s = self.work + work, clock.work_s + work * PIVOT_S_A_ROW
             status = lp.getModelStatus().name
             if status == "kObjectiveBound":
                 return Outcome("stopped", bound_usd=cutoff_usd)

@@ -22,13 +22,12 @@ from placer.solve.engine.highs import (
     outcome_of,
     set_options,
 )
-from placer.solve.engine.linear import DEVEX, SET_UP_PIVOTS, SLICE_PIVOTS
+from placer.solve.engine.linear import DEVEX, PIVOT_S_A_ROW, SET_UP_PIVOTS, SLICE_PIVOTS
 
 Columns = NDArray[np.int64]
 Term = tuple[ArrayLike, ArrayLike, ArrayLike]
 """Rows, columns and coefficients, broadcast together. Rows count from 0 within one call."""
 
-PIVOT_S_A_ROW = 1.5e-8
 VIOLATION = 1e-4
 
 
@@ -41,8 +40,6 @@ class Program:
         self._whole: list[int] = []
         self._pool: list[tuple[csr_array, Values, NDArray[np.bool_]]] = []
         self._is_cut: list[bool] = []
-        self.work_s = 0.0
-        """Counted in pivots, and so repeatable."""
 
     def columns(
         self, usd: ArrayLike, most: ArrayLike = math.inf, least: ArrayLike = 0, whole: ArrayLike = False
@@ -66,7 +63,9 @@ class Program:
         return matrix
 
     def _add(self, matrix: csr_array, least: Values, most: Values, is_cut: bool) -> None:
-        status = self._lp.addRows(len(least), least, most, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+        status = self._lp.addRows(
+            len(least), least, most, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        )
         must_work(status, "add rows")
         self._is_cut += [is_cut] * len(least)
 
@@ -101,7 +100,9 @@ class Program:
             pivots = str(SLICE_PIVOTS if lp.getBasis().valid else highspy.kHighsIInf)
             set_options(lp, time_limit=lp.getRunTime() + self.clock.left_s, simplex_iteration_limit=pivots)
             lp.run()
-            self.work_s += (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow() * PIVOT_S_A_ROW
+            self.clock.work_s += (
+                (lp.getInfo().simplex_iteration_count + SET_UP_PIVOTS) * lp.getNumRow() * PIVOT_S_A_ROW
+            )
             status = lp.getModelStatus().name
             if status == "kOptimal" or (retried and status not in ("kTimeLimit", "kIterationLimit")):
                 return outcome_of(lp, self.unit_usd, whole=False)
@@ -146,8 +147,12 @@ class Program:
             lower, upper = np.array(list(limits.values()), dtype=float).T.copy()
             highs.changeColsBounds(len(limits), np.array(list(limits), dtype=np.int32), lower, upper)
         if start:
-            highs.setSolution(len(start), np.array(list(start), np.int32), np.array(list(start.values()), float))
-        set_options(highs, time_limit=self.clock.left_s, mip_rel_gap=gap, objective_bound=cutoff_usd / self.unit_usd)
+            highs.setSolution(
+                len(start), np.array(list(start), np.int32), np.array(list(start.values()), float)
+            )
+        set_options(
+            highs, time_limit=self.clock.left_s, mip_rel_gap=gap, objective_bound=cutoff_usd / self.unit_usd
+        )
         if quick:
             set_options(highs, **QUICK)
 
@@ -158,11 +163,13 @@ class Program:
 
         highs.cbMipInterrupt.subscribe(watch)
         if on_solution:
-            highs.cbMipImprovingSolution.subscribe(lambda call: on_solution(np.array(call.data_out.mip_solution)))
+            highs.cbMipImprovingSolution.subscribe(
+                lambda call: on_solution(np.array(call.data_out.mip_solution))
+            )
         try:
             highs.run()
         finally:
             highs.clearCallbacks()
-        self.work_s += next(checks) * CHECK_S
+        self.clock.work_s += next(checks) * CHECK_S
         found = outcome_of(highs, self.unit_usd, whole=bool(self._whole))
         return Outcome(found.status, found.usd, min(found.bound_usd, cutoff_usd), found.values)

@@ -18,6 +18,7 @@ from placer.solve.network_design.relaxation import Relaxation
 NESTED_CUTS = 3
 # A trace of capacity on every edge leads to cuts of few edges (Koch and Martin's creep flow).
 CREEP = 1e-5
+MOST_TREE_FLOWS = 12_000
 SHORT = 0.995
 MOST_RISKS_A_PAIR = 6
 GROWN_SETS, MOST_SET_CELLS, MOST_CUT_SETS_A_ROUND = 60, 3_000_000, 120
@@ -37,12 +38,14 @@ class Cuts:
             for failure in links.failures(edge.link):
                 cut_by[failure].append(number)
         self._risks = {failure: edges for failure, edges in cut_by.items() if len(edges) > 1}
-        self._risks_of = [[f for f in links.failures(edge.link) if f in self._risks] for edge in relaxation.edges]
+        self._risks_of = [
+            [f for f in links.failures(edge.link) if f in self._risks] for edge in relaxation.edges
+        ]
         self._protected = list(self._protected_pairs())
         self._trees = list(self._add_trees())
         self._sides: dict[frozenset, None] = {}
         """Node sets that connectivity found thin, to try as cut-sets too."""
-        self.work_s = 0.0
+        self._clock = relaxation.program.clock
 
     def _protected_pairs(self) -> Iterator[tuple[int, int, frozenset[int]]]:
         """Where all circuits fear the same failures, two that survive make a third that does."""
@@ -58,17 +61,36 @@ class Cuts:
         model, edges = self._model, np.arange(len(self._model.edges))
         demand = nx.Graph([(each.a, each.b) for each in model.commodities])
         plain = {each.a for each in model.commodities if not each.rules.survive_fraction}
+        opens_at_a_price = any(edge.opening_usd for edge in model.edges)
         for ends in nx.connected_components(demand):
-            if ends & plain:
+            if ends & plain and opens_at_a_price:
                 root = max(sorted(ends), key=demand.degree)
                 arcs = model.program.columns(np.zeros(2 * len(edges)), 1)
-                model.program.at_least(np.zeros(len(edges)), (edges, model.is_open, 1), (np.repeat(edges, 2), arcs, -1))
-                yield self._number[root], [self._number[end] for end in sorted(ends - {root})], arcs
+                model.program.at_least(
+                    np.zeros(len(edges)), (edges, model.is_open, 1), (np.repeat(edges, 2), arcs, -1)
+                )
+                others = [self._number[end] for end in sorted(ends - {root})]
+                if len(others) * len(arcs) > MOST_TREE_FLOWS:
+                    yield self._number[root], others, arcs
+                else:
+                    self._add_tree_flows(self._number[root], others, arcs)
+
+    def _add_tree_flows(self, root: int, others: Sequence[int], arcs: Columns) -> None:
+        """A flow to each end stands for all its cuts, and a small tree is solved sooner so."""
+        program, ends, each_arc = self._model.program, self._model.ends, np.arange(len(arcs))
+        for end in others:
+            flows, supply = program.columns(np.zeros(len(arcs))), np.zeros(len(self._number))
+            supply[[root, end]] = 1, -1
+            program.equal(supply, (ends.ravel(), flows, 1), (ends[:, ::-1].ravel(), flows, -1))
+            program.at_least(np.zeros(len(arcs)), (each_arc, arcs, 1), (each_arc, flows, -1))
 
     def add(self, values: Values) -> int:
         """Those that a solution violates. Gives their number."""
         self._sides.clear()
-        found = {(tuple(c), least): (c, f, least) for c, f, least in (*self._connectivity(values), *self._cut_sets(values))}
+        found = {
+            (tuple(c), least): (c, f, least)
+            for c, f, least in (*self._connectivity(values), *self._cut_sets(values))
+        }
         if cuts := list(found.values()):
             terms = ((row, columns, factors) for row, (columns, factors, _) in enumerate(cuts))
             self._model.program.at_least([least for *_, least in cuts], *terms, is_cut=True)
@@ -76,11 +98,13 @@ class Cuts:
 
     def _thin(self, capacity: Values, a: int, b: int, needed: float, most: int) -> Iterator[list[int]]:
         """By arc, from both ends."""
-        self._model.program.clock.tick()
-        self.work_s += 2e-6 * len(capacity)
+        self._clock.tick()
+        self._clock.work_s += 5e-6 * len(capacity)
         flipped = capacity.reshape(-1, 2)[:, ::-1].ravel()
         for source, sink, each, flip in ((a, b, capacity, 0), (b, a, flipped, 1)):
-            cuts = list(self._finder.thin_directed_cuts(each.tolist(), [source], [sink], needed * SHORT, most))
+            cuts = list(
+                self._finder.thin_directed_cuts(each.tolist(), [source], [sink], needed * SHORT, most)
+            )
             for inside, arcs in cuts:
                 self._sides[inside] = None
                 yield [arc ^ flip for arc in arcs]
@@ -95,7 +119,10 @@ class Cuts:
                     yield arcs[cut].tolist(), [1] * len(cut), 1
         capacity = np.repeat(values[is_open] + CREEP, 2)
         for a, b, harmless in self._protected:
-            cuts = [is_open[np.array(cut, int) // 2].tolist() for cut in self._thin(capacity, a, b, 2, NESTED_CUTS)]
+            cuts = [
+                is_open[np.array(cut, int) // 2].tolist()
+                for cut in self._thin(capacity, a, b, 2, NESTED_CUTS)
+            ]
             yield from ((columns, [1] * len(columns), 2) for columns in cuts)
             for failure in () if cuts else self._suspects(values[is_open], a, b, harmless):
                 left = capacity.reshape(-1, 2).copy()
@@ -117,7 +144,7 @@ class Cuts:
         for failure in suspects:
             capacity = opened.copy()
             capacity[self._risks[failure]] = 0
-            self.work_s += 1e-6 * len(opened)
+            self._clock.work_s += 1e-6 * len(opened)
             if not self._finder.holds(capacity.tolist(), a, b, SHORT):
                 left.append(failure)
         return self._random.sample(left, min(len(left), MOST_RISKS_A_PAIR))
@@ -143,14 +170,17 @@ class Cuts:
         member = np.zeros((min(len(sets), most), size), dtype=bool)
         for row, nodes in zip(member, sets, strict=False):
             row[nodes] = True
-        self.work_s += 3e-8 * member.shape[0] * (size + len(model.edges) + len(model.commodities))
+        self._clock.work_s += 3e-8 * member.shape[0] * (size + len(model.edges) + len(model.commodities))
         return member
 
     def _cut_sets(self, values: Values) -> Iterator[Cut]:
         """The traffic across a cut fits its edges in whole modules, and what must survive fits those left."""
         model, member = self._model, self._grown_sets(values)
         a, b = (np.array([self._number[getattr(each, end)] for each in model.commodities]) for end in "ab")
-        crossing, across = member[:, a] != member[:, b], member[:, model.ends[:, 0]] != member[:, model.ends[:, 1]]
+        crossing, across = (
+            member[:, a] != member[:, b],
+            member[:, model.ends[:, 0]] != member[:, model.ends[:, 1]],
+        )
         survive = np.array([each.rules.survive_fraction for each in model.commodities])
         cases = [(across, crossing @ model.load_gbps)]
         if survive.any():
@@ -161,7 +191,10 @@ class Cuts:
         edges, gbps = (np.concatenate(each) for each in zip(*cases, strict=True))
         scored = [*self._unrounded(edges, gbps, values), *self._rounded(edges, gbps, values)]
         distinct = {tuple(cut[0]): (score, cut) for score, cut in sorted(scored, key=lambda each: each[0])}
-        return (cut for _, cut in heapq.nlargest(MOST_CUT_SETS_A_ROUND, distinct.values(), key=lambda each: each[0]))
+        return (
+            cut
+            for _, cut in heapq.nlargest(MOST_CUT_SETS_A_ROUND, distinct.values(), key=lambda each: each[0])
+        )
 
     def _after_a_risk(
         self, across: NDArray[np.bool_], crossing: NDArray[np.bool_], values: Values
@@ -176,14 +209,22 @@ class Cuts:
                 worst = max(twice, key=lambda failure: (capacity * cut)[self._risks[failure]].sum())
                 rows.append(cut.copy())
                 rows[-1][self._risks[worst]] = False
-                gbps.append(sum(self._must_survive_gbps(model.commodities[k], worst) for k in np.flatnonzero(crosses)))
+                gbps.append(
+                    sum(self._must_survive_gbps(model.commodities[k], worst) for k in np.flatnonzero(crosses))
+                )
         return np.array(rows, dtype=bool).reshape(-1, across.shape[1]), np.array(gbps, dtype=float)
 
     def _must_survive_gbps(self, commodity: Commodity, failure: int) -> float:
         rules = commodity.rules
-        return 0 if failure in self._model.links.harmless(commodity) else rules.survive_fraction * rules.weight * commodity.gbps
+        return (
+            0
+            if failure in self._model.links.harmless(commodity)
+            else rules.survive_fraction * rules.weight * commodity.gbps
+        )
 
-    def _unrounded(self, edges: NDArray[np.bool_], gbps: Values, values: Values) -> Iterator[tuple[float, Cut]]:
+    def _unrounded(
+        self, edges: NDArray[np.bool_], gbps: Values, values: Values
+    ) -> Iterator[tuple[float, Cut]]:
         model = self._model
         needed = gbps / model.unit_gbps
         short = 1 - (edges @ values[model.capacity] + 1e-6) / np.maximum(needed, 1e-9)

@@ -73,7 +73,10 @@ class Grooming:
         for first, last in self._within_reach(section, self._stops(section)):
             for hop in self._links.hops(section.part(first, last)) if first in best else ():
                 (late, dark, usd), path = best[first]
-                usd += min(module_usd(each, gbps) for each in hop.modules) + nodes[section.nodes[last]].site_usd_per_year
+                usd += (
+                    min(module_usd(each, gbps) for each in hop.modules)
+                    + nodes[section.nodes[last]].site_usd_per_year
+                )
                 score = (max(late, len(hop.closed)), dark + (section.nodes[last] in self._unpowered), usd)
                 if last not in best or score < best[last][0]:
                     best[last] = score, (*path, hop)

@@ -36,6 +36,8 @@ class Commodity:
     moments: frozenset[Moment]
     working_rtt_ms: float = math.inf
     least_rtt_ms: float = 0
+    usd_per_rtt_ms: float = 0
+    """Of its working paths."""
 
 
 class Module(NamedTuple):
@@ -134,6 +136,16 @@ class Links:
                 found[route.id] = Link((trail,), rtt_ms, modules, closed=self._unlit(trail.routes))
         return found
 
+    @cached_property
+    def usd_per_gbps(self) -> dict[str, float]:
+        """By route, on full pairs or leases."""
+        found: dict[str, float] = {}
+        for link in (*self.routes.values(), *self.fixed):
+            usd = min((m.wavelength_usd + m.pair_usd / m.wavelengths_per_pair) / m.gbps for m in link.modules)
+            for route in link.trail.routes:
+                found[route] = min(found.get(route, math.inf), usd / len(link.trail.routes))
+        return found
+
     def _estimates(self, route: Route, options: Sequence[Transmission]) -> tuple[Module, ...]:
         km, fiber_usd = route.length_km, prices.pair_usd(self.scenario, route)
         modules = [
@@ -192,7 +204,9 @@ class Links:
             closed = frozenset() if wavelengths else self._unlit(stretch.routes) | self._not_on_sale(offer)
         modules = tuple(self._module(each, wavelengths) for _, each in offers)
         provider = offer.lease.provider if offer.lease else None
-        return Link(stretch.lines, stretch.rtt_ms, modules, tuple(offers), provider, wavelengths, pairs, closed)
+        return Link(
+            stretch.lines, stretch.rtt_ms, modules, tuple(offers), provider, wavelengths, pairs, closed
+        )
 
     def _module(self, offer: Offer, installed: int) -> Module:
         if lease := offer.lease:
@@ -201,7 +215,9 @@ class Links:
             return Module(offer.gbps, offer.wavelength_usd, 0, math.inf, math.inf, offer.watts, *terms)
         plant, routes = offer.plant, self.scenario.index.routes
         assert plant
-        racks = min((n for r in plant.site_routes if (n := routes[r].hut_racks) is not None), default=math.inf)
+        racks = min(
+            (n for r in plant.site_routes if (n := routes[r].hut_racks) is not None), default=math.inf
+        )
         most = racks / plant.racks_per_pair * offer.wavelengths_per_pair if racks < math.inf else math.inf
         if installed and (self._not_on_sale(offer) or offer.optic not in self.scenario.index.offered_optics):
             most = installed
@@ -237,7 +253,9 @@ class Links:
         """The failures that do not count for it."""
         providers = 0 if commodity.rules.provider_diverse else len(self._last.providers)
         first = len(self.graph.failures)
-        return frozenset({*self.graph.failures_at((commodity.a, commodity.b)), *range(first, first + providers)})
+        return frozenset(
+            {*self.graph.failures_at((commodity.a, commodity.b)), *range(first, first + providers)}
+        )
 
 
 def module_usd(module: Module, gbps: float) -> float:

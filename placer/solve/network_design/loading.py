@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +44,15 @@ class Loading:
         graph, count = source.graph, len(self.links)
         width = max((len(link.modules) for link in self.links), default=1)
         rows = [(*link.modules, *[_ABSENT] * (width - len(link.modules))) for link in self.links]
-        self._table = np.array(rows, dtype=float).reshape(count, width, len(_ABSENT)).transpose(2, 0, 1).copy()
+        self._table = (
+            np.array(rows, dtype=float).reshape(count, width, len(_ABSENT)).transpose(2, 0, 1).copy()
+        )
         self._absent = np.where(np.isinf(self._table[1]), np.inf, 0)
         self._table[1][np.isinf(self._table[1])] = 0
         self._installed = np.array([(k.wavelengths, k.pairs) for k in self.links], float).reshape(count, 2).T
-        self.ends = np.array([[graph.node_number[end] for end in k.ends] for k in self.links], int).reshape(-1, 2)
+        self.ends = np.array([[graph.node_number[end] for end in k.ends] for k in self.links], int).reshape(
+            -1, 2
+        )
         self.rtt_ms = np.array([link.rtt_ms for link in self.links], dtype=float)
         self._index_resources(spare_watts)
         # The rest of each link's state: its load, its load once grown, and its largest circuit.
@@ -78,7 +83,9 @@ class Loading:
         for number, route in enumerate(graph.routes):
             self.limit[number] = math.inf if route.fiber_pairs is None else route.fiber_pairs
             unused_usd = (route.min_pairs - 1) * prices.pair_usd(scenario, route)
-            self.charge_usd[number] = (route.use != "required") * (prices.route_usd(scenario, route) + unused_usd)
+            self.charge_usd[number] = (route.use != "required") * (
+                prices.route_usd(scenario, route) + unused_usd
+            )
         for number, node in enumerate(graph.nodes, start=len(graph.routes)):
             self.limit[number] = max(0, spare_watts.get(node, math.inf))
             self.charge_usd[number] = scenario.index.nodes[node].site_usd_per_year
@@ -97,7 +104,9 @@ class Loading:
 
     def _equip(self, which: slice | Numbers, load: Floats) -> Equipped:
         """The cheapest module of each link for a load, given what the other links use."""
-        gbps, wavelength_usd, pair_usd, per_pair, channels, watts, most, billed, taken_usd = self._table[:, which]
+        gbps, wavelength_usd, pair_usd, per_pair, channels, watts, most, billed, taken_usd = self._table[
+            :, which
+        ]
         need = load[0] if self._is_plain else np.maximum(load[0], load[2])
         count = np.ceil((need[:, None] - NOISE_GBPS) / gbps - ROUNDING)
         np.maximum(count, self._installed[0, which, None], out=count)
@@ -148,7 +157,9 @@ class Loading:
         watts, before = new.wavelengths * self._table[5, which, new.module], self.state[:, which]
         np.add.at(self._used, self._routes[which], (new.pairs - before[4])[:, None])
         np.add.at(self._used, self._nodes[which], (watts - before[1])[:, None])
-        np.add.at(self._sharers, self._charged[which], (np.sign(new.wavelengths) - np.sign(before[3]))[:, None])
+        np.add.at(
+            self._sharers, self._charged[which], (np.sign(new.wavelengths) - np.sign(before[3]))[:, None]
+        )
         self.state[:, which] = new.usd, watts, new.module, new.wavelengths, new.pairs
 
     def prices_usd(self, commodity: Commodity, gbps: float, opening: Floats | float, smooth: float) -> Floats:
@@ -175,13 +186,11 @@ class Loading:
         more_excess = np.minimum(after.excess, np.maximum(1, after.wavelengths - self.state[3]))
         return added_usd + self.excess_usd * more_excess
 
-    @property
+    @cached_property
     def usd_per_gbps(self) -> Floats:
         """On full pairs."""
-        if not hasattr(self, "_usd_per_gbps"):
-            gbps, wavelength_usd, pair_usd, per_pair = self._table[:4]
-            self._usd_per_gbps = ((wavelength_usd + pair_usd / per_pair) / gbps + self._absent).min(axis=1)
-        return self._usd_per_gbps
+        gbps, wavelength_usd, pair_usd, per_pair = self._table[:4]
+        return ((wavelength_usd + pair_usd / per_pair) / gbps + self._absent).min(axis=1)
 
     def slack_gbps(self, link: int, pairs: bool) -> float:
         """What must leave a link for it to do with a wavelength less, or a pair less."""
@@ -196,6 +205,19 @@ class Loading:
         """By how much each link, or a route or campus that it uses, is over a limit."""
         self.refresh()
         return self._over()[self._charged].sum(axis=1) * (self.state[3] > 0) + self._over_count()
+
+    def congested_routes(self) -> dict[str, float]:
+        """If any route is over its pairs or leases: all that are full, with about the Gb/s too many."""
+        self.refresh()
+        most = self._table[6, np.arange(len(self.links)), self.state[2].astype(int)]
+        free = np.minimum((self.limit - self._used)[self._routes].min(axis=1), most - self.state[3])
+        found: dict[str, float] = {}
+        for number in np.flatnonzero((free <= 0) & (self.load[0] > 0)).tolist():
+            count = self.state[4, number] or self.state[3, number]
+            over_gbps = self.slack_gbps(number, True) + (-free[number] - 1) * self.load[0, number] / count
+            for route in self.links[number].trail.routes:
+                found[route] = max(found.get(route, 0), over_gbps if free[number] < 0 else 0)
+        return found if any(found.values()) else {}
 
     def _over(self) -> Floats:
         over = np.maximum(self._used - self.limit - 1e-6, 0)
@@ -229,8 +251,10 @@ class Loading:
         self._stale.clear()
 
     def adopt(self, routing: Routing) -> None:
+        """Less its paths on other links."""
         for commodity, paths in routing.items():
-            self.put(commodity, {tuple(self.number[k] for k in path): gbps for path, gbps in paths.items()})
+            known = (path for path in paths if all(link in self.number for link in path))
+            self.put(commodity, {tuple(self.number[link] for link in path): paths[path] for path in known})
 
     def routing(self) -> Routing:
         return {

@@ -6,10 +6,11 @@ Slightly worse networks are accepted too, as in simulated annealing.
 
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from placer.solve.clock import Clock
 from placer.solve.network_design.links import Commodity, Routing
 from placer.solve.network_design.loading import NOISE_GBPS, Chain, Floats, Held, Loading
 from placer.solve.network_design.paths import Paths, shares
@@ -24,10 +25,11 @@ TREE_S, TREE_S_A_LINK = 2.2e-4, 5e-7
 
 class LocalSearch:
     def __init__(
-        self, loading: Loading, commodities: Sequence[Commodity], tick: Callable[[], None], seed: int = 0
+        self, loading: Loading, commodities: Sequence[Commodity], clock: Clock, seed: int = 0
     ) -> None:
-        self.loading, self.paths, self._commodities, self._tick = loading, Paths(loading), commodities, tick
+        self.loading, self.paths, self._commodities, self._clock = loading, Paths(loading), commodities, clock
         loading.expect(commodities)
+        self._hurried = [each for each in commodities if each.usd_per_rtt_ms]
         self._random, self._noise = random.Random(seed), np.random.default_rng(seed)
         self._opening: Floats | float = 1.0
         self._smooth = 0.3
@@ -43,11 +45,22 @@ class LocalSearch:
     def work_s(self) -> float:
         return self.paths.trees * (TREE_S + TREE_S_A_LINK * len(self.loading.links))
 
+    @property
+    def usd(self) -> float:
+        """The network, any excess, and the time that jobs lose on it."""
+        held = self.loading.held
+        return self.loading.usd + sum(
+            each.usd_per_rtt_ms * self.paths.working_rtt_ms(each, held.get(each, {}))
+            for each in self._hurried
+        )
+
     def start(self, routing: Routing) -> list[Commodity]:
         """Keep what keeps its rules, and route the rest, largest first. Gives those that it cannot route."""
         loading = self.loading
         loading.adopt(routing)
-        lacking = [each for each in self._commodities if not self.paths.keeps_rules(each, loading.held.get(each, {}))]
+        lacking = [
+            each for each in self._commodities if not self.paths.keeps_rules(each, loading.held.get(each, {}))
+        ]
         for each in lacking:
             loading.put(each, {})
         self._opening, self._smooth, self._shunned = 1.0, 0.5, []
@@ -58,11 +71,12 @@ class LocalSearch:
         usd = loading.prices_usd(commodity, gbps, self._opening, self._smooth)
         usd[self._shunned] += loading.excess_usd / 2
         # Of equal paths, the faster.
-        return usd + self.paths.barred(commodity) + 1e-12 * loading.excess_usd * loading.rtt_ms
+        usd_per_ms = commodity.usd_per_rtt_ms * gbps / commodity.gbps / 2 + 1e-12 * loading.excess_usd
+        return usd + self.paths.barred(commodity) + usd_per_ms * loading.rtt_ms
 
     def _route(self, commodity: Commodity, share: float = 1, halvings: int = MOST_HALVINGS) -> bool:
         """A share that does not fit goes in halves, each of which is protected by itself."""
-        self._tick()
+        self._clock.tick()
         held, usd = self._best_paths(commodity, share)
         if held and halvings and usd >= self.loading.excess_usd:
             return all(self._route(commodity, share / 2, halvings - 1) for _ in range(2))
@@ -75,7 +89,9 @@ class LocalSearch:
         options: list[tuple[Held, float]] = []
 
         def note(held: Held, usd: Floats) -> None:
-            options.append(({c: share * each for c, each in held.items()}, sum(usd[list(c)].sum() for c in held)))
+            options.append(
+                ({c: share * each for c, each in held.items()}, sum(usd[list(c)].sum() for c in held))
+            )
 
         if not survive:
             usd = self._prices_usd(commodity, gbps)
@@ -99,7 +115,9 @@ class LocalSearch:
         rest = loading.held[commodity]
         usd = paths.avoiding(self._prices_usd(commodity, gbps), paths.exposed(commodity, rest))
         working_ms = commodity.working_rtt_ms
-        is_spare = sum(each for chain, each in rest.items() if paths.rtt_ms(chain) <= working_ms) >= commodity.gbps
+        is_spare = (
+            sum(each for chain, each in rest.items() if paths.rtt_ms(chain) <= working_ms) >= commodity.gbps
+        )
         if not (chain := paths.cheapest(commodity, usd, math.inf if is_spare else working_ms)):
             return False
         loading.hold(commodity, chain, gbps)
@@ -180,7 +198,9 @@ class LocalSearch:
         return self._recreate([each for each in sides[0] if each in sides[1]] or sides[0] + sides[1])
 
     def _shuffle(self, _: int) -> bool:
-        chosen = self._random.sample(self._commodities, min(len(self._commodities), self._random.randint(1, 4)))
+        chosen = self._random.sample(
+            self._commodities, min(len(self._commodities), self._random.randint(1, 4))
+        )
         return self._recreate((each, None, 0) for each in chosen)
 
     def _move(self) -> bool:
@@ -192,7 +212,9 @@ class LocalSearch:
         noise = self._noise.uniform(1 - chance.random(), 1, len(weights))
         self._opening = noise * chance.choice((1, 1, 0.6, 0.3, 0.1))
         self._smooth, self._shunned = chance.choice((0.02, 0.1, 0.3, 0.7)), []
-        (move,) = chance.choices((self._drop, self._trim, self._clear_node, self._add, self._shuffle), (4, 4, 1, 2, 3))
+        (move,) = chance.choices(
+            (self._drop, self._trim, self._clear_node, self._add, self._shuffle), (4, 4, 1, 2, 3)
+        )
         return move(link)
 
     def _polish(self) -> bool:
@@ -200,24 +222,37 @@ class LocalSearch:
         self._opening, self._smooth, self._shunned = 1.0, 0.02, []
         return all(self._recreate([(each, None, 0)]) for each in list(self._before))
 
-    def improve(self, work_s: float, heat: float = 1) -> None:
+    def improve(self, work_s: float, heat: float = 1, until_within_limits: bool = False) -> None:
         """It ends on the best routing that it met, also if time runs out."""
         loading, began_s = self.loading, self.work_s
-        usd = best_usd = loading.usd
+        usd = best_usd = self.usd
         best = {each: dict(held) for each, held in loading.held.items()}, loading.snapshot()
         typical_usd = (usd - loading.excess_usd * loading.excess) / max(1, np.count_nonzero(loading.load[0]))
         try:
-            while self._commodities and (done := (self.work_s - began_s) / work_s) < 1:
-                self._tick()
+            while self._commodities and self.work_s < began_s + work_s:
+                done = (self.work_s - began_s) / work_s
+                if until_within_limits and not loading.excess:
+                    break
+                self._clock.tick()
                 self.paths.trees += 1
                 snapshot, self._before = loading.snapshot(), {}
-                bearable_usd = usd - heat * TEMPERATURE * (1 - done) * typical_usd * math.log(1 - self._random.random())
+                bearable_usd = usd - heat * TEMPERATURE * (1 - done) * typical_usd * math.log(
+                    1 - self._random.random()
+                )
                 moved = self._move()
-                if moved and bearable_usd < loading.usd < bearable_usd + typical_usd / 2 and len(self._before) <= 12:
+                if (
+                    moved
+                    and bearable_usd < self.usd < bearable_usd + typical_usd / 2
+                    and len(self._before) <= 12
+                ):
                     moved = self._polish()
-                if not (moved and loading.usd <= bearable_usd):
+                if not (moved and self.usd <= bearable_usd):
                     loading.restore(snapshot, self._before)
-                elif (usd := loading.usd) < best_usd * (1 - 1e-9):
-                    best_usd, best = usd, ({c: dict(held) for c, held in loading.held.items()}, loading.snapshot())
+                elif (usd := self.usd) < best_usd * (1 - 1e-9):
+                    best_usd, best = (
+                        usd,
+                        ({c: dict(held) for c, held in loading.held.items()}, loading.snapshot()),
+                    )
         finally:
             loading.restore(best[1], best[0])
+            self._clock.work_s += self.work_s - began_s

@@ -12,7 +12,7 @@ from placer.network.trails import SLACK_MS
 from placer.solve.network_design.links import Commodity
 from placer.solve.network_design.loading import Chain, Floats, Held, Loading, Numbers
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-8
 MOST_LAGRANGE_STEPS = 4
 MOST_WAYS_OUT_OF_A_TRAP = 4
 MOST_OVERLAPPING_PATHS = 6
@@ -63,6 +63,13 @@ class Paths:
 
     def rtt_ms(self, chain: Chain) -> float:
         return sum(self._links[link].rtt_ms for link in chain)
+
+    def working_rtt_ms(self, commodity: Commodity, held: Held) -> float:
+        gbps, rtt_ms = 0.0, 0.0
+        for rtt_ms, each in sorted((self.rtt_ms(chain), each) for chain, each in held.items()):  # noqa: B007
+            if (gbps := gbps + each) >= commodity.gbps * (1 - TOLERANCE):
+                break
+        return rtt_ms
 
     def failures(self, commodity: Commodity, chain: Chain) -> frozenset[int]:
         if commodity not in self._harmless:
@@ -145,7 +152,9 @@ class Paths:
         if not fast or self.rtt_ms(fast) > limit_ms:
             return None
         for _ in range(MOST_LAGRANGE_STEPS):
-            usd_per_ms = (usd[list(fast)].sum() - usd[list(slow)].sum()) / (self.rtt_ms(slow) - self.rtt_ms(fast))
+            usd_per_ms = (usd[list(fast)].sum() - usd[list(slow)].sum()) / (
+                self.rtt_ms(slow) - self.rtt_ms(fast)
+            )
             between = self._lightest(commodity, usd + max(usd_per_ms, 0) * self._rtt_ms)
             if not between or between in (fast, slow):
                 break
@@ -188,8 +197,14 @@ class Paths:
             return chains
         left_usd, seconds_work = usd, commodity.rules.survive_fraction < 1 or count > 2
         for _ in range(MOST_WAYS_OUT_OF_A_TRAP):
-            firsts = dict.fromkeys(filter(None, (self.cheapest(commodity, left_usd, commodity.working_rtt_ms), *chains)))
-            sets = [each for first in firsts for each in self._completed(commodity, usd, first, count, seconds_work)]
+            firsts = dict.fromkeys(
+                filter(None, (self.cheapest(commodity, left_usd, commodity.working_rtt_ms), *chains))
+            )
+            sets = [
+                each
+                for first in firsts
+                for each in self._completed(commodity, usd, first, count, seconds_work)
+            ]
             if sets or not firsts:
                 return min(sets, key=lambda each: sum(usd[list(chain)].sum() for chain in each), default=[])
             # The lightest path can block all others. It gives way where it is in theirs.
@@ -208,7 +223,9 @@ class Paths:
         for _ in range(count - 1):
             usd = self.avoiding(usd, self.failures(commodity, chains[-1]))
             usd[list(chains[-1])] = np.inf
-            if not (chain := self.cheapest(commodity, usd, commodity.working_rtt_ms if all_work else math.inf)):
+            if not (
+                chain := self.cheapest(commodity, usd, commodity.working_rtt_ms if all_work else math.inf)
+            ):
                 return
             chains.append(chain)
         if self._suit(commodity, chains):

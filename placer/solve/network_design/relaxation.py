@@ -45,6 +45,8 @@ class Edge:
     """In `unit_gbps`."""
     module_gbps: float
     """The most that one of its count holds."""
+    opening_usd: float = 0
+    """What using it at all costs, where that is more than its traffic would pay."""
     km: float = 0
     """That optics must be bought for."""
     equipment_usd_per_gbps: float = 0
@@ -89,9 +91,12 @@ class Relaxation:
         self.edges = list(self._edges())
         self._add_rows()
         numbers = links.graph.node_number
-        self.ends = np.array([[numbers[end] for end in each.link.ends] for each in self.edges], int).reshape(-1, 2)
+        self.ends = np.array([[numbers[end] for end in each.link.ends] for each in self.edges], int).reshape(
+            -1, 2
+        )
         self.is_open, self.count, self.capacity = (
-            np.array([getattr(each, part) for each in self.edges], dtype=int) for part in ("is_open", "count", "capacity")
+            np.array([getattr(each, part) for each in self.edges], dtype=int)
+            for part in ("is_open", "count", "capacity")
         )
         self._flows: list[_Flow] = []
         self._hop_usd = self._add_regeneration()
@@ -101,8 +106,14 @@ class Relaxation:
 
     def _add_rows(self) -> None:
         unit_usd = self.program.unit_usd
-        self._rows.append((0, {self._equipment: 1} | {c: -usd / unit_usd for c, usd in self._equipment_terms}))
-        terms = [(row, column, factor) for row, (_, each) in enumerate(self._rows) for column, factor in each.items()]
+        self._rows.append(
+            (0, {self._equipment: 1} | {c: -usd / unit_usd for c, usd in self._equipment_terms})
+        )
+        terms = [
+            (row, column, factor)
+            for row, (_, each) in enumerate(self._rows)
+            for column, factor in each.items()
+        ]
         self.program.at_least([least for least, _ in self._rows], tuple(np.array(terms).T))  # type: ignore[arg-type]
 
     def _edges(self) -> Iterator[Edge]:
@@ -117,8 +128,14 @@ class Relaxation:
                 yield self._existing(link, line)
         for route in self._scenario.routes:
             if pairs := installed[route.id]:
-                self.program.pay(route.fixed_usd_per_year + pairs * route.length_km * route.pair_usd_per_km_year)
-            if route.id in self.links.routes and self._market.can_light(route.id) and (fills := self._fills(route)):
+                self.program.pay(
+                    route.fixed_usd_per_year + pairs * route.length_km * route.pair_usd_per_km_year
+                )
+            if (
+                route.id in self.links.routes
+                and self._market.can_light(route.id)
+                and (fills := self._fills(route))
+            ):
                 yield self._dark(route, fills, pairs)
 
     def _leased(self, link: Link, lease: Lease) -> Edge:
@@ -135,19 +152,30 @@ class Relaxation:
         if has_terms:
             unused = self._column(lease.usd_per_year)
             self._rows += [(0, {taken: most, count: -1}), (0, {count: 1, unused: 1, taken: -lease.min_count})]
-        return Edge(link, taken, count, capacity, module_gbps)
+        opening_usd = lease.fixed_usd_per_year + usd * (
+            lease.gbps > self._most_gbps / len(self.links.graph.nodes)
+        )
+        return Edge(link, taken, count, capacity, module_gbps, opening_usd)
 
     def _existing(self, link: Link, line: Trail) -> Edge:
         """Its pairs take more wavelengths at the price of the optics alone, as if any upgrade were free."""
         offer = link.offers[0][1]
         assert offer.optic
         lit_gbps = link.wavelengths * offer.gbps
-        pair_gbps = max((each.pair_gbps for each in self._options if each.optic.id == offer.optic.id), default=0)
+        pair_gbps = max(
+            (each.pair_gbps for each in self._options if each.optic.id == offer.optic.id), default=0
+        )
         most_gbps = max(lit_gbps, link.pairs * pair_gbps)
         usd = self._market.wavelength_usd[offer.optic.id] / offer.gbps / len(link.lines) * self.unit_gbps
-        always, capacity, more = self._column(0, 1, 1), self._column(0, most_gbps / self.unit_gbps), self._column(usd)
+        always, capacity, more = (
+            self._column(0, 1, 1),
+            self._column(0, most_gbps / self.unit_gbps),
+            self._column(usd),
+        )
         self._rows.append((-lit_gbps / self.unit_gbps, {more: 1, capacity: -1}))
-        return Edge(replace(link, lines=(line,)) if len(link.lines) > 1 else link, always, always, capacity, most_gbps)
+        return Edge(
+            replace(link, lines=(line,)) if len(link.lines) > 1 else link, always, always, capacity, most_gbps
+        )
 
     def _fills(self, route: Route) -> list[_Fill]:
         """Each option with one wavelength, and full. Any other fill is a mix of the two."""
@@ -163,7 +191,11 @@ class Relaxation:
         for fill in sorted(fills, key=lambda each: (-each.gbps, each.line_usd, each.equipment_usd)):
             if not any(k.line_usd <= fill.line_usd and k.equipment_usd <= fill.equipment_usd for k in kept):
                 kept.append(fill)
-        return [fill for fill in kept if not any(_is_beaten(fill, *two) for two in itertools.combinations(kept, 2))]
+        return [
+            fill
+            for fill in kept
+            if not any(_is_beaten(fill, *two) for two in itertools.combinations(kept, 2))
+        ]
 
     def _most_wavelengths(self, option: Transmission) -> int:
         return max(1, math.ceil(self._most_gbps / option.optic.gbps))
@@ -173,21 +205,30 @@ class Relaxation:
         scenario, horizon = self._scenario, self.links.horizon
         rent_usd = route.length_km * route.pair_usd_per_km_year
         pair_usd = rent_usd if installed else prices.pair_usd(scenario, route)
-        sparsest_gbps = min(each.pair_gbps for each in self._options if route.length_km <= each.reach_km + 1e-9)
+        sparsest_gbps = min(
+            each.pair_gbps for each in self._options if route.length_km <= each.reach_km + 1e-9
+        )
         most = math.ceil(self._most_gbps / sparsest_gbps) + len(self._options)
         most = most if route.fiber_pairs is None else max(0, min(most, route.fiber_pairs - installed))
         is_last = self._moment is horizon.futures[self._moment.future][-1]
         required = route.use == "required" and is_last and not installed
-        lit = self._column(0 if installed else prices.route_usd(scenario, route), 1, required, whole=True)
+        fixed_usd = 0 if installed else prices.route_usd(scenario, route)
+        lit = self._column(fixed_usd, 1, required, whole=True)
         pairs, capacity = self._column(pair_usd, most, whole=True), self._column(0)
-        filled = dict(zip(self.program.columns([each.line_usd for each in fills]).tolist(), fills, strict=True))
+        filled = dict(
+            zip(self.program.columns([each.line_usd for each in fills]).tolist(), fills, strict=True)
+        )
         self._equipment_terms += [(column, each.equipment_usd) for column, each in filled.items()]
         self._rows += [
             (0, {pairs: 1, lit: -1}),
             (0, {lit: most, pairs: -1}),
             (0, {pairs: 1} | dict.fromkeys(filled, -1)),
             (0, {pairs: -1} | dict.fromkeys(filled, 1)),
-            (0, {capacity: -1} | {c: min(each.gbps, self._most_gbps) / self.unit_gbps for c, each in filled.items()}),
+            (
+                0,
+                {capacity: -1}
+                | {c: min(each.gbps, self._most_gbps) / self.unit_gbps for c, each in filled.items()},
+            ),
         ]
         if route.min_pairs > 1 and not installed:
             self._rows.append((0, {pairs: 1, self._column(pair_usd): 1, lit: -route.min_pairs}))
@@ -197,21 +238,36 @@ class Relaxation:
             for each in self._options
             if route.length_km <= each.reach_km + 1e-9
         )
-        return Edge(self.links.routes[route.id], lit, pairs, capacity, module_gbps, route.length_km, usd_per_gbps)
+        return Edge(
+            self.links.routes[route.id],
+            lit,
+            pairs,
+            capacity,
+            module_gbps,
+            fixed_usd + pair_usd,
+            route.length_km,
+            usd_per_gbps,
+        )
 
     def _distances(self, weights: Sequence[float], sources: Sequence[str]) -> Values:
         size, lightest = len(self.links.graph.nodes), dict[tuple[int, int], float]()
         for (a, b), weight in zip(np.sort(self.ends).tolist(), weights, strict=True):
             lightest[a, b] = min(weight, lightest.get((a, b), math.inf))
         ends = np.array(list(lightest), dtype=np.int32).reshape(-1, 2).T
-        matrix = coo_array((np.array(list(lightest.values()), dtype=float), tuple(ends)), (size, size)).tocsr()
-        return dijkstra(matrix, directed=False, indices=[self.links.graph.node_number[each] for each in sources])
+        matrix = coo_array(
+            (np.array(list(lightest.values()), dtype=float), tuple(ends)), (size, size)
+        ).tocsr()
+        return dijkstra(
+            matrix, directed=False, indices=[self.links.graph.node_number[each] for each in sources]
+        )
 
     def _add_regeneration(self) -> dict[Commodity, float]:
         """Each Gb/s pays for whole hops whose reaches cover its distance. Gives that price."""
         sources = list(dict.fromkeys(each.a for each in self.commodities))
         far = dict(zip(sources, self._distances([each.km for each in self.edges], sources), strict=True))
-        km = {each: far[each.a][self.links.graph.node_number[each.b]] * (1 - 1e-9) for each in self.commodities}
+        km = {
+            each: far[each.a][self.links.graph.node_number[each.b]] * (1 - 1e-9) for each in self.commodities
+        }
         options = [(each.reach_km, each.hop_usd_per_gbps) for each in self._options]
         covered_km, usd = covers(options, max((each for each in km.values() if each < math.inf), default=0))
         hop_usd = {each: usd[min(bisect.bisect_left(covered_km, km[each]), len(usd) - 1)] for each in km}
@@ -231,7 +287,9 @@ class Relaxation:
     def protects_flows(self) -> bool:
         """Whether each protected circuit has a flow that outlives the loss of any one edge."""
         alone = {flow.commodities[0] for flow in self._flows if len(flow.commodities) == 1}
-        return not self.has_switch and all(each in alone for each in self.commodities if each.rules.survive_fraction)
+        return not self.has_switch and all(
+            each in alone for each in self.commodities if each.rules.survive_fraction
+        )
 
     def add_flows(self) -> bool:
         """Says whether the map is small enough for any."""
@@ -239,17 +297,23 @@ class Relaxation:
         protected = [each for each in self.commodities if each.rules.survive_fraction]
         plain = [each for each in self.commodities if not each.rules.survive_fraction]
         ways = (
-            [*_each_alone(protected), *_each_alone(plain)] if 4 * len(_by_source(plain)) > len(plain) else None,
+            [*_each_alone(protected), *_each_alone(plain)]
+            if 4 * len(_by_source(plain)) > len(plain)
+            else None,
             [*_each_alone(protected), *_by_source(plain)],
             _by_source(self.commodities),
         )
         limits = (MOST_SEPARATE_FLOWS, MOST_SEPARATE_FLOWS, MOST_FLOWS)
-        groups = next((each for each, most in zip(ways, limits, strict=True) if each and len(each) * arcs <= most), [])
+        groups = next(
+            (each for each, most in zip(ways, limits, strict=True) if each and len(each) * arcs <= most), []
+        )
         equipment = [self._add_flow(source, commodities) for source, commodities in groups]
         if self._flows:
             each_arc = np.arange(arcs) // 2
             loads = ((each_arc, flow.arcs, -flow.gbps / self.unit_gbps) for flow in self._flows)
-            self.program.at_least(np.zeros(len(self.edges)), (np.arange(len(self.edges)), self.capacity, 1), *loads)
+            self.program.at_least(
+                np.zeros(len(self.edges)), (np.arange(len(self.edges)), self.capacity, 1), *loads
+            )
             self.program.at_least(0, (0, self._equipment, 1), (0, equipment, -1))
         return bool(self._flows)
 
@@ -279,11 +343,16 @@ class Relaxation:
         if survive and self._scenario.policy.node_diverse:
             inner = supply[heads] == 0
             program.lazily_at_least(
-                np.full(len(supply), survive - 1), (heads[inner], arcs[inner], -1), (np.arange(len(supply)), spare, 1)
+                np.full(len(supply), survive - 1),
+                (heads[inner], arcs[inner], -1),
+                (np.arange(len(supply)), spare, 1),
             )
         self._flows.append(_Flow(source, commodities, gbps, arcs))
         equipment, scale = self._column(0), gbps / program.unit_usd
-        hops_usd = sum(each.rules.weight * each.gbps * self._hop_usd[each] for each in commodities) / program.unit_usd
+        hops_usd = (
+            sum(each.rules.weight * each.gbps * self._hop_usd[each] for each in commodities)
+            / program.unit_usd
+        )
         program.at_least(hops_usd, (0, equipment, 1), (0, spare, -hops_usd))
         if not self.has_switch:
             by_km = np.repeat([each.equipment_usd_per_gbps for each in self.edges], 2)
@@ -305,17 +374,24 @@ class Relaxation:
         found: dict[Commodity, dict[Path, float]] = {}
         numbers = self.links.graph.node_number
         for flow in self._flows:
-            left = {int(arc): values[flow.arcs[arc]] for arc in np.flatnonzero(values[flow.arcs] > NOISE / 100)}
+            left = {
+                int(arc): values[flow.arcs[arc]] for arc in np.flatnonzero(values[flow.arcs] > NOISE / 100)
+            }
             for each in sorted(flow.commodities, key=lambda each: -each.gbps):
                 target = numbers[each.b if each.a == flow.source else each.a]
                 wanted = math.inf if len(flow.commodities) == 1 else each.rules.weight * each.gbps / flow.gbps
                 paths = list(self._peel(left, numbers[flow.source], target, wanted))
                 held = sum(part for _, part in paths)
                 gbps = each.gbps * (max(held, 1) if wanted == math.inf else 1)
-                found[each] = {(path if each.a == flow.source else path[::-1]): gbps * part / held for path, part in paths}
+                found[each] = {
+                    (path if each.a == flow.source else path[::-1]): gbps * part / held
+                    for path, part in paths
+                }
         return found
 
-    def _peel(self, left: dict[int, float], source: int, target: int, wanted: float) -> Iterator[tuple[Path, float]]:
+    def _peel(
+        self, left: dict[int, float], source: int, target: int, wanted: float
+    ) -> Iterator[tuple[Path, float]]:
         """Back from the target, always along the fullest arc."""
         tails, heads = self.ends.ravel().tolist(), self.ends[:, ::-1].ravel().tolist()
         entering = defaultdict(list)

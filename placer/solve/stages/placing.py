@@ -5,6 +5,8 @@ import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from placer.candidates.survey import Survey
 from placer.milp.model import Var
 from placer.milp.relaxed import Placed, RelaxedModel, Sketch
@@ -16,13 +18,15 @@ from placer.solve.engine.linear import UNTIL_NONE, Fixed, Linear
 from placer.solve.incumbent import Search
 from placer.solve.stages.job_dive import JobDive
 from placer.solve.stages.regrouping import Regrouping
+from placer.solve.wiring.building import Attempt
 
 log = logging.getLogger("placer.solve")
 
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
+REPAIR_GAP = 0.03
 REGROUPINGS_IN_A_ROW = 3
-LASTING = ("shared_route_floor", "layout_price", "no_layout", "not_buildable")
+LASTING = ("shared_route_floor", "layout_price", "no_layout", "not_buildable", "bottleneck", "headroom")
 ROUNDING = (
     ("load_at", False),
     ("hosts", False),
@@ -39,8 +43,11 @@ ROUNDING = (
 
 
 class Placing:
-    def __init__(self, search: Search, surveys: Mapping[Moment, Survey]) -> None:
-        relaxed = self._relaxed = RelaxedModel(search.horizon, surveys, likely=True)
+    def __init__(
+        self, search: Search, surveys: Mapping[Moment, Survey], hasty: bool = False, seed: int = 0
+    ) -> None:
+        """In haste, each tie is priced as if it shared no fiber, which needs no cuts."""
+        relaxed = self._relaxed = RelaxedModel(search.horizon, surveys, likely=True, hasty=hasty)
         objective_usd = search.objective_usd(relaxed.model, relaxed.campuses, None, False)
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
         self._linear = Linear(self._solver, relaxed.separate, LASTING)
@@ -51,11 +58,15 @@ class Placing:
         self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
         self.campuses = {campus for group in self._groups for campus in group}
         self._seconds = MOVE_S * math.sqrt(len(surveys))
-        self._random = random.Random(0)
+        self._random = random.Random(seed)
         self._best: Values | None = None
-        self.usd = math.inf
-        """Of the best sketch that has not been given up."""
-        self._moves, self._size, self._idle_regroupings = 0, 3, 0
+        self.best: Sketch | None = None
+        self._rounds = int(hasty)
+        self._moves, self._size, self._idle_regroupings, self._repairs = 0, 3, 0, 0
+
+    @property
+    def usd(self) -> float:
+        return self.best.usd if self.best else math.inf
 
     def adopt(self, placed: Sequence[Placed]) -> Sketch | None:
         """A placement from elsewhere, moment by moment. None if it does not fit this model."""
@@ -75,9 +86,8 @@ class Placing:
 
     def _rounded(self, fixed: Fixed) -> Sketch | None:
         stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
-        values = dive(
-            self._linear, stages, {column: (number, number) for column, number in fixed.items()}
-        ).values
+        limits = {column: (number, number) for column, number in fixed.items()}
+        values = dive(self._linear, stages, limits, self._rounds).values
         return None if values is None else self._price(self._solver.integers(values))
 
     def _price(self, fixed: Mapping[int, float]) -> Sketch | None:
@@ -86,18 +96,23 @@ class Placing:
         log.debug("%.1f s: a sketch at %.0f", self._solver.clock.elapsed_s, outcome.usd)
         if outcome.values is None:
             return None
+        self._solver.load(outcome.values)
+        sketch = self._relaxed.sketch(outcome.usd)
         if outcome.usd < self.usd:
-            self._best, self.usd = outcome.values, outcome.usd
+            self._best, self.best = outcome.values, sketch
             if self._regrouping:
                 self._regrouping.follow(outcome.values)
-        self._solver.load(outcome.values)
-        return self._relaxed.sketch(outcome.usd)
+        return sketch
 
-    def give_up(self, sketch: Sketch) -> None:
-        """Rule out a placement that could not be built. That is no proof, so the bound never sees it."""
-        self._relaxed.forbid(sketch)
+    def learn(self, sketch: Sketch, attempt: Attempt) -> None:
+        """Why a placement could not be built. That is no proof, so the bound never sees it."""
+        self._relaxed.learn(sketch, attempt.short_mw, attempt.bottlenecks)
         self._linear.pool_new_rows()
-        self.usd = math.inf
+        if self._regrouping:
+            self._regrouping = Regrouping(self._relaxed, self._solver)
+        if self._best is not None:
+            best, self.best = np.pad(self._best, (0, len(self._solver.columns) - len(self._best))), None
+            self._price(self._solver.integers(best))
 
     def first(self, earlier: Sequence[Placed] = ()) -> Sketch | None:
         """Each job in turn takes its likeliest groups, and the rest is rounded; or else HiGHS searches."""
@@ -129,13 +144,44 @@ class Placing:
 
     def move(self) -> Sketch | None:
         """Regrouping gains most, so moves within groups take turns with it only as it fails."""
-        if self._best is None or self.usd == math.inf:
+        if not self.best:
             return self.first()
+        if self.best.overflows:
+            return self._repair()
         if self._regrouping and self._idle_regroupings <= 2 + self._moves:
             sketch = self._regroup(self._regrouping)
             self._idle_regroupings += sketch is None
             return sketch
         return self._move_a_few()
+
+    def _repair(self) -> Sketch | None:
+        """Free the loads, the jobs where it overflows, and ever more of the others."""
+        assert self._best is not None
+        self._solver.load(self._best)
+        crowded = {
+            campus for group in self._groups if self._relaxed.crowded() & set(group) for campus in group
+        }
+        jobs = self._random.sample(self._jobs, len(self._jobs))
+        jobs.sort(key=lambda job: crowded.isdisjoint(job.chosen_campuses()))
+        names = list(dict.fromkeys(job.job.id for job in jobs))
+        names = [*names[:1], *self._random.sample(names[1:4], len(names[1:4])), *names[4:]][
+            : self._size + self._repairs
+        ]
+        best = self._solver.integers(self._best)
+        staying = (hosted for job in jobs if job.job.id not in names for hosted in job.hosts.values())
+        fixed = {column: best[column] for column in self._solver.numbers(staying)}
+        fixed |= {column: 0 for column in self._solver.named("other_family") if not best[column]}
+        self._relax(fixed, UNTIL_NONE if self._rounds else 2)
+        found = self._solver.search(
+            self._seconds / 2, REPAIR_GAP, fixed=fixed, cutoff_usd=self.usd, quick=True
+        )
+        before_usd = self.usd
+        sketch = None if found.values is None else self._price(self._solver.integers(found.values))
+        self._repairs = (
+            0 if self.usd < before_usd else self._repairs + (1 if found.status != "stopped" else -1)
+        )
+        self._repairs = max(self._repairs, 1 - self._size)
+        return sketch
 
     def _regroup(self, regrouping: Regrouping) -> Sketch | None:
         if not regrouping.move():

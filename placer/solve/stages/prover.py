@@ -2,12 +2,10 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from placer.candidates.survey import Survey
 from placer.milp.relaxed import Placed, RelaxedModel
-from placer.scenario.timeline import Moment
 from placer.solve.engine.highs import Outcome, Solver
 from placer.solve.engine.linear import Linear
 from placer.solve.engine.tree import Tree
@@ -22,10 +20,8 @@ LAST = ("in_catchment", "kv_joined", "hosts", "units", "campus_used", "power_blo
 
 
 class Prover:
-    def __init__(
-        self, search: Search, surveys: Mapping[Moment, Survey], on_bound: Callable[[], None] = lambda: None
-    ) -> None:
-        self._search, self._surveys, self._on_bound = search, surveys, on_bound
+    def __init__(self, search: Search, on_bound: Callable[[], None] = lambda: None) -> None:
+        self._search, self._on_bound = search, on_bound
         self.leaves: deque[Sequence[Placed]] = deque()
         """The whole-number solutions that it came across, moment by moment."""
         self.done, self._allowed = False, 0
@@ -35,7 +31,7 @@ class Prover:
     @cached_property
     def _tree(self) -> Tree:
         search = self._search
-        relaxed = RelaxedModel(search.horizon, self._surveys, likely=False)
+        relaxed = RelaxedModel(search.horizon, search.surveys(), likely=False)
         solver = Solver(
             relaxed.model, search.objective_usd(relaxed.model, relaxed.campuses, None, True), search.clock
         )

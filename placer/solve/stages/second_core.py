@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from placer import interrupts, setbacks
-from placer.candidates.survey import surveys
 from placer.milp.relaxed import Placed
 from placer.solve.clock import Clock
 from placer.solve.errors import SolverFault
@@ -41,7 +40,7 @@ class RemoteProver:
         self.done = False
         self._fault: Exception | None = None
         self._deaths: list[str] = []
-        self._closing, self._nodes = False, 0
+        self._closing = False
         self._starting = threading.Lock()
         self._process = _started()
         # Pickled here, as the search fills the scenario's caches while the other thread runs.
@@ -55,11 +54,8 @@ class RemoteProver:
         while not (self.done or search.finished) and search.plan and search.clock.left_s:
             self._listener.join(0.05)
 
-    def await_nodes(self, nodes: int) -> None:
-        """It may yet prove that there is no plan."""
-        while not self.done and self._nodes < nodes:
-            self._search.clock.tick()
-            self._listener.join(0.05)
+    def take_turn(self) -> None:
+        """It needs none."""
 
     def close(self) -> None:
         """Reports what befell the process. A bound that it sent before it was killed still holds."""
@@ -114,7 +110,6 @@ class RemoteProver:
             search.prove(answer[1])
             self.leaves.extend(answer[2])
             search.hints = answer[3]
-            self._nodes += 1
             # It may have finished while its answers waited. Only the answers tell whether it failed.
             with suppress(OSError):
                 _send(orders, math.nan if search.finished else search.cutoff_usd)
@@ -170,7 +165,7 @@ def _prove(search: Search, orders: IO[bytes], answers: IO[bytes]) -> None:
         prover.leaves.clear()
 
     threading.Thread(target=obey, daemon=True).start()
-    prover = Prover(search, surveys(search.horizon), report)
+    prover = Prover(search, report)
     while not (prover.done or math.isnan(cutoffs_usd[0])):
         prover.step(cutoffs_usd[0])
 

@@ -6,6 +6,7 @@ import math
 from functools import partial
 
 from placer.candidates.guided_router import GuidedRouter
+from placer.candidates.horizon import Horizon
 from placer.candidates.layouts import JobOptions, Layout
 from placer.candidates.scope import Scope
 from placer.candidates.stretches import Stretches
@@ -38,21 +39,18 @@ def realise(
 
     At 0 each circuit has only its likeliest paths. A guide's paths and hops are offered too.
     """
-    horizon, placed = search.horizon, sketch.moments.values()
+    horizon = search.horizon
     stretches = Stretches(horizon, shortlisted=True, known=guide.hops if guide else ())
-    lit = {route: max(each.lit.get(route, 0) for each in placed) for one in placed for route in one.lit}
+    lit, ends = likely_network(horizon, sketch)
     if guide:
         lit = {route: 1 for hop in guide.hops for route in hop.stretch.routes}
-    ends = {node for each in placed for node in (*each.open_campuses, *each.gateways.values())}
-    for study in horizon.studies.values():
-        ends |= set(study.terminals) - {*study.scenario.index.campuses, *study.gateways}
     trails = math.ceil(horizon.scenario.solver.paths_per_circuit * (breadth + 1) / 3) if breadth else 0
     breadth = max(breadth, 1)
     routers = {
         moment: GuidedRouter(study, stretches, lit, ends, trails, guide.lines[moment] if guide else ())
         for moment, study in horizon.studies.items()
     }
-    scopes = {moment: _scope(search, moment, each, breadth) for moment, each in sketch.moments.items()}
+    scopes = {moment: scope_of(search, moment, each, breadth) for moment, each in sketch.moments.items()}
     exact = ExactModel(horizon, scopes, routers, stretches, safe=True)
     solver = Solver(
         exact.model, search.objective_usd(exact.model, exact.campuses, exact.network, False), search.clock
@@ -75,7 +73,17 @@ def rebuild(search: Search) -> None:
         realise(search, search.start.sketch, 0, math.inf, search.start.guide)
 
 
-def _scope(search: Search, moment: Moment, placed: Placed, breadth: int) -> Scope:
+def likely_network(horizon: Horizon, sketch: Sketch) -> tuple[dict[str, float], set[str]]:
+    """How surely each route is lit, and the nodes where circuits may end."""
+    placed = sketch.moments.values()
+    lit = {route: max(each.lit.get(route, 0) for each in placed) for one in placed for route in one.lit}
+    ends = {node for each in placed for node in (*each.open_campuses, *each.gateways.values())}
+    for study in horizon.studies.values():
+        ends |= set(study.terminals) - {*study.scenario.index.campuses, *study.gateways}
+    return lit, ends
+
+
+def scope_of(search: Search, moment: Moment, placed: Placed, breadth: int) -> Scope:
     study, jobs = search.horizon.studies[moment], search.horizon.jobs[moment]
     layouts = {job: _layouts(jobs[job], campuses, breadth) for job, campuses in placed.job_campuses.items()}
     campuses = dict(placed.campuses)

@@ -1,8 +1,8 @@
-"""The network alone, for the best plan's placement and circuits. Its bound gives `network_gap`."""
+"""The exact model of the network alone, for the best plan's placement and circuits."""
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,53 +11,70 @@ from placer.candidates.guided_router import GuidedRouter
 from placer.candidates.ledger import NETWORK_ITEMS
 from placer.candidates.router import Router, TooLarge
 from placer.candidates.stretches import Stretches
-from placer.candidates.topology import Need, improved
 from placer.milp.campuses import for_each_moment
 from placer.milp.estate import Estate
 from placer.milp.model import Model
 from placer.milp.network import Network
-from placer.network.graph import Trail
 from placer.scenario.timeline import Moment
 from placer.solve.assembly.design import Design, Designs
 from placer.solve.assembly.reading import read_network
 from placer.solve.engine.highs import Outcome, Solver
-from placer.solve.incumbent import Built, Search, relative_gap
+from placer.solve.incumbent import Search, relative_gap
 from placer.solve.whole import MOST_STEPS, MOST_STEPS_TO_START_WITH
 from placer.solve.wiring.pinning import pin_circuit, pin_placement
 from placer.solve.wiring.steps import BUYING_S, buy, dive_then_buy, tidy
 
 log = logging.getLogger("placer.solve")
 
-MOST_MOMENTS_FOR_MORE_PATHS = 4
+MOST_CIRCUITS_FOR_MORE_PATHS = 40
+MOST_CIRCUITS = 400
 LOOSEST_GAP = 0.005
 Start = dict[int, float]
 
 
-def paths_per_circuit(search: Search) -> int:
-    """Beyond the plan's own and those that share more. Fewer where many moments have to share the time."""
-    moments = len(search.horizon.moments)
-    if moments > MOST_MOMENTS_FOR_MORE_PATHS:
-        return 0
-    return math.ceil(search.horizon.scenario.solver.paths_per_circuit / math.sqrt(moments))
+def rewire_exhaustively(search: Search) -> bool:
+    """With every path and hop, which also gives a bound. Says whether they are few enough."""
+    stretches = Stretches(search.horizon)
+    try:
+        routers = {
+            m: FullRouter(study, stretches, MOST_STEPS // 4) for m, study in search.horizon.studies.items()
+        }
+        rewiring = _Rewiring(search, routers, stretches, proves=True)
+    except TooLarge:
+        return False
+    rewiring.solve()
+    return True
 
 
-class Rewiring:
-    def __init__(self, search: Search, built: Built) -> None:
-        self._search, self._designs, horizon = search, built.designs, search.horizon
-        self._network_usd, self._is_best = built.network_usd, built is search.best
-        self.has_every_path = True
-        try:
-            stretches, most_steps = Stretches(horizon), MOST_STEPS // 4
-            self._build(
-                {m: FullRouter(study, stretches, most_steps) for m, study in horizon.studies.items()},
-                stretches,
-            )
-        except TooLarge:
-            self.has_every_path = False
-            stretches = Stretches(horizon, shortlisted=True, known=self._designs.hops)
-            self._build(_routers_around(search, self._designs, stretches), stretches)
+def polish(search: Search) -> None:
+    """On the plan's own paths and hops, and a few more. It may mix optics, time purchases and use switches."""
+    assert search.best
+    horizon, designs = search.horizon, search.best.designs
+    if len(designs.circuits) > MOST_CIRCUITS:
+        return
+    stretches = Stretches(horizon, shortlisted=True, known=designs.hops)
+    ends = {end for circuit in designs.circuits for end in (circuit.a, circuit.b)}
+    lit = {route: 1.0 for hop in designs.hops for route in hop.stretch.routes}
+    trails = horizon.scenario.solver.paths_per_circuit * (
+        len(designs.circuits) <= MOST_CIRCUITS_FOR_MORE_PATHS
+    )
+    routers = {
+        moment: GuidedRouter(horizon.studies[moment], stretches, lit, ends, trails, design.lines)
+        for moment, design in designs.moments.items()
+    }
+    search.begin("refining the network")
+    _Rewiring(search, routers, stretches, proves=False).improve()
 
-    def _build(self, routers: Mapping[Moment, Router], stretches: Stretches) -> None:
+
+class _Rewiring:
+    """Only one with every path `proves`: a bound over a few says nothing of the others."""
+
+    def __init__(
+        self, search: Search, routers: Mapping[Moment, Router], stretches: Stretches, proves: bool
+    ) -> None:
+        assert search.best
+        self._search, self._designs, self._proves = search, search.best.designs, proves
+        self._network_usd = search.best.network_usd
         self._model = Model(self._search.horizon)
         campuses = for_each_moment(self._model)
         self._circuits = {}
@@ -79,7 +96,6 @@ class Rewiring:
 
     def improve(self) -> Start | None:
         """By one dive."""
-        self._search.begin("refining the network")
         seconds = BUYING_S * len(self._circuits)
         return self._keep(
             self._solver, dive_then_buy(self._solver, self._network, seconds, self._gap_usd, math.inf)
@@ -114,8 +130,8 @@ class Rewiring:
         return self._keep(solver, replace(bought, bound_usd=rough.bound_usd))
 
     def _prove(self, bound_usd: float) -> None:
-        if self._is_best and bound_usd < math.inf:
-            self._search.network_bound_usd = max(self._search.network_bound_usd, bound_usd)
+        if self._proves and bound_usd < math.inf:
+            self._search.prove_network(bound_usd)
 
     def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
@@ -124,7 +140,7 @@ class Rewiring:
             moments = {
                 moment: self._rewired(moment, design) for moment, design in self._designs.moments.items()
             }
-            if built := self._search.offer(Designs(moments, self._network.existing), self._is_best):
+            if built := self._search.offer(Designs(moments, self._network.existing), same_circuits=True):
                 self._network_usd = built.network_usd
         return None if outcome.values is None else solver.integers(outcome.values)
 
@@ -132,26 +148,3 @@ class Rewiring:
         hops, routed = read_network(self._network, moment, self._circuits[moment])
         circuits = [replace(new, rules=old.rules) for new, old in zip(routed, design.circuits, strict=True)]
         return replace(design, hops=hops, circuits=circuits)
-
-
-def _routers_around(search: Search, designs: Designs, stretches: Stretches) -> dict[Moment, Router]:
-    """Their candidates include the designs' own paths and hops, and a set of paths that share more."""
-    ends = {end for circuit in designs.circuits for end in (circuit.a, circuit.b)}
-    routing: dict[Need, Sequence[Trail]] = {}
-    needs: dict[tuple[object, ...], Need] = {}
-    for moment, design in designs.moments.items():
-        for each in design.circuits:
-            study, key = search.horizon.studies[moment], (each.a, each.b, each.rules)
-            need = needs.setdefault(key, Need(study, *key, each.gbps * max(0.5, each.rules.survive_fraction)))
-            routing.setdefault(need, list(dict.fromkeys(path.lane.lines[0] for path in each.paths)))
-    shared = [(trail,) for trails in improved(routing).values() for trail in trails]
-    lit = {route: 1.0 for (trail,) in shared for route in trail.routes}
-    trails, routers = paths_per_circuit(search), dict[Moment, Router]()
-    for moment, design in designs.moments.items():
-        known = dict.fromkeys(design.lines)
-        study = search.horizon.studies[moment]
-        known |= dict.fromkeys(
-            lines for lines in shared if set(lines[0].routes) <= study.graph.route_number.keys()
-        )
-        routers[moment] = GuidedRouter(study, stretches, lit, ends, trails, known)
-    return routers

@@ -94,13 +94,13 @@ def buy(solver: Solver, network: Network, rough: Values, seconds: float, gap_usd
     )
     log.debug("%.1f s: bought for %.0f, bound %.0f", solver.clock.elapsed_s, found.usd, found.bound_usd)
     return (
-        _with_whole_gpus(solver, found.values, seconds / 4, gap_usd)
+        with_whole_gpus(solver, found.values, seconds / 4, gap_usd)
         if gpus and found.values is not None
         else found
     )
 
 
-def _with_whole_gpus(solver: Solver, values: Values, seconds: float, gap_usd: float) -> Outcome:
+def with_whole_gpus(solver: Solver, values: Values, seconds: float, gap_usd: float) -> Outcome:
     """Rounding up fits where room was left for it; the search may then find a few GPUs to spare."""
     up = {column: math.ceil(values[column] - 1e-6) for column in solver.named("gpus")}
     free = {*up, *solver.named("gpu_total", "idle_gpus", "campus_used", "power_blocks")}

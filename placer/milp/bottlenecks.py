@@ -1,0 +1,99 @@
+"""Cut-set inequalities: a placement's traffic must fit the pairs and leases that it has to cross."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pyomo.core import value
+
+from placer.candidates.cut_sets import Bottleneck
+from placer.candidates.shortcuts import Shortcut
+from placer.candidates.study import Study
+from placer.milp.model import Expr, Model, total
+from placer.scenario.traffic import Rules
+
+MOST_CUTS_A_ROUND = 12
+MOST_STREAMS_TO_FOLLOW = 40
+OVERFILL_USD = 1e9
+"""For all of a bottleneck's capacity again, at usual prices."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """So many Gb/s from a node of `left` to another of `right`."""
+
+    left: Sequence[str]
+    right: Sequence[str]
+    gbps: Expr
+    rules: Rules
+
+
+class Spread(Protocol):
+    """Traffic among a set of hosts that the model does not pair up: a job's."""
+
+    def streams(self) -> Iterable[Stream]:
+        """At the variables' present values. They overlap, so only the largest across a cut counts."""
+
+    def gbps_across(self, bottleneck: Bottleneck) -> Expr: ...
+
+
+class Bottlenecks:
+    """With `soft`, a bottleneck may be overfilled at a price that outweighs all others."""
+
+    def __init__(
+        self, model: Model, study: Study, streams: Sequence[Stream], spreads: Sequence[Spread], soft: bool
+    ) -> None:
+        self._model, self._study, self._streams, self._spreads = model, study, streams, spreads
+        self._added: set[Bottleneck] = set()
+        self.overfill = model.amount("overfill", None if soft else 0)
+        """Summed over the bottlenecks, each as a share of its capacity."""
+        self._overfills: list[Expr] = []
+        self._soft = soft
+        if soft:
+            model.pay("overfill", OVERFILL_USD * model.horizon.price_scale * self.overfill)
+
+    def add(self, bottleneck: Bottleneck) -> None:
+        if bottleneck in self._added:
+            return
+        self._added.add(bottleneck)
+        shares = ((bottleneck.least_share(each.left, each.right, each.rules), each) for each in self._streams)
+        gbps = total(share * each.gbps for share, each in shares if share)
+        gbps += total(each.gbps_across(bottleneck) for each in self._spreads)
+        scale_gbps = max(bottleneck.most_gbps, self._study.cut_sets.narrowest_gbps)
+        over = 0
+        if self._soft:
+            self._overfills.append(over := self._model.amount("overfilled"))
+            self._model.require("bottleneck", self.overfill >= total(self._overfills))
+        self._model.require("bottleneck", (gbps - bottleneck.most_gbps) / scale_gbps <= over + 1e-9)
+
+    def separate(self) -> bool:
+        """Add the cut-sets that the variables' present values overfill. Says whether there were any."""
+        if not Shortcut.CUT_CAPACITY.is_on:
+            return False
+        cut_sets = self._study.cut_sets
+        groups = [[(each, value(each.gbps))] for each in self._streams]
+        groups += [[(each, value(each.gbps)) for each in spread.streams()] for spread in self._spreads]
+        groups = [busy for group in groups if (busy := [(each, gbps) for each, gbps in group if gbps > 1e-6])]
+        all_gbps = sum(max(gbps for _, gbps in group) for group in groups)
+        if all_gbps <= cut_sets.narrowest_gbps:
+            return False
+        largest = sorted((each for group in groups for each in group), key=lambda each: -each[1])
+        suspects = dict.fromkeys(
+            bottleneck
+            for each, _ in largest[:MOST_STREAMS_TO_FOLLOW]
+            if set(each.left).isdisjoint(each.right)
+            for bottleneck in cut_sets.between(each.left, each.right)
+            if bottleneck.most_gbps < all_gbps and bottleneck not in self._added
+        )
+
+        def fullness(bottleneck: Bottleneck) -> float:
+            gbps = sum(
+                max(gbps * bottleneck.least_share(each.left, each.right, each.rules) for each, gbps in group)
+                for group in groups
+            )
+            return gbps / max(bottleneck.most_gbps, 1e-9)
+
+        overfull = {each: share for each in suspects if (share := fullness(each)) > 1 + 1e-6}
+        for bottleneck in sorted(overfull, key=lambda each: -overfull[each])[:MOST_CUTS_A_ROUND]:
+            self.add(bottleneck)
+        return bool(overfull)

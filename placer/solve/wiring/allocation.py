@@ -1,0 +1,215 @@
+"""The amounts of a tentative placement: whole replicas and GPUs, and each circuit's ends and rate.
+
+It is the exact model without hops. Each circuit has its likeliest paths, at a price for each Gb/s.
+"""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pyomo.core import value
+
+from placer.candidates.cut_sets import Bottleneck
+from placer.candidates.guided_router import GuidedRouter
+from placer.candidates.lanes import Lane, LitHop, Step, Stretch
+from placer.candidates.offers import Offer
+from placer.candidates.providers import Section, handoffs, providers_along
+from placer.candidates.router import Lines
+from placer.milp.bottlenecks import Bottlenecks, Stream
+from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.circuits import Circuit
+from placer.milp.estate import Estate
+from placer.milp.exact import Workloads
+from placer.milp.model import Model
+from placer.milp.relaxed import Sketch
+from placer.network.graph import Trail
+from placer.physics.delay import equipment_rtt_ms
+from placer.scenario.traffic import Rules
+from placer.solve.assembly.design import Designs, HeldPath, RoutedCircuit
+from placer.solve.assembly.reading import NOISE, read_design
+from placer.solve.engine.dive import Decisions, dive
+from placer.solve.engine.highs import Solver, Values
+from placer.solve.engine.linear import UNTIL_NONE, Linear
+from placer.solve.incumbent import Search
+from placer.solve.wiring.realise import likely_network, scope_of
+from placer.solve.wiring.steps import DIVE, tidy, with_whole_gpus
+
+log = logging.getLogger("placer.solve")
+
+SEARCH_S = 1.0
+GAP = 2e-5
+# Pairs are never full, and hops end short of their reach.
+LIKELY_OVER_FULL_PAIRS = 1.6
+# A circuit on lit routes still needs wavelengths of its own.
+SHARE_OF_A_LIT_ROUTE = 0.02
+LIKELY_WATTS_PER_GBPS = 0.06
+_UNKNOWN = Offer(math.inf, 0, 0)
+
+
+@dataclass
+class Lessons:
+    """What placements that could not be built have shown. None of it is proof, so no bound rests on it."""
+
+    bottlenecks: list[Bottleneck] = field(default_factory=list)
+    optics_mw: dict[str, float] = field(default_factory=dict)
+    """By campus: what the optics of the last network drew."""
+
+
+class _Estimates(GuidedRouter):
+    """Each lane is one step, as slow as it would be if regenerated at every node."""
+
+    def _protected(self, trails: Sequence[Trail], rules: Rules) -> Iterator[Lines]:
+        return iter(())
+
+    def _lanes_along(self, lines: Lines, rules: Rules, working_rtt_ms: float) -> Iterator[Lane]:
+        (trail,), scenario = lines, self.study.scenario
+        hop_ms = max(map(equipment_rtt_ms, self.study.market.optics), default=0)
+        rtt_ms = self.graph.total(self.graph.rtt_ms, trail) + hop_ms * (len(self._stops(trail)) - 1)
+        rtt_ms = min(rtt_ms, rules.max_rtt_ms or math.inf)
+        failures, providers = (
+            self._failures(trail, {}),
+            providers_along(scenario, trail, dict[Section, str]()),
+        )
+        if rules.provider_diverse:
+            failures |= self._provider_losses(providers, {})
+        step = Step(
+            (trail.nodes[0], math.inf), (trail.nodes[-1], math.inf), Stretch(trail, None, rtt_ms, (), None)
+        )
+        yield Lane(lines, (step,), failures, rtt_ms, rtt_ms, handoffs(providers))
+
+
+class Allocation:
+    def __init__(
+        self,
+        search: Search,
+        sketch: Sketch,
+        breadth: int,
+        lessons: Lessons,
+        lit: Mapping[str, float] | None = None,
+    ) -> None:
+        horizon = search.horizon
+        self._search, self._usd, self._links = search, abs(sketch.usd), search.links
+        likely, ends = likely_network(horizon, sketch)
+        self._lit = dict(lit or likely)
+        self._model = Model(horizon)
+        self._campuses, self._workloads, self._bottlenecks = for_each_moment(self._model), {}, []
+        routers: dict[object, _Estimates] = {}
+        for moment, campuses in self._campuses.items():
+            study = campuses.study
+            if study.map not in routers:
+                trails = 3 * breadth
+                routers[study.map] = _Estimates(study, self._links.stretches, dict(self._lit), ends, trails)
+            scope = scope_of(search, moment, sketch.moments[moment], max(breadth, 1))
+            workloads = self._workloads[moment] = Workloads(campuses, scope, routers[study.map], True, {})
+            self._price(campuses, workloads.circuits, lessons)
+            streams = [Stream([each.a], [each.b], each.gbps, each.rules) for each in workloads.circuits]
+            self._bottlenecks.append(Bottlenecks(campuses.model, study, streams, (), soft=True))
+            for bottleneck in lessons.bottlenecks:
+                self._bottlenecks[-1].add(bottleneck)
+            campuses.allow_overflow()
+        self._estate = Estate(self._model, self._campuses, whole=True)
+
+    def _price(self, campuses: Campuses, circuits: Sequence[Circuit], lessons: Lessons) -> None:
+        model, graph = campuses.model, campuses.study.graph
+        route_usd, usd_per_gbps = campuses.study.floors.route_usd, self._links.usd_per_gbps
+        for circuit in circuits:
+            opening_usd = []
+            for lane, gbps in circuit.held.items():
+                routes = lane.lines[0].routes
+                usd = (
+                    LIKELY_OVER_FULL_PAIRS
+                    * circuit.rules.weight
+                    * sum(usd_per_gbps.get(r, 0) for r in routes)
+                )
+                model.pay("optics", usd * gbps)
+                unlit = ((max(SHARE_OF_A_LIT_ROUTE, 1 - self._lit.get(r, 0)), r) for r in routes)
+                opening_usd.append(sum(share * route_usd[graph.route_number[r]] for share, r in unlit))
+                for end in (circuit.a, circuit.b):
+                    if end not in lessons.optics_mw:
+                        campuses.optics_mw[end].append(LIKELY_WATTS_PER_GBPS / 1e6 * gbps)
+            model.pay("fiber", sum(sorted(opening_usd)[: 1 + circuit.has_spares]) * circuit.active)
+        for campus in campuses.study.scenario.campuses:
+            if campus.power_mw and campus.id in lessons.optics_mw:
+                campuses.optics_mw[campus.id].append(lessons.optics_mw[campus.id])
+
+    def solve(self) -> Designs | None:
+        """The designs have no hops yet, and may overflow a campus or a bottleneck."""
+        search, model = self._search, self._model
+        solver = Solver(model, search.objective_usd(model, self._campuses, None, False), search.clock)
+        linear = Linear(solver, self._separate, lasting=("bottleneck",))
+        if linear.solve({}, rounds=UNTIL_NONE).values is None:
+            return None
+        seconds, gap_usd = SEARCH_S * math.sqrt(len(self._campuses)), GAP * self._usd
+        for room in (1, 0):
+            if (values := self._whole(solver, linear, room, seconds, gap_usd)) is not None:
+                tidy(
+                    solver,
+                    values,
+                    [each for workloads in self._workloads.values() for each in workloads.circuits],
+                )
+                if not (room and self.overflow_mw()):
+                    break
+        else:
+            return None
+        moments = {
+            moment: read_design(
+                workloads, self._estate, moment, lambda circuits: ([], list(map(_routed, circuits)))
+            )
+            for moment, workloads in self._workloads.items()
+        }
+        return Designs(moments, [])
+
+    def _separate(self) -> None:
+        for each in self._bottlenecks:
+            each.separate()
+
+    def _whole(
+        self, solver: Solver, linear: Linear, room: int, seconds: float, gap_usd: float
+    ) -> Values | None:
+        """A dive, from which HiGHS goes on if it ends overflowing. GPUs are rounded last."""
+        fixed = dict.fromkeys(solver.named("room_to_round"), float(room))
+        stages = [Decisions(solver.named(name), optional) for name, optional in DIVE]
+        dived = dive(linear, stages, {column: (room, room) for column in fixed}).values
+        gpus = solver.named("gpus", "idle_gpus", "gpu_total")
+        start = None
+        if dived is not None:
+            start = {column: round(dived[column]) for stage in stages for column in stage.columns}
+            if not dived[solver.named("overflow_mw")].any():
+                fixed |= start
+        found = solver.search(seconds, gap_usd=gap_usd, fixed=fixed, fractional=gpus, start=start, patience=4)
+        if gpus and found.values is not None:
+            found = with_whole_gpus(solver, found.values, seconds / 4, gap_usd)
+        return found.values
+
+    def overflow_mw(self) -> dict[str, float]:
+        """By campus, in IT MW, of the last solution."""
+        found: dict[str, float] = {}
+        for campuses in self._campuses.values():
+            for campus, mw in campuses.overflow_mw.items():
+                if value(mw) > 1e-7:
+                    found[campus] = max(found.get(campus, 0), value(mw))
+        return found
+
+    def workloads_fit(self) -> bool:
+        """Whether only the estimate for the optics overflows."""
+        return all(
+            value(campuses.workload_mw(campus)) <= campuses.study.it_mw(campus) + 1e-9
+            for campuses in self._campuses.values()
+            for campus in campuses.overflow_mw
+        )
+
+
+def _routed(circuit: Circuit) -> RoutedCircuit:
+    paths = [
+        HeldPath(lane, (LitHop(lane.steps[0].stretch, _UNKNOWN, 0, 0),), gbps.value)
+        for lane, gbps in circuit.held.items()
+        if gbps.value > NOISE
+    ]
+    return RoutedCircuit(
+        circuit.rules,
+        circuit.a,
+        circuit.b,
+        value(circuit.gbps),
+        tuple(sorted(paths, key=lambda path: path.rtt_ms)),
+    )
