@@ -9,7 +9,7 @@ from pyomo.core import value
 from placer.candidates.cut_sets import Bottleneck
 from placer.candidates.shortcuts import Shortcut
 from placer.candidates.study import Study
-from placer.milp.model import Expr, Model, total
+from placer.milp.model import Expr, Model, Var, total
 from placer.scenario.traffic import Rules
 
 MOST_CUTS_A_ROUND = 12
@@ -44,27 +44,43 @@ class Bottlenecks:
         self, model: Model, study: Study, streams: Sequence[Stream], spreads: Sequence[Spread], soft: bool
     ) -> None:
         self._model, self._study, self._streams, self._spreads = model, study, streams, spreads
-        self._added: set[Bottleneck] = set()
+        self.added: dict[Bottleneck, None] = {}
         self.overfill = model.amount("overfill", None if soft else 0)
         """Summed over the bottlenecks, each as a share of its capacity."""
-        self._overfills: list[Expr] = []
+        self._overfills: dict[Bottleneck, Var] = {}
         self._soft = soft
         if soft:
             model.pay("overfill", OVERFILL_USD * model.horizon.price_scale * self.overfill)
 
     def add(self, bottleneck: Bottleneck) -> None:
-        if bottleneck in self._added:
+        if bottleneck in self.added:
             return
-        self._added.add(bottleneck)
+        self.added[bottleneck] = None
         shares = ((bottleneck.least_share(each.left, each.right, each.rules), each) for each in self._streams)
         gbps = total(share * each.gbps for share, each in shares if share)
         gbps += total(each.gbps_across(bottleneck) for each in self._spreads)
         scale_gbps = max(bottleneck.most_gbps, self._study.cut_sets.narrowest_gbps)
         over = 0
         if self._soft:
-            self._overfills.append(over := self._model.amount("overfilled"))
-            self._model.require("bottleneck", self.overfill >= total(self._overfills))
+            over = self._overfills[bottleneck] = self._model.amount("overfilled")
+            self._model.require("bottleneck", self.overfill >= total(self._overfills.values()))
         self._model.require("bottleneck", (gbps - bottleneck.most_gbps) / scale_gbps <= over + 1e-9)
+
+    def overfilling(self) -> set[str]:
+        """The ends of the traffic across overfilled bottlenecks, at the variables' present values."""
+        overfilled = [each for each, over in self._overfills.items() if over.value > 1e-6]
+        streams = (
+            (*self._streams, *(each for spread in self._spreads for each in spread.streams()))
+            if overfilled
+            else ()
+        )
+        return {
+            end
+            for each in streams
+            if value(each.gbps) > 1e-6
+            and any(b.least_share(each.left, each.right, each.rules) for b in overfilled)
+            for end in (*each.left, *each.right)
+        }
 
     def separate(self) -> bool:
         """Add the cut-sets that the variables' present values overfill. Says whether there were any."""
@@ -83,7 +99,7 @@ class Bottlenecks:
             for each, _ in largest[:MOST_STREAMS_TO_FOLLOW]
             if set(each.left).isdisjoint(each.right)
             for bottleneck in cut_sets.between(each.left, each.right)
-            if bottleneck.most_gbps < all_gbps and bottleneck not in self._added
+            if bottleneck.most_gbps < all_gbps and bottleneck not in self.added
         )
 
         def fullness(bottleneck: Bottleneck) -> float:

@@ -1,7 +1,9 @@
 """What runs on each campus in one moment; and the loads, which need nothing more."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+from pyomo.core import value
 
 from placer.candidates import prices
 from placer.candidates.study import Study
@@ -46,6 +48,23 @@ class Campuses:
             self.model.pay(
                 "overflow", OVERFLOW_USD_PER_MW * self.model.horizon.price_scale * self.overflow_mw[campus]
             )
+
+    def keep_free(self, it_mw: Mapping[str, float]) -> None:
+        """Headroom for whole replicas and optics, where they have overflowed before."""
+        for campus, mw in it_mw.items():
+            if campus in self.overflow_mw and self.study.it_mw(campus):
+                room_mw = self.study.it_mw(campus) - mw + self.overflow_mw[campus]
+                self.model.require("headroom", self.workload_mw(campus) <= room_mw)
+
+    def chosen(self, workload: str) -> tuple[str, ...]:
+        """Its hosts, at the variables' present values."""
+        return tuple(campus for campus, hosted in self.hosts[workload].items() if value(hosted) > 0.5)
+
+    def moves_from(self, workload: str, campuses: Collection[str]) -> Expr:
+        """0 if it is on exactly these campuses, and at least 1 otherwise."""
+        hosts = self.hosts[workload]
+        lacking = sum(campus not in hosts for campus in campuses)
+        return lacking + total(1 - each if campus in campuses else each for campus, each in hosts.items())
 
     def draw(self, workload: Workload, campus: str, it_mw: Expr) -> None:
         self.it_mw[campus][workload.id].append(it_mw)

@@ -66,6 +66,37 @@ class Sketch:
         return tuple(placed.outline for placed in self.moments.values())
 
 
+def placed_of(
+    campuses: Campuses, services: Iterable[RelaxedService], uplinks: RelaxedUplinks, lit: Mapping[str, float]
+) -> Placed:
+    """At the variables' present values."""
+    scenario = campuses.study.scenario
+    used = {
+        load.id: tuple(campus for campus, share in campuses.shares[load.id].items() if value(share) > 1e-9)
+        if load.splittable
+        else campuses.chosen(load.id)
+        for load in scenario.loads
+    }
+    kv_pairs = {}
+    for each in services:
+        used[each.service.id] = tuple(sorted({c for (_, c), gpus in each.gpus.items() if gpus.value > 1e-6}))
+        kv_pairs[each.service.id] = each.busy_pairs()
+    jobs = {job.id: campuses.chosen(job.id) for job in scenario.training}
+    hosting = {campus for each in (*used.values(), *jobs.values()) for campus in each}
+    gateways = {
+        campus: gateway
+        for campus, options in uplinks.gateways.items()
+        for gateway, chosen in options.items()
+        if value(chosen) > 0.5
+    }
+    return Placed(jobs, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
+
+
+def overflows(model: Model) -> bool:
+    """At the variables' present values."""
+    return any(each.value > 1e-6 for name in ("overflow_mw", "overfill") for each in model.variables[name])
+
+
 class RelaxedMoment:
     def __init__(self, campuses: Campuses, survey: Survey, likely: bool, hasty: bool) -> None:
         study, groups = survey.study, survey.groups
@@ -91,7 +122,9 @@ class RelaxedMoment:
         demanders: list[Demander] = [*self.jobs.values(), *self._services, *transfers, *feeds, self._uplinks]
         demanders += catchments(campuses, self.jobs, groups)
         streams = [s for each in (*self._services, *transfers, *feeds, self._uplinks) for s in each.streams]
-        self.bottlenecks = Bottlenecks(campuses.model, study, streams, list(self.jobs.values()), soft=likely)
+        self.bottlenecks = Bottlenecks(
+            campuses.model, study, streams, [job.links for job in self.jobs.values()], soft=likely
+        )
         if likely:
             campuses.allow_overflow()
         self._connectivity = None
@@ -132,38 +165,17 @@ class RelaxedMoment:
 
     def changes_from(self, placed: Placed) -> Iterator[Expr]:
         places = {**placed.job_campuses, **{load: placed.campuses[load] for load in self.whole_loads}}
-        for workload, campuses in places.items():
-            yield from (
-                1 - each if campus in campuses else each
-                for campus, each in self.campuses.hosts[workload].items()
-            )
+        yield from (self.campuses.moves_from(workload, campuses) for workload, campuses in places.items())
         # Opening another campus is no change, as it need not be used.
         yield from (1 - self.campuses.open[campus] for campus in placed.open_campuses)
 
     def placed(self) -> Placed:
-        used = {
-            load.id: tuple(c for c, share in self.campuses.shares[load.id].items() if value(share) > 1e-9)
-            for load in self.campuses.study.scenario.loads
-        }
-        for each in self._services:
-            used[each.service.id] = tuple(
-                sorted({c for (_, c), gpus in each.gpus.items() if gpus.value > 1e-6})
-            )
-        kv_pairs = {each.service.id: each.busy_pairs() for each in self._services}
-        job_campuses = {job: each.chosen_campuses() for job, each in self.jobs.items()}
-        hosting = {campus for campuses in (*used.values(), *job_campuses.values()) for campus in campuses}
-        gateways = {
-            campus: gateway
-            for campus, options in self._uplinks.gateways.items()
-            for gateway, chosen in options.items()
-            if value(chosen) > 0.5
-        }
         lit: dict[str, float] = {}
         for edge, share in zip(
             self._skeleton.edges, self._connectivity.used if self._connectivity else (), strict=False
         ):
             lit |= {route: max(lit.get(route, 0), share.value) for route in edge.routes if share.value > 1e-6}
-        return Placed(job_campuses, used, tuple(sorted(hosting)), kv_pairs, gateways, lit)
+        return placed_of(self.campuses, self._services, self._uplinks, lit)
 
 
 class RelaxedModel:
@@ -204,26 +216,14 @@ class RelaxedModel:
         for each, bottleneck in itertools.product(self.moments.values(), bottlenecks):
             each.bottlenecks.add(bottleneck)
         self._kept_mw.update(short_mw)
-        for campuses, campus in itertools.product(self.campuses.values(), short_mw):
-            if campus in campuses.overflow_mw and campuses.study.it_mw(campus):
-                room_mw = campuses.study.it_mw(campus) - self._kept_mw[campus] + campuses.overflow_mw[campus]
-                self.model.require("headroom", campuses.workload_mw(campus) <= room_mw)
-
-    def crowded(self) -> set[str]:
-        """The campuses that overflow, at the variables' present values."""
-        return {c for each in self.campuses.values() for c, mw in each.overflow_mw.items() if mw.value > 1e-6}
-
-    def overflows(self) -> bool:
-        """At the variables' present values."""
-        return any(
-            each.value > 1e-6 for name in ("overflow_mw", "overfill") for each in self.model.variables[name]
-        )
+        for campuses in self.campuses.values():
+            campuses.keep_free({campus: self._kept_mw[campus] for campus in short_mw})
 
     def sketch(self, usd: float) -> Sketch:
         """At the variables' present values."""
         return Sketch(
             usd,
             {moment: each.placed() for moment, each in self.moments.items()},
-            self.overflows(),
+            overflows(self.model),
             self._relapse.value > 0.5,
         )

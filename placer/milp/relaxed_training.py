@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from pyomo.core import value
@@ -11,17 +11,85 @@ from pyomo.core import value
 from placer.candidates import prices
 from placer.candidates.cut_sets import Bottleneck
 from placer.candidates.families import Group, JobFamilies, lightest_tree
-from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE
+from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE, JobOptions
 from placer.milp.bottlenecks import Stream
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
-from placer.milp.model import Expr, Var, total
+from placer.milp.model import Expr, Model, Var, total
 from placer.physics.penalty import Delays
 
 # With no more pieces than this, rounding them matters too much to leave for later.
 MOST_WHOLE_UNITS = 32
 # With this many, the need for a neighbour hardly binds, and its rows would dwarf the rest of the model.
 MANY_NEIGHBOURS = 24
+
+
+def add_share(campuses: Campuses, options: JobOptions, campus: str, hosted: Expr) -> Expr:
+    """The part of a job at a campus: from the least that holds its optimizer to the whole pieces that fit."""
+    model, job = campuses.model, options.job
+    modes = options.study.modes[job.id]
+    most = max(options.most_units(mode, campus) / mode.units for mode in modes)
+    pieces = job.gpus // math.gcd(*(mode.unit_gpus for mode in modes))
+    share = model.count("units", pieces) / pieces if pieces <= MOST_WHOLE_UNITS else model.amount("share", 1)
+    model.require("units_on_layout", share <= most * hosted)
+    model.require("units_on_layout", share >= min(each.min_units / each.units for each in modes) * hosted)
+    campuses.host(job.id, campus, hosted)
+    campuses.shares[job.id][campus] = share
+    campuses.use_gpus(job, campus, job.gpus * share)
+    return share
+
+
+class JobLinks:
+    """What a job's links put across a bottleneck at the least. `crossings` are 1 only if it spans a cut."""
+
+    def __init__(
+        self,
+        model: Model,
+        options: JobOptions,
+        hosts: Mapping[str, Expr],
+        crossings: Callable[[Side], Iterable[Expr]] = lambda _: (),
+    ) -> None:
+        self._model, self._options, self._hosts, self._crossings = model, options, hosts, crossings
+
+    @cached_property
+    def _least_gbps(self) -> float:
+        """Of any link, however near its ends."""
+        options = self._options
+        sizes = range(2, min(options.job.max_campuses, len(self._hosts)) + 1)
+        penalties = (variant.penalty for size in sizes for variant in options.variants(size))
+        gbps = min((each.least_gbps(Delays(0, 0, 0), options.budget_s) for each in penalties), default=0)
+        return gbps if gbps < math.inf else 0
+
+    def _pairs(self) -> Iterator[tuple[str, str]]:
+        return itertools.combinations(
+            [campus for campus, hosted in self._hosts.items() if value(hosted) > 0.4], 2
+        )
+
+    def streams(self) -> Iterator[Stream]:
+        """A chain of links joins any two hosts."""
+        for a, b in self._pairs():
+            yield Stream(
+                [a], [b], self._least_gbps * (self._hosts[a] + self._hosts[b] - 1), self._options.rules
+            )
+
+    def gbps_across(self, bottleneck: Bottleneck) -> Expr:
+        shares = [
+            (bottleneck.share(a, b, self._options.rules), self._hosts[a] + self._hosts[b] - 1)
+            for a, b in self._pairs()
+        ]
+        if inside := bottleneck.inside:
+            outside = [campus for campus in self._hosts if campus not in inside]
+            share = bottleneck.least_share(
+                sorted(inside & self._hosts.keys())[:1], outside[:1], self._options.rules
+            )
+            shares += [(share, crossing) for crossing in self._crossings(inside)] if share else []
+        if not (self._least_gbps and any(share for share, _ in shares)):
+            return 0
+        links = self._model.amount("links_across")
+        for share, crossing in shares:
+            if share:
+                self._model.require("bottleneck", links >= share * crossing)
+        return self._least_gbps * links
 
 
 class RelaxedJob:
@@ -35,8 +103,11 @@ class RelaxedJob:
         listed = {campus for group in families.groups for campus in group}
         self.hosts = {campus: model.choice("hosts") for campus in self.options.campuses if campus in listed}
         self.total_it_mw = self.job.gpus * prices.gpu_mw(self.options.study.scenario, self.job)
-        self.it_mw: dict[str, Expr] = {}
-        self._shares = {campus: self._add_share(campus) for campus in self.hosts}
+        self._shares = {
+            campus: add_share(campuses, self.options, campus, hosted) for campus, hosted in self.hosts.items()
+        }
+        self.it_mw = {campus: self.total_it_mw * share for campus, share in self._shares.items()}
+        self.links = JobLinks(model, self.options, self.hosts, self.crossings)
         model.require("units_add_up", total(self._shares.values()) == 1)
         model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
         self._alone: dict[str, Var] = {}
@@ -49,24 +120,6 @@ class RelaxedJob:
         self._add_rest()
         self._add_costs()
         self._priced: set[tuple[str, ...]] = set()
-
-    def _add_share(self, campus: str) -> Expr:
-        model, job, options = self._model, self.job, self.options
-        modes = options.study.modes[job.id]
-        most = max(options.most_units(mode, campus) / mode.units for mode in modes)
-        pieces = job.gpus // math.gcd(*(mode.unit_gpus for mode in modes))
-        share = (
-            model.count("units", pieces) / pieces if pieces <= MOST_WHOLE_UNITS else model.amount("share", 1)
-        )
-        model.require("units_on_layout", share <= most * self.hosts[campus])
-        model.require(
-            "units_on_layout", share >= min(m.min_units / m.units for m in modes) * self.hosts[campus]
-        )
-        self._campuses.host(job.id, campus, self.hosts[campus])
-        self._campuses.shares[job.id][campus] = share
-        self.it_mw[campus] = self.total_it_mw * share
-        self._campuses.use_gpus(job, campus, job.gpus * share)
-        return share
 
     def _add_group(self, group: int) -> None:
         """The family fixes how many of a group's campuses host the job, and bounds their share."""
@@ -134,21 +187,20 @@ class RelaxedJob:
         return {groups: sum(each.value for each in taken) for groups, taken in self._spread.items()}
 
     def chosen_campuses(self) -> tuple[str, ...]:
-        return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
-
-    def differs_from(self, campuses: Sequence[str]) -> Expr:
-        """0 if the job is on exactly these campuses, and at least 1 otherwise."""
-        return total(1 - hosted if campus in campuses else hosted for campus, hosted in self.hosts.items())
+        return self._campuses.chosen(self.job.id)
 
     def price_choice(self) -> None:
         """A family has its best member's price: charge the campuses chosen their own, or rule them out."""
         campuses = self.chosen_campuses()
-        if value(self.differs_from(campuses)) > 0.5:
+        if value(self._campuses.moves_from(self.job.id, campuses)) > 0.5:
             return
         if campuses in self._priced or not 1 < len(campuses) <= MOST_CAMPUSES_FOR_EVERY_TREE:
             return
         self._priced.add(campuses)
-        layouts, same = list(self.options.layouts_on(campuses)), 1 - self.differs_from(campuses)
+        layouts, same = (
+            list(self.options.layouts_on(campuses)),
+            1 - self._campuses.moves_from(self.job.id, campuses),
+        )
         if not layouts:
             self._model.require("no_layout", same <= 0)
             return
@@ -203,40 +255,6 @@ class RelaxedJob:
         if len(hosts := inside & self.hosts.keys()) == 1:
             (campus,) = hosts
             yield self.hosts[campus] - self._alone.get(campus, 0)
-
-    @cached_property
-    def _least_gbps(self) -> float:
-        """Of any link, however near its ends."""
-        options, sizes = self.options, range(2, min(self.job.max_campuses, len(self.hosts)) + 1)
-        penalties = (variant.penalty for size in sizes for variant in options.variants(size))
-        gbps = min((each.least_gbps(Delays(0, 0, 0), options.budget_s) for each in penalties), default=0)
-        return gbps if gbps < math.inf else 0
-
-    def _pairs(self) -> Iterator[tuple[str, str]]:
-        return itertools.combinations(
-            [campus for campus, hosted in self.hosts.items() if value(hosted) > 0.4], 2
-        )
-
-    def streams(self) -> Iterator[Stream]:
-        """A chain of links joins any two hosts."""
-        for a, b in self._pairs():
-            yield Stream([a], [b], self._least_gbps * (self.hosts[a] + self.hosts[b] - 1), self.rules)
-
-    def gbps_across(self, bottleneck: Bottleneck) -> Expr:
-        shares = [
-            (bottleneck.share(a, b, self.rules), self.hosts[a] + self.hosts[b] - 1) for a, b in self._pairs()
-        ]
-        if inside := bottleneck.inside:
-            outside = [campus for campus in self.hosts if campus not in inside]
-            share = bottleneck.least_share(sorted(inside & self.hosts.keys())[:1], outside[:1], self.rules)
-            shares += [(share, crossing) for crossing in self.crossings(inside)] if share else []
-        if not (self._least_gbps and any(share for share, _ in shares)):
-            return 0
-        links = self._model.amount("links_across")
-        for share, crossing in shares:
-            if share:
-                self._model.require("bottleneck", links >= share * crossing)
-        return self._least_gbps * links
 
     def direct_usd(self, join_usd: JoinPrice) -> Expr:
         firsts, join_usd = [group[0] if group else "" for group in self._families.groups], cache(join_usd)

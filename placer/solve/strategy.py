@@ -24,6 +24,7 @@ MOVES_BEFORE_WHOLE = 24
 CONSTRUCTION_STEPS_BEFORE_WHOLE = 4
 SHARE_FOR_PLACEMENT = 0.85
 SHARE_FOR_POLISH = 0.5
+SHARE_OF_A_TURN_WITHOUT_A_PLAN = 0.04
 IDLE_NETWORK_ROUNDS = 3
 # With fewer pairs of a workload and a campus, the bound is done before a second process has started.
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
@@ -99,7 +100,7 @@ def _large(search: Search, background: ExitStack, linger: bool, meanwhile: Calla
     if not search.plan:
 
         def between_steps() -> None:
-            prover.take_turn()
+            prover.take_turn(SHARE_OF_A_TURN_WITHOUT_A_PLAN)
             meanwhile()
 
         construction = Construction(search)

@@ -9,8 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pyomo.core import value
-
 from placer.candidates import prices
 from placer.candidates.families import group_campuses
 from placer.candidates.layouts import JobOptions, Layout
@@ -19,7 +17,7 @@ from placer.milp.campuses import Campuses, for_each_moment
 from placer.milp.estate import Estate
 from placer.milp.goals import LeastExcess
 from placer.milp.model import Expr, Model, total
-from placer.milp.relaxed import Placed, Sketch
+from placer.milp.relaxed import Placed, Sketch, placed_of
 from placer.milp.relaxed_serving import RelaxedService, Switches
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
 from placer.physics.training import Mode
@@ -117,15 +115,11 @@ class _Job:
             model.require("far_host", far >= hosted - total(levels[0][other] for other in near))
             model.pay("fiber", model.horizon.price_scale * (HOST_USD * hosted + FAR_HOST_USD * far))
 
-    def chosen(self) -> tuple[str, ...]:
-        return tuple(campus for campus, hosted in self.hosts.items() if hosted.value > 0.5)
-
     def rule_out_unless_laid_out(self) -> bool:
-        chosen = self.chosen()
+        chosen = self._campuses.chosen(self.options.job.id)
         if next(self.options.layouts_on(chosen), None):
             return False
-        changes = (1 - hosted if campus in chosen else hosted for campus, hosted in self.hosts.items())
-        self._campuses.model.require("no_layout", total(changes) >= 1)
+        self._campuses.model.require("no_layout", self._campuses.moves_from(self.options.job.id, chosen) >= 1)
         return True
 
 
@@ -146,23 +140,7 @@ class _Moment:
         campuses.model.pay("fiber", fiber_usd + far_usd * total(switches.values()))
 
     def placed(self) -> Placed:
-        shares = self._campuses.shares
-        used = {
-            load.id: tuple(campus for campus, share in shares[load.id].items() if value(share) > 1e-9)
-            for load in self._campuses.study.scenario.loads
-        }
-        for each in self._services:
-            used[each.service.id] = tuple(sorted({c for (_, c), n in each.gpus.items() if n.value > 1e-6}))
-        jobs = {job.options.job.id: job.chosen() for job in self.jobs}
-        gateways = {
-            campus: gateway
-            for campus, options in self._uplinks.gateways.items()
-            for gateway, chosen in options.items()
-            if value(chosen) > 0.5
-        }
-        hosting = tuple(sorted({campus for each in (*used.values(), *jobs.values()) for campus in each}))
-        kv_pairs = {each.service.id: each.busy_pairs() for each in self._services}
-        return Placed(jobs, used, hosting, kv_pairs, gateways, {})
+        return placed_of(self._campuses, self._services, self._uplinks, {})
 
 
 class Outline:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import highspy
@@ -50,6 +50,13 @@ class Program:
         self._lp.changeColsCost(cost.size, new.astype(np.int32), cost.ravel() / self.unit_usd)
         self._whole += new[is_whole.ravel().astype(bool)].tolist()
         return new.reshape(cost.shape)
+
+    def column(self, usd: float, rows: Sequence[int], factors: Sequence[float]) -> None:
+        self._lp.addCol(usd / self.unit_usd, 0, math.inf, len(rows), np.array(rows, np.int32), np.array(factors, float))
+
+    def duals(self) -> Values:
+        """By row, of the last relaxation."""
+        return np.array(self._lp.getSolution().row_dual)
 
     def pay(self, usd: float) -> None:
         self._lp.changeObjectiveOffset(self._lp.getObjectiveOffset()[1] + usd / self.unit_usd)

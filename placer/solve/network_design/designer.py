@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from placer.candidates.cut_sets import Bottleneck
+from placer.solve.network_design.congestion import fit
 from placer.solve.assembly.design import Designs
 from placer.solve.incumbent import Built, Search
 from placer.solve.network_design.commodities import Commodities
@@ -26,7 +28,8 @@ LEAST_WATTS_FOR_TRANSIT = 5000
 class Designer:
     """For the placement and circuits of some designs. Their hops, if they have any, are where it starts."""
 
-    def __init__(self, search: Search, designs: Designs) -> None:
+    def __init__(self, search: Search, designs: Designs, earlier: "Designer | None" = None) -> None:
+        self._earlier = earlier.routes.loading.routing() if earlier else {}
         self._search, self._links, self._given = search, search.links, designs
         self.commodities = Commodities(self._links, designs)
         self._spare_watts = _spare_watts(designs)
@@ -37,6 +40,8 @@ class Designer:
         """The best so far."""
         self.built: Built | None = None
         """The last that passed the checker."""
+        self.bottleneck: Bottleneck | None = None
+        """What the traffic overfills, however it is routed."""
         self.unroutable: list[Commodity] = []
 
     def _search_over(self, links: list[Link], spare_watts: Mapping[str, float]) -> LocalSearch:
@@ -51,8 +56,17 @@ class Designer:
             self._keep(
                 self._over_hops(own, [link for held in own.values() for path in held for link in path])
             )
-        self.unroutable = self.routes.start(routing or self.commodities.routing(over_hops=False))
+        self.unroutable = self.routes.start(routing or self._first_routing())
         return not self.unroutable
+
+    def _first_routing(self) -> Routing:
+        """An earlier search's paths for a like circuit are better than estimated ones."""
+        earlier = {(each.a, each.b, each.rules): (each.gbps, held) for each, held in self._earlier.items()}
+        routing = dict(self.commodities.routing(over_hops=False))
+        for each in routing:
+            if like := earlier.get((each.a, each.b, each.rules)):
+                routing[each] = {path: gbps * each.gbps / like[0] for path, gbps in like[1].items()}
+        return routing
 
     def repair(self, search: LocalSearch, work_s: float) -> None:
         """Until it is within its limits, or stops getting nearer."""
@@ -112,13 +126,22 @@ class Designer:
         if hops and not (self.hops and self.hops.usd <= hops.usd):
             self.hops = hops
 
-    def construct(self, work_s: float, repair_s: float) -> None:
-        """A first network, soon."""
+    def construct(self, work_s: float, repair_s: float, within_power: bool) -> None:
+        """A first network, soon. Unless `within_power`, its optics may need more than a campus has left."""
+        spare_watts = self._spare_watts
+        if not within_power:
+            self._spare_watts = {
+                c: 0 for c, watts in spare_watts.items() if watts <= 0 and c not in self._given.campuses
+            }
+
         if self.start():
-            self.repair(self.routes, repair_s)
-            if not self.routes.loading.excess:
+            if self.routes.loading.excess:
+                self.bottleneck = fit(self.routes.loading, self.routes.paths, self._search.clock)
+            if not self.bottleneck:
+                self.repair(self.routes, repair_s)
                 self.routes.improve(work_s, heat=0.3)
                 self._keep(self.groom(False, repair_s))
+        self._spare_watts = spare_watts
 
     def improve(self, work_s: float, heat: float = 1) -> None:
         """One round, from the routing over routes as it stands."""

@@ -68,16 +68,20 @@ class Grooming:
 
     def _cheapest(self, section: Trail, gbps: float) -> Path | None:
         """By dynamic programming over the places to regenerate."""
-        nodes = self._links.scenario.index.nodes
-        best: dict[int, tuple[tuple[int, int, float], Path]] = {0: ((0, 0, 0), ())}
+        index = self._links.scenario.index
+        best: dict[int, tuple[tuple[int, int, int, float], Path]] = {0: ((0, 0, 0, 0), ())}
         for first, last in self._within_reach(section, self._stops(section)):
-            for hop in self._links.hops(section.part(first, last)) if first in best else ():
-                (late, dark, usd), path = best[first]
-                usd += (
-                    min(module_usd(each, gbps) for each in hop.modules)
-                    + nodes[section.nodes[last]].site_usd_per_year
+            part, end = section.part(first, last), section.nodes[last]
+            pairs = min((n for r in part.routes if (n := index.routes[r].fiber_pairs) is not None), default=math.inf)
+            for hop in self._links.hops(part) if first in best else ():
+                (late, overfull, unpowered, usd), path = best[first]
+                hop_usd = min(module_usd(each, gbps, pairs) for each in hop.modules)
+                score = (
+                    max(late, len(hop.closed)),
+                    overfull + (hop_usd == math.inf) * (last - first) ** 2,
+                    unpowered + (end in self._unpowered),
+                    usd + index.nodes[end].site_usd_per_year + (hop_usd if hop_usd < math.inf else 0),
                 )
-                score = (max(late, len(hop.closed)), dark + (section.nodes[last] in self._unpowered), usd)
                 if last not in best or score < best[last][0]:
                     best[last] = score, (*path, hop)
         return best[len(section.routes)][1] if len(section.routes) in best else None

@@ -21,6 +21,7 @@ from placer.scenario.traffic import Rules
 
 # Hops end where fiber branches, so on average they fall well short of their reach.
 LIKELY_SHARE_OF_REACH = 0.7
+FEW_PAIRS, MOST_ROUTES_TO_ASK = 8, 2000
 ESTIMATED_AT_PAIRS = (0.02, 0.1, 0.25, 0.45, 0.7, 1.0)
 """The loads, in the densest pair's capacity, at which a route's cheapest options are looked for."""
 
@@ -148,6 +149,7 @@ class Links:
 
     def _estimates(self, route: Route, options: Sequence[Transmission]) -> tuple[Module, ...]:
         km, fiber_usd = route.length_km, prices.pair_usd(self.scenario, route)
+        most_gbps = self._densest_gbps(route)
         modules = [
             Module(
                 each.optic.gbps,
@@ -157,7 +159,7 @@ class Links:
                 each.channels,
             )
             for each in options
-            if km <= each.reach_km + 1e-9
+            if km <= each.reach_km + 1e-9 and each.pair_gbps <= most_gbps
             for share in [min(1, km / (LIKELY_SHARE_OF_REACH * each.reach_km))]
         ]
         if len(modules) <= 1:
@@ -169,6 +171,14 @@ class Links:
             for pairs in (*ESTIMATED_AT_PAIRS, 20)
         )
         return tuple(dict.fromkeys((*best, densest)))
+
+    def _densest_gbps(self, route: Route) -> float:
+        """In one pair. Where pairs are few, it is worth asking the optical model what really works."""
+        if route.fiber_pairs is None or route.fiber_pairs > FEW_PAIRS or len(self.graph.routes) > MOST_ROUTES_TO_ASK:
+            return math.inf
+        trail = Trail((route.from_, route.to), (route.id,))
+        offers = self.market.offers(trail if route.from_ < route.to else trail.reversed())
+        return max((each.gbps * each.wavelengths_per_pair for each in offers if each.plant), default=0) + 1e-6
 
     def hops(self, trail: Trail) -> list[Link]:
         """The dark hops along a trail: one for each delay, and for each date from which it can be had."""
@@ -258,7 +268,8 @@ class Links:
         )
 
 
-def module_usd(module: Module, gbps: float) -> float:
+def module_usd(module: Module, gbps: float, most_pairs: float = math.inf) -> float:
     wavelengths = math.ceil(gbps / module.gbps)
     pairs = math.ceil(wavelengths / module.wavelengths_per_pair - 1e-9)
-    return wavelengths * module.wavelength_usd + pairs * module.pair_usd
+    fits = pairs <= most_pairs and wavelengths <= module.most_wavelengths
+    return wavelengths * module.wavelength_usd + pairs * module.pair_usd if fits else math.inf

@@ -206,18 +206,15 @@ class Loading:
         self.refresh()
         return self._over()[self._charged].sum(axis=1) * (self.state[3] > 0) + self._over_count()
 
-    def congested_routes(self) -> dict[str, float]:
-        """If any route is over its pairs or leases: all that are full, with about the Gb/s too many."""
-        self.refresh()
-        most = self._table[6, np.arange(len(self.links)), self.state[2].astype(int)]
-        free = np.minimum((self.limit - self._used)[self._routes].min(axis=1), most - self.state[3])
-        found: dict[str, float] = {}
-        for number in np.flatnonzero((free <= 0) & (self.load[0] > 0)).tolist():
-            count = self.state[4, number] or self.state[3, number]
-            over_gbps = self.slack_gbps(number, True) + (-free[number] - 1) * self.load[0, number] / count
-            for route in self.links[number].trail.routes:
-                found[route] = max(found.get(route, 0), over_gbps if free[number] < 0 else 0)
-        return found if any(found.values()) else {}
+    def most_gbps(self) -> Floats:
+        """Of each link, were it the only one to light more on its routes."""
+        gbps, _, _, per_pair, _, _, most = self._table[:7]
+        installed = np.zeros(len(self.limit))
+        np.add.at(installed, self._routes, self._installed[1, :, None])
+        pairs = np.where(self._installed[1] > 0, self._installed[1], (self.limit - installed)[self._routes].min(axis=1))
+        lit = np.where(np.isinf(per_pair), np.inf, np.maximum(pairs, 0)[:, None] * np.minimum(per_pair, 1e9))
+        wavelengths = np.minimum(np.floor(lit + ROUNDING), most)
+        return (gbps * np.where(self._absent, 0, np.maximum(wavelengths, self._installed[0, :, None]))).max(axis=1)
 
     def _over(self) -> Floats:
         over = np.maximum(self._used - self.limit - 1e-6, 0)

@@ -110,6 +110,8 @@ class Paths:
             return False
         if not all(commodity.least_rtt_ms - SLACK_MS <= ms <= most_ms for ms in rtt_ms.values()):
             return False
+        if any(self._links[link].closed & commodity.moments for chain in held for link in chain):
+            return False
         return all(self._is_legal(commodity, chain) for chain in held) and not self.exposed(commodity, held)
 
     def exposed(self, commodity: Commodity, held: Held) -> list[int]:
@@ -161,9 +163,11 @@ class Paths:
             fast, slow = (between, slow) if self.rtt_ms(between) <= limit_ms else (fast, between)
         return fast if self._is_legal(commodity, fast) else None
 
-    def _disjoint(self, commodity: Commodity, usd: Floats, count: int) -> list[Chain]:
+    def disjoint(self, one: str, two: str, usd: Floats, count: int) -> list[Chain]:
         """The lightest paths with no link in common, by successive shortest paths (Suurballe)."""
-        a, b = self._node[commodity.a], self._node[commodity.b]
+        if not {one, two} <= self._node.keys():
+            return []
+        a, b = self._node[one], self._node[two]
         reduced, flow = np.repeat(usd, 2), set[int]()
         for _ in range(count):
             residual = reduced.copy()
@@ -190,9 +194,7 @@ class Paths:
 
     def diverse(self, commodity: Commodity, usd: Floats, count: int) -> list[Chain]:
         """So many paths that no one failure cuts two of, enough of them fast; none if it finds none."""
-        if not {commodity.a, commodity.b} <= self._node.keys():
-            return []
-        chains = self._disjoint(commodity, usd, count)
+        chains = self.disjoint(commodity.a, commodity.b, usd, count)
         if not chains or self._suit(commodity, chains):
             return chains
         left_usd, seconds_work = usd, commodity.rules.survive_fraction < 1 or count > 2
@@ -213,7 +215,7 @@ class Paths:
             worst = [link for link in next(iter(firsts)) if blocking[link]] or list(next(iter(firsts)))
             left_usd = left_usd.copy()
             left_usd[max(worst, key=lambda link: len(self._failures[link]))] = np.inf
-            chains = self._disjoint(commodity, left_usd, count)
+            chains = self.disjoint(commodity.a, commodity.b, left_usd, count)
         return []
 
     def _completed(
@@ -233,6 +235,18 @@ class Paths:
 
     def _suit(self, commodity: Commodity, chains: Sequence[Chain]) -> bool:
         return self.keeps_rules(commodity, shares(commodity, chains))
+
+    def patterns(self, commodity: Commodity, usd: Floats) -> Iterator[Held]:
+        """The cheapest with one path, or with two and with three. Any may be empty."""
+        if not commodity.rules.survive_fraction:
+            chain = self.cheapest(commodity, usd, commodity.working_rtt_ms)
+            yield shares(commodity, [chain] if chain else [])
+        elif chains := self.diverse(commodity, usd, 2):
+            yield shares(commodity, chains)
+            if commodity.rules.survive_fraction > 0.5:
+                yield shares(commodity, self.diverse(commodity, usd, 3))
+        else:
+            yield self.overlapping(commodity, usd)
 
     def overlapping(self, commodity: Commodity, usd: Floats) -> Held:
         """Where no two paths are diverse: one that works, and one round each failure that cuts them all."""
@@ -261,8 +275,8 @@ class Paths:
 def shares(commodity: Commodity, chains: Sequence[Chain]) -> Held:
     """The least that diverse paths hold. The last holds no more than the others."""
     survive, count = commodity.rules.survive_fraction, len(chains)
-    if count == 1:
-        return {chains[0]: commodity.gbps}
+    if count <= 1:
+        return dict.fromkeys(chains, commodity.gbps)
     if count == 2:
         return {chains[0]: max(survive, 1 - survive) * commodity.gbps, chains[1]: survive * commodity.gbps}
     return dict.fromkeys(chains, max(1 / count, survive / (count - 1)) * commodity.gbps)

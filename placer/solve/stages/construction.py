@@ -1,6 +1,7 @@
-"""A first plan, soon: a quick master problem places the work, and learns from each placement that fails."""
+"""A first plan, soon: a dive places the work, and repairs go on from there until it can be built."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,41 +10,44 @@ from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.envelope import envelope
 from placer.solve.incumbent import Search
 from placer.solve.stages.placing import Placing
+from placer.solve.stages.repacking import Repacking
 from placer.solve.stages.shortlist import shortlisted
-from placer.solve.wiring.building import Attempt, build
+from placer.solve.wiring.building import build
 from placer.solve.wiring.realise import ANY_CAMPUS, realise
 
 log = logging.getLogger("placer.solve")
 
-NETWORK_S, REPAIR_S = 0.05, 0.6
-REPAIRS_BEFORE_BUILDING = 3
-FAILURES_BEFORE_WIDENING = 3
-FAILURES_BEFORE_RESTARTING = 12
+NETWORK_S, REPAIR_S = 0.05, 0.4
+STEPS_BEFORE_A_RESTART = 40
 EVERY_FEW_FAILURES = 4
+SHARE_FOR_THE_EXACT_MODEL = 0.1
 
 
 class Construction:
-    """It starts on a shortlist of campuses, and with the futures as one. Each failure makes it more thorough."""
+    """At first the futures are taken as one. Each restart takes longer, and is more thorough."""
 
     def __init__(self, search: Search) -> None:
-        self._search, self._failures, self._restarts = search, 0, 0
+        self._search, self._steps, self._failures, self._restarts = search, 0, 0, 0
         self.sketch: Sketch | None = None
         """That of its plan."""
-        self._start(narrow=True)
-
-    def _start(self, narrow: bool) -> None:
-        search = self._master = self._search
-        if narrow and len(search.horizon.futures) > 1:
-            self._master = search.on(envelope(search.horizon.scenario))
-        groups = all_groups(self._master.horizon)
-        listed = (
-            shortlisted(self._master, groups, search.start.campuses if search.start else ())
-            if narrow
-            else groups
+        self._master = (
+            search.on(envelope(search.horizon.scenario)) if len(search.horizon.futures) > 1 else search
         )
-        self._is_narrow = self._master is not search or listed != groups
-        self.placing = Placing(self._master, self._master.surveys(listed), hasty=True, seed=self._restarts)
-        self._repairs = 0
+        self._repacking = self._dive()
+
+    def _dive(self) -> Repacking:
+        search, master = self._search, self._master
+        search.begin("placing")
+        groups = all_groups(master.horizon)
+        if not self._restarts:
+            groups = shortlisted(master, groups, search.start.campuses if search.start else ())
+        placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
+        earlier = (
+            list(search.start.placed.values())
+            if search.start and master is search and not self._restarts
+            else ()
+        )
+        return Repacking(master, placing.first(earlier), self._restarts)
 
     def run(self, between_steps: Callable[[], None]) -> None:
         """Until there is a plan, or proof that there is none, or time is up."""
@@ -54,36 +58,34 @@ class Construction:
                 between_steps()
 
     def step(self) -> None:
-        search, placing = self._search, self.placing
-        search.begin("placing")
-        placing.move()
-        sketch, self._repairs = placing.best, self._repairs + 1
-        if sketch and sketch.overflows and self._repairs <= REPAIRS_BEFORE_BUILDING:
-            return
-        self._repairs = 0
-        if sketch and not sketch.is_ruled_out:
+        search, self._steps = self._search, self._steps + 1
+        if (
+            self._steps
+            > STEPS_BEFORE_A_RESTART
+            * 2**self._restarts
+            * len(search.horizon.jobs[search.horizon.moments[-1]] or [0]) ** 0.5
+        ):
+            self._restarts, self._master = self._restarts + 1, search
+            self._repacking = self._dive()
+        repacking = self._repacking
+        if not repacking.best or repacking.best.overflows:
+            search.begin("repairing the placement")
+            repacking.move()
+        if repacking.best and not repacking.best.overflows:
             search.begin("routing")
-            attempt = self.build(sketch)
-            if search.plan:
-                return
-            placing.learn(sketch, attempt)
-        self._failures += 1
-        if self._is_narrow and self._failures == FAILURES_BEFORE_WIDENING:
-            self._start(narrow=False)
-        elif self._failures % FAILURES_BEFORE_RESTARTING == 0:
-            self._restarts += 1
-            self._start(narrow=False)
+            self._build(self._in_every_future(repacking.best))
 
-    def build(self, master: Sketch) -> Attempt:
-        search, effort = self._search, 1 + self._restarts
-        sketch = self.sketch = self._in_every_future(master)
-        # The routing heuristic knows no protection switch, upgrade or budget. The exact model knows all.
-        thorough = self._failures % EVERY_FEW_FAILURES == EVERY_FEW_FAILURES - 1 or self._restarts
-        attempt = build(search, sketch, 0 if not thorough else 2, NETWORK_S, effort * REPAIR_S)
-        if not attempt.built and (thorough or not (attempt.short_mw or attempt.bottlenecks)):
-            with search.clock.share(0.15):
-                realise(search, sketch, min(self._failures // 2, ANY_CAMPUS), float("inf"))
-        return attempt
+    def _build(self, sketch: Sketch) -> None:
+        """The local search knows no protection switch, upgrade or budget. The exact model knows them all."""
+        search, self.sketch = self._search, sketch
+        attempt = build(search, sketch, 0, NETWORK_S, (1 + self._failures / 4) * REPAIR_S)
+        if attempt.built:
+            return
+        self._failures += 1
+        if self._failures % EVERY_FEW_FAILURES == 0 or not (attempt.short_mw or attempt.bottlenecks):
+            with search.clock.share(SHARE_FOR_THE_EXACT_MODEL):
+                realise(search, sketch, min(self._failures // 2, ANY_CAMPUS), math.inf)
+        self._repacking.learn(attempt.short_mw, attempt.bottlenecks)
 
     def _in_every_future(self, sketch: Sketch) -> Sketch:
         if self._master is self._search:

@@ -24,7 +24,6 @@ log = logging.getLogger("placer.solve")
 
 MOVE_S = 3.0
 MOVE_GAP = 2e-4
-REPAIR_GAP = 0.03
 REGROUPINGS_IN_A_ROW = 3
 LASTING = ("shared_route_floor", "layout_price", "no_layout", "not_buildable", "bottleneck", "headroom")
 ROUNDING = (
@@ -43,9 +42,7 @@ ROUNDING = (
 
 
 class Placing:
-    def __init__(
-        self, search: Search, surveys: Mapping[Moment, Survey], hasty: bool = False, seed: int = 0
-    ) -> None:
+    def __init__(self, search: Search, surveys: Mapping[Moment, Survey], hasty: bool = False) -> None:
         """In haste, each tie is priced as if it shared no fiber, which needs no cuts."""
         relaxed = self._relaxed = RelaxedModel(search.horizon, surveys, likely=True, hasty=hasty)
         objective_usd = search.objective_usd(relaxed.model, relaxed.campuses, None, False)
@@ -58,11 +55,11 @@ class Placing:
         self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
         self.campuses = {campus for group in self._groups for campus in group}
         self._seconds = MOVE_S * math.sqrt(len(surveys))
-        self._random = random.Random(seed)
+        self._random = random.Random(0)
         self._best: Values | None = None
         self.best: Sketch | None = None
         self._rounds = int(hasty)
-        self._moves, self._size, self._idle_regroupings, self._repairs = 0, 3, 0, 0
+        self._moves, self._size, self._idle_regroupings = 0, 3, 0
 
     @property
     def usd(self) -> float:
@@ -125,7 +122,8 @@ class Placing:
         if grouped and (sketch := self._settle(grouped, math.inf)):
             return sketch
         dived = JobDive(self._relaxed, self._solver, self._linear).run(fixed)
-        return (dived is not None and self._rounded(dived)) or self._settle({}, math.inf)
+        sketch = None if dived is None else self._rounded(dived)
+        return sketch if sketch or self._rounds else self._settle({}, math.inf)
 
     def _settle(self, fixed: Fixed, cutoff_usd: float) -> Sketch | None:
         first = cutoff_usd == math.inf
@@ -146,42 +144,11 @@ class Placing:
         """Regrouping gains most, so moves within groups take turns with it only as it fails."""
         if not self.best:
             return self.first()
-        if self.best.overflows:
-            return self._repair()
         if self._regrouping and self._idle_regroupings <= 2 + self._moves:
             sketch = self._regroup(self._regrouping)
             self._idle_regroupings += sketch is None
             return sketch
         return self._move_a_few()
-
-    def _repair(self) -> Sketch | None:
-        """Free the loads, the jobs where it overflows, and ever more of the others."""
-        assert self._best is not None
-        self._solver.load(self._best)
-        crowded = {
-            campus for group in self._groups if self._relaxed.crowded() & set(group) for campus in group
-        }
-        jobs = self._random.sample(self._jobs, len(self._jobs))
-        jobs.sort(key=lambda job: crowded.isdisjoint(job.chosen_campuses()))
-        names = list(dict.fromkeys(job.job.id for job in jobs))
-        names = [*names[:1], *self._random.sample(names[1:4], len(names[1:4])), *names[4:]][
-            : self._size + self._repairs
-        ]
-        best = self._solver.integers(self._best)
-        staying = (hosted for job in jobs if job.job.id not in names for hosted in job.hosts.values())
-        fixed = {column: best[column] for column in self._solver.numbers(staying)}
-        fixed |= {column: 0 for column in self._solver.named("other_family") if not best[column]}
-        self._relax(fixed, UNTIL_NONE if self._rounds else 2)
-        found = self._solver.search(
-            self._seconds / 2, REPAIR_GAP, fixed=fixed, cutoff_usd=self.usd, quick=True
-        )
-        before_usd = self.usd
-        sketch = None if found.values is None else self._price(self._solver.integers(found.values))
-        self._repairs = (
-            0 if self.usd < before_usd else self._repairs + (1 if found.status != "stopped" else -1)
-        )
-        self._repairs = max(self._repairs, 1 - self._size)
-        return sketch
 
     def _regroup(self, regrouping: Regrouping) -> Sketch | None:
         if not regrouping.move():

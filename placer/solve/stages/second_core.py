@@ -54,7 +54,7 @@ class RemoteProver:
         while not (self.done or search.finished) and search.plan and search.clock.left_s:
             self._listener.join(0.05)
 
-    def take_turn(self) -> None:
+    def take_turn(self, share: float = 1) -> None:
         """It needs none."""
 
     def close(self) -> None:

@@ -191,6 +191,9 @@ class Allocation:
                     found[campus] = max(found.get(campus, 0), value(mw))
         return found
 
+    def overfills(self) -> bool:
+        return any(each.overfill.value > 1e-6 for each in self._bottlenecks)
+
     def workloads_fit(self) -> bool:
         """Whether only the estimate for the optics overflows."""
         return all(

@@ -1,0 +1,278 @@
+"""Repair by fix-and-optimise: a few jobs and loads move at a time, until nothing overflows.
+
+Each move is a small model of power, siting rules and bottlenecks. It has none of the master problem's prices
+for layouts and fiber, which make tight packing slow.
+"""
+
+import logging
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pyomo.core import value
+
+from placer.candidates.cut_sets import Bottleneck
+from placer.candidates.layouts import JobOptions, Layout
+from placer.milp.bottlenecks import Bottlenecks, Stream
+from placer.milp.bursts import Bursts
+from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.estate import Estate
+from placer.milp.model import Expr, Model, total
+from placer.milp.relaxed import Placed, Sketch, overflows, placed_of
+from placer.milp.relaxed_serving import RelaxedService
+from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
+from placer.milp.relaxed_training import JobLinks, add_share
+from placer.scenario.timeline import Moment
+from placer.solve.engine.highs import Solver
+from placer.solve.incumbent import Search
+
+log = logging.getLogger("placer.solve")
+
+MOVE_S, GAP = 0.35, 0.05
+FIRST_SIZE, MOST_CUT_ROUNDS = 3, 5
+REGIONS, CAMPUSES_A_REGION, CAMPUSES_A_LOAD = 3, 7, 12
+KV_PARTNERS = 3
+WORSE = 1.02
+"""So much is accepted, to move on from a dead end."""
+# These steer jobs to few and near campuses, whose network is short. They are at usual prices.
+HOST_USD, HOST_USD_PER_MS = 1e6, 1e6
+RELAPSE_USD = 1e8
+
+Region = tuple[str, ...]
+"""Campuses of which a job can link any two, nearest to the first first."""
+Homes = Mapping[tuple[Moment, str], Region]
+"""By moment and job or whole load."""
+
+
+class _Moment:
+    def __init__(
+        self, campuses: Campuses, regions: Mapping[str, Sequence[Region]], staying: set[str], kv: int
+    ) -> None:
+        self.campuses, model, study = campuses, campuses.model, campuses.study
+        jobs = model.horizon.jobs[model.moment]
+        self._choices: list[tuple[str, str, bool, Expr]] = []
+        """Each job's or load's choice of a campus, and whether that is in its own region."""
+        links = [self._add_job(options, regions[job], job in staying) for job, options in jobs.items()]
+        alone = [(campus,) for campus in study.scenario.index.campuses]
+        self._services = [RelaxedService(campuses, each, alone, {}, kv) for each in study.services]
+        for load in study.scenario.loads:
+            campuses.add_load(load, study.allowed(load) if load.splittable else regions[load.id][0])
+            self._choices += [(load.id, c, True, each) for c, each in campuses.hosts[load.id].items() if not load.splittable]
+        self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
+        traffic = [*self._services, self._uplinks, *(RelaxedFeed(campuses, feed) for feed in study.feeds)]
+        traffic += [RelaxedTransfer(campuses, each, {}, bursts) for each in campuses.transfers()]
+        bursts.add_limits()
+        model.pay("fiber", 2 * total(each.fiber_usd for each in traffic))
+        streams: list[Stream] = [stream for each in traffic for stream in each.streams]
+        self.bottlenecks = Bottlenecks(model, study, streams, links, soft=True)
+        campuses.allow_overflow()
+
+    def _add_job(self, options: JobOptions, regions: Sequence[Region], stays: bool) -> JobLinks:
+        campuses, model, job = self.campuses, self.campuses.model, options.job
+        rtt_ms, scale = options.study.floors.rtt_ms.shortest, model.horizon.price_scale
+        parts: dict[str, list[Expr]] = {}
+        for region, chosen in zip(regions, model.one_of("region", len(regions)), strict=True):
+            for campus in region:
+                hosted = 1 if stays else model.choice("hosts")
+                model.require("host_in_region", hosted <= chosen)
+                model.pay("fiber", scale * (HOST_USD + HOST_USD_PER_MS * rtt_ms(region[0], campus)) * hosted)
+                parts.setdefault(campus, []).append(hosted)
+                self._choices.append((job.id, campus, region is regions[0], hosted))
+        hosts = {campus: total(each) for campus, each in parts.items()}
+        shares = [add_share(campuses, options, campus, hosted) for campus, hosted in hosts.items()]
+        model.require("units_add_up", total(shares) == 1)
+        model.require("max_campuses", total(hosts.values()) <= job.max_campuses)
+        return JobLinks(model, options, hosts)
+
+    def as_at(self, moment: Moment, homes: Homes) -> Iterator[tuple[Expr, float]]:
+        """A start for the search."""
+        for name, campus, is_own, hosted in self._choices:
+            if (moment, name) in homes and not isinstance(hosted, int):
+                yield hosted, is_own and campus in homes[moment, name]
+        yield from ((each, 1) for each in self.campuses.open.values())
+
+    def placed(self) -> Placed:
+        return placed_of(self.campuses, self._services, self._uplinks, {})
+
+
+class Repacking:
+    def __init__(self, search: Search, start: Sketch | None, seed: int = 0) -> None:
+        self._search, self._horizon, self._random = search, search.horizon, random.Random(seed)
+        self.best = start
+        self._usd, self._size, self._idle = math.inf, FIRST_SIZE, 0
+        self._bottlenecks: dict[Moment, dict[Bottleneck, None]] = {
+            moment: {} for moment in self._horizon.moments
+        }
+        self._kept_mw: Counter = Counter()
+        self._ruled_out: list[Homes] = []
+        self._troubled: set[str] = set()
+        """The campuses that overflow, or whose traffic does."""
+        self._spare_mw: dict[str, float] = {}
+        self._linked: dict[tuple[str, str, str], bool] = {}
+
+    def _homes(self, sketch: Sketch | None) -> Homes:
+        return {
+            (moment, name): campuses
+            for moment, placed in (sketch.moments.items() if sketch else ())
+            for name, campuses in {**placed.campuses, **placed.job_campuses}.items()
+            if name in self._movable(moment)
+        }
+
+    @staticmethod
+    def _movable(moment: Moment) -> list[str]:
+        scenario = moment.scenario
+        return [
+            each.id
+            for each in (*scenario.training, *(load for load in scenario.loads if not load.splittable))
+        ]
+
+    def learn(self, short_mw: Mapping[str, float], bottlenecks: Iterable[Bottleneck]) -> None:
+        """Its best placement could not be built."""
+        self._kept_mw.update(short_mw)
+        for each in self._bottlenecks.values():
+            each |= dict.fromkeys(bottlenecks)
+        self._ruled_out.append(self._homes(self.best))
+        self._usd = math.inf
+        if self.best:
+            self.best = replace(self.best, overflows=True, is_ruled_out=True)
+
+    def move(self) -> None:
+        homes = self._homes(self.best)
+        if self._usd == math.inf and homes:
+            self._solve(homes, set())
+        free = self._pick(homes)
+        before_usd = self._usd
+        stopped = self._solve(homes, free)
+        self._idle = 0 if self._usd < before_usd * 0.98 else self._idle + 1
+        if self._idle:
+            self._size = max(2, self._size + (-1 if stopped else 1))
+        log.debug("%.1f s: %d moved, to %.4g", self._search.clock.elapsed_s, len(free), self._usd)
+
+    def _pick(self, homes: Homes) -> set[str]:
+        """Some in trouble, and their neighbours. Loads are easy to move, so more of them may."""
+        chance, moments = self._random, self._horizon.moments
+        names = list(dict.fromkeys(name for moment in moments for name in self._movable(moment)))
+        at = {name: [c for m in moments for c in homes.get((m, name), ())] for name in names}
+        troubled = [name for name in names if self._troubled.intersection(at[name])]
+        rtt_ms = self._horizon.studies[moments[-1]].floors.rtt_ms.shortest
+        centre = chance.choice(at[chance.choice(troubled or names)] or [None]) if names else None
+
+        def remoteness(name: str) -> float:
+            near_ms = min(rtt_ms(centre, campus) for campus in at[name]) if centre and at[name] else 0
+            return (min(near_ms, 1e3) + 1) * chance.random() / (4 if name in troubled else 1)
+
+        names.sort(key=remoteness)
+        jobs = {job for each in self._horizon.jobs.values() for job in each}
+        homeless = (name for m in moments for name in self._movable(m) if (m, name) not in homes)
+        loads = [name for name in names if name not in jobs]
+        return {*[name for name in names if name in jobs][: self._size], *loads[: 3 * self._size], *homeless}
+
+    def _can_link(self, options: JobOptions, a: str, b: str) -> bool:
+        if (key := (options.job.id, *sorted((a, b)))) not in self._linked:
+            layouts = (Layout(variant, (a, b), ((a, b),)) for variant in options.variants(2))
+            reachable = options.study.floors.reachable(a, b, options.rules)
+            self._linked[key] = reachable and any(options.floor_usd(each) < math.inf for each in layouts)  # type: ignore[index]
+        return self._linked[key]  # type: ignore[index]
+
+    def _region(self, options: JobOptions, core: Region) -> Region:
+        rtt_ms, region = options.study.floors.rtt_ms.shortest, list(core)
+
+        def remoteness(campus: str) -> float:
+            roomy = 1 + 4 * (self._spare_mw.get(campus, 0) > 0)
+            return rtt_ms(core[0], campus) * self._random.uniform(1, 1 + self._idle) / roomy
+
+        for campus in sorted(options.campuses, key=remoteness)[: 3 * CAMPUSES_A_REGION]:
+            if len(region) < max(CAMPUSES_A_REGION, len(core) + 2) and campus not in region:
+                region += [campus] if all(self._can_link(options, campus, each) for each in region) else []
+        return tuple(region)
+
+    def _regions(
+        self, moment: Moment, name: str, homes: Homes, free: set[str], anchors: list[str]
+    ) -> list[Region]:
+        """Where it is, and where there is room or others are leaving."""
+        home, study = homes.get((moment, name)), self._horizon.studies[moment]
+        if home and name not in free:
+            return [home]
+        workload = study.scenario.index.workloads[name]
+        options = self._horizon.jobs[moment].get(name)
+        allowed = options.campuses if options else study.allowed(workload)
+        likely = list(dict.fromkeys((*workload.required_campuses, *(c for c in anchors if c in allowed))))
+        if not options:
+            return [tuple(dict.fromkeys((*(home or ()), *likely)))[:CAMPUSES_A_LOAD]]
+        cores = [*([home] if home else []), *((each,) for each in likely if each not in (home or ()))]
+        return list(
+            dict.fromkeys(self._region(options, core) for core in cores[: REGIONS if home else 3 * REGIONS])
+        )
+
+    def _anchors(self, homes: Homes, free: set[str]) -> list[str]:
+        leaving = {campus for (_, name), each in homes.items() if name in free for campus in each}
+        mw = {each.id: each.power_mw for each in self._horizon.moments[-1].scenario.campuses}
+        room_mw = {c: self._spare_mw.get(c, mw[c]) + 0.3 * mw[c] * (c in leaving) + 0.02 * mw[c] for c in mw}
+        return sorted(mw, key=lambda campus: -room_mw[campus] * self._random.random() ** 2)
+
+    def _solve(self, homes: Homes, free: set[str]) -> bool:
+        """Says whether it was stopped short."""
+        search, model = self._search, Model(self._horizon)
+        campuses, moments = for_each_moment(model), dict[Moment, _Moment]()
+        anchors = {name: self._anchors(homes, free) for name in sorted(free)}
+        needs_kv = self._idle > 3 or any(
+            any(each.kv_pairs.values()) for each in (self.best.moments.values() if self.best else ())
+        )
+        for moment, each in campuses.items():
+            regions = {
+                n: self._regions(moment, n, homes, free, anchors.get(n, [])) for n in self._movable(moment)
+            }
+            moments[moment] = _Moment(each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0)
+            for bottleneck in self._bottlenecks[moment]:
+                moments[moment].bottlenecks.add(bottleneck)
+            each.keep_free(self._kept_mw)
+        relapse = model.amount("overfill", 1)
+        model.pay("overfill", RELAPSE_USD * self._horizon.price_scale * relapse)
+        for failed in self._ruled_out:
+            model.require(
+                "not_buildable",
+                total(campuses[m].moves_from(n, c) for (m, n), c in failed.items()) + relapse >= 1,
+            )
+        Estate(model, campuses, whole=False)
+        objective_usd = search.objective_usd(model, campuses, None, False)
+        for _ in range(MOST_CUT_ROUNDS):
+            solver = Solver(model, objective_usd, search.clock)
+            seconds = MOVE_S * math.sqrt(len(moments)) * (1 + self._idle / 4)
+            start = solver.numbered(each for m, part in moments.items() for each in part.as_at(m, homes))
+            found = solver.search(seconds, GAP, start=start, quick=True, patience=2 if homes else 20)
+            if found.values is None or found.usd > WORSE * self._usd:
+                break
+            solver.load(found.values)
+            if not sum(self._separate(moment, each, free) for moment, each in moments.items()):
+                self._accept(found.usd, model, moments, value(relapse) > 0.5)
+                break
+        return found.status == "stopped"
+
+    def _separate(self, moment: Moment, solved: _Moment, free: set[str]) -> bool:
+        """Add what the solution violates: cut-sets, and sets of campuses that have no layout."""
+        violated = solved.bottlenecks.separate()
+        self._bottlenecks[moment] |= solved.bottlenecks.added
+        for job, options in self._horizon.jobs[moment].items():
+            chosen = solved.campuses.chosen(job)
+            if job in free and not next(options.layouts_on(chosen), None):
+                solved.campuses.model.require("no_layout", solved.campuses.moves_from(job, chosen) >= 1)
+                violated = True
+        return violated
+
+    def _accept(
+        self, usd: float, model: Model, moments: Mapping[Moment, _Moment], is_ruled_out: bool
+    ) -> None:
+        self._usd = usd
+        self.best = Sketch(
+            usd, {moment: each.placed() for moment, each in moments.items()}, overflows(model), is_ruled_out
+        )
+        self._troubled, self._spare_mw = set(), {}
+        for each in moments.values():
+            campuses = each.campuses
+            self._troubled |= {campus for campus, mw in campuses.overflow_mw.items() if mw.value > 1e-6}
+            self._troubled |= each.bottlenecks.overfilling()
+            for campus in campuses.study.scenario.index.campuses:
+                spare_mw = campuses.study.it_mw(campus) - value(campuses.workload_mw(campus))
+                self._spare_mw[campus] = max(spare_mw - 1e-6, self._spare_mw.get(campus, 0))
