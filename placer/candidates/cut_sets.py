@@ -59,6 +59,8 @@ class CutSets:
         np.minimum(self.route_gbps, AMPLE_GBPS, out=self.route_gbps)
         self.narrowest_gbps = float(self.route_gbps[self.route_gbps > 0].min(initial=AMPLE_GBPS))
         self._risks = [list(each.routes) for each in graph.failures if len(each.routes) > 1 and not each.node]
+        self.overfilled: dict[Bottleneck, None] = {}
+        """Those that some placement has overfilled, for the next model to start with."""
         self._between: dict[object, list[frozenset[str]]] = {}
         self._limits: dict[frozenset[str], tuple[Bottleneck, Bottleneck]] = {}
 

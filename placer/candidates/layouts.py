@@ -66,6 +66,7 @@ class JobOptions:
         """The price of a second added to every step."""
         self.budget_s = self.budget_for(job.min_efficiency)
         self.campuses = [campus for campus in study.allowed(job) if self._holds_any(campus)]
+        self._link_gbps: dict[float, float] = {}
         self._variants: dict[int, list[Variant]] = {}
 
     def budget_for(self, efficiency: float) -> float:
@@ -101,6 +102,14 @@ class JobOptions:
 
     def steady_enough(self, variant: Variant, rtt_ms: float) -> bool:
         return transport.jitter_us(variant.transport, rtt_ms) <= (self.job.max_jitter_us or math.inf) + 1e-9
+
+    def least_link_gbps(self, chain_ms: float) -> float:
+        """What each link needs at the least, where a chain of them is this slow. It is 0 if no rate will do."""
+        if chain_ms not in self._link_gbps:
+            sizes, delays = range(2, min(self.job.max_campuses, len(self.campuses)) + 1), Delays(chain_ms, chain_ms, 0)
+            rates = (each.penalty.least_gbps(delays, self.budget_s) for size in sizes for each in self.variants(size))
+            self._link_gbps[chain_ms] = min((gbps for gbps in rates if gbps < math.inf), default=0)
+        return self._link_gbps[chain_ms]
 
     def best_gbps(self, variant: Variant, delays: Delays, usd_per_gbps: float) -> float:
         """The goodput at which more would cost more than the time it saves; infinite if none is enough."""

@@ -112,4 +112,5 @@ class Bottlenecks:
         overfull = {each: share for each in suspects if (share := fullness(each)) > 1 + 1e-6}
         for bottleneck in sorted(overfull, key=lambda each: -overfull[each])[:MOST_CUTS_A_ROUND]:
             self.add(bottleneck)
+            cut_sets.overfilled[bottleneck] = None
         return bool(overfull)

@@ -22,6 +22,7 @@ class RelaxedTraffic:
     def __init__(self, campuses: Campuses, rules: Rules) -> None:
         self.rules, self._model, self._floors = rules, campuses.model, campuses.study.floors
         self._fiber_usd: list[Expr] = []
+        self._optics_usd: list[Expr] = []
         self.streams: list[Stream] = []
 
     def _carry(self, a: str, b: str, gbps: Expr) -> None:
@@ -33,7 +34,13 @@ class RelaxedTraffic:
 
     def _pay(self, rate: Rate, gbps: Expr) -> None:
         self._model.pay("optics", rate.optics_usd * gbps)
+        self._optics_usd.append(rate.optics_usd * gbps)
         self._fiber_usd.append(rate.fiber_usd * gbps)
+
+    @property
+    def optics_usd(self) -> Expr:
+        """Paid already."""
+        return total(self._optics_usd)
 
     @property
     def fiber_usd(self) -> Expr:

@@ -40,56 +40,56 @@ def add_share(campuses: Campuses, options: JobOptions, campus: str, hosted: Expr
 
 
 class JobLinks:
-    """What a job's links put across a bottleneck at the least. `crossings` are 1 only if it spans a cut."""
+    """What a job's links put across a bottleneck at the least, as a chain of them joins any two hosts.
+
+    It lies within one of `regions`, if any are given. `crossings` are 1 only if it spans a cut.
+    """
 
     def __init__(
         self,
         model: Model,
         options: JobOptions,
         hosts: Mapping[str, Expr],
+        regions: Sequence[Sequence[str]] = (),
         crossings: Callable[[Side], Iterable[Expr]] = lambda _: (),
     ) -> None:
-        self._model, self._options, self._hosts, self._crossings = model, options, hosts, crossings
+        self._model, self._options, self._hosts = model, options, hosts
+        self._regions, self._crossings = regions, crossings
 
-    @cached_property
-    def _least_gbps(self) -> float:
-        """Of any link, however near its ends."""
-        options = self._options
-        sizes = range(2, min(options.job.max_campuses, len(self._hosts)) + 1)
-        penalties = (variant.penalty for size in sizes for variant in options.variants(size))
-        gbps = min((each.least_gbps(Delays(0, 0, 0), options.budget_s) for each in penalties), default=0)
-        return gbps if gbps < math.inf else 0
+    def _least_gbps(self, a: str, b: str) -> float:
+        return self._options.least_link_gbps(self._options.study.floors.rtt_ms.shortest(a, b))
 
-    def _pairs(self) -> Iterator[tuple[str, str]]:
-        return itertools.combinations(
-            [campus for campus, hosted in self._hosts.items() if value(hosted) > 0.4], 2
-        )
+    def _likely(self) -> list[str]:
+        return [campus for campus, hosted in self._hosts.items() if value(hosted) > 0.4]
 
     def streams(self) -> Iterator[Stream]:
-        """A chain of links joins any two hosts."""
-        for a, b in self._pairs():
-            yield Stream(
-                [a], [b], self._least_gbps * (self._hosts[a] + self._hosts[b] - 1), self._options.rules
-            )
+        for a, b in itertools.combinations(self._likely(), 2):
+            together = self._hosts[a] + self._hosts[b] - 1
+            yield Stream([a], [b], self._least_gbps(a, b) * together, self._options.rules)
 
     def gbps_across(self, bottleneck: Bottleneck) -> Expr:
-        shares = [
-            (bottleneck.share(a, b, self._options.rules), self._hosts[a] + self._hosts[b] - 1)
-            for a, b in self._pairs()
-        ]
+        model, rules, hosts = self._model, self._options.rules, self._hosts
+        least: list[Expr] = []
+        for region in self._regions or [self._likely()]:
+            pairs = itertools.combinations(region, 2)
+            gbps = {(a, b): share * self._least_gbps(a, b) for a, b in pairs if (share := bottleneck.share(a, b, rules))}
+            if gbps and bottleneck.inside and len(gbps) > len(region):
+                sides = [model.amount("on_side", 1) for _ in range(2)]
+                for campus in region:
+                    model.require("bottleneck", sides[campus in bottleneck.inside] >= hosts[campus])
+                least.append(min(gbps.values()) * (total(sides) - 1))
+            else:
+                least += [each * (hosts[a] + hosts[b] - 1) for (a, b), each in gbps.items()]
         if inside := bottleneck.inside:
-            outside = [campus for campus in self._hosts if campus not in inside]
-            share = bottleneck.least_share(
-                sorted(inside & self._hosts.keys())[:1], outside[:1], self._options.rules
-            )
-            shares += [(share, crossing) for crossing in self._crossings(inside)] if share else []
-        if not (self._least_gbps and any(share for share, _ in shares)):
+            sides = [[campus for campus in hosts if (campus in inside) == side][:1] for side in (True, False)]
+            if gbps_at_least := bottleneck.least_share(*sides, rules) * self._options.least_link_gbps(0):
+                least += [gbps_at_least * crossing for crossing in self._crossings(inside)]
+        if not least:
             return 0
-        links = self._model.amount("links_across")
-        for share, crossing in shares:
-            if share:
-                self._model.require("bottleneck", links >= share * crossing)
-        return self._least_gbps * links
+        tbps = model.amount("links_tbps")
+        for each in least:
+            model.require("bottleneck", tbps >= each / 1000)
+        return 1000 * tbps
 
 
 class RelaxedJob:
@@ -107,7 +107,7 @@ class RelaxedJob:
             campus: add_share(campuses, self.options, campus, hosted) for campus, hosted in self.hosts.items()
         }
         self.it_mw = {campus: self.total_it_mw * share for campus, share in self._shares.items()}
-        self.links = JobLinks(model, self.options, self.hosts, self.crossings)
+        self.links = JobLinks(model, self.options, self.hosts, crossings=self.crossings)
         model.require("units_add_up", total(self._shares.values()) == 1)
         model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
         self._alone: dict[str, Var] = {}

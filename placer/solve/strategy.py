@@ -1,5 +1,6 @@
 """Which models a scenario gets, and for how long."""
 
+import itertools
 import math
 import os
 from collections.abc import Callable
@@ -24,7 +25,7 @@ MOVES_BEFORE_WHOLE = 24
 CONSTRUCTION_STEPS_BEFORE_WHOLE = 4
 SHARE_FOR_PLACEMENT = 0.85
 SHARE_FOR_POLISH = 0.5
-SHARE_OF_A_TURN_WITHOUT_A_PLAN = 0.04
+STEPS_BEFORE_PROVING, SHARE_OF_A_TURN_WITHOUT_A_PLAN = 8, 0.05
 IDLE_NETWORK_ROUNDS = 3
 # With fewer pairs of a workload and a campus, the bound is done before a second process has started.
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
@@ -98,9 +99,11 @@ def _large(search: Search, background: ExitStack, linger: bool, meanwhile: Calla
     prover, sketch = remote or Prover(search), None
     rebuild(search)
     if not search.plan:
+        steps = itertools.count(1)
 
         def between_steps() -> None:
-            prover.take_turn(SHARE_OF_A_TURN_WITHOUT_A_PLAN)
+            """The bound may yet show that there is no plan."""
+            prover.take_turn(SHARE_OF_A_TURN_WITHOUT_A_PLAN * (next(steps) > STEPS_BEFORE_PROVING))
             meanwhile()
 
         construction = Construction(search)
@@ -112,7 +115,7 @@ def _large(search: Search, background: ExitStack, linger: bool, meanwhile: Calla
 
 def finish(search: Search) -> None:
     """The best plan's network alone: a last search, and the bound for `network_gap`."""
-    if search.is_network_refined or not (search.best and search.best.network_usd):
+    if search.is_network_refined or search.gap_asked >= 1 or not (search.best and search.best.network_usd):
         return
     with suppress(Stop):
         search.begin("refining the network")

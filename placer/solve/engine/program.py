@@ -52,7 +52,9 @@ class Program:
         return new.reshape(cost.shape)
 
     def column(self, usd: float, rows: Sequence[int], factors: Sequence[float]) -> None:
-        self._lp.addCol(usd / self.unit_usd, 0, math.inf, len(rows), np.array(rows, np.int32), np.array(factors, float))
+        self._lp.addCol(
+            usd / self.unit_usd, 0, math.inf, len(rows), np.array(rows, np.int32), np.array(factors, float)
+        )
 
     def duals(self) -> Values:
         """By row, of the last relaxation."""

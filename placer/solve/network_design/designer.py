@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from placer.candidates.cut_sets import Bottleneck
-from placer.solve.network_design.congestion import fit
 from placer.solve.assembly.design import Designs
 from placer.solve.incumbent import Built, Search
 from placer.solve.network_design.commodities import Commodities
+from placer.solve.network_design.congestion import fit
 from placer.solve.network_design.grooming import Grooming
 from placer.solve.network_design.links import Commodity, Link, Routing
 from placer.solve.network_design.loading import Loading

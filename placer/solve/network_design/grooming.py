@@ -72,7 +72,9 @@ class Grooming:
         best: dict[int, tuple[tuple[int, int, int, float], Path]] = {0: ((0, 0, 0, 0), ())}
         for first, last in self._within_reach(section, self._stops(section)):
             part, end = section.part(first, last), section.nodes[last]
-            pairs = min((n for r in part.routes if (n := index.routes[r].fiber_pairs) is not None), default=math.inf)
+            pairs = min(
+                (n for r in part.routes if (n := index.routes[r].fiber_pairs) is not None), default=math.inf
+            )
             for hop in self._links.hops(part) if first in best else ():
                 (late, overfull, unpowered, usd), path = best[first]
                 hop_usd = min(module_usd(each, gbps, pairs) for each in hop.modules)

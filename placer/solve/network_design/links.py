@@ -174,7 +174,11 @@ class Links:
 
     def _densest_gbps(self, route: Route) -> float:
         """In one pair. Where pairs are few, it is worth asking the optical model what really works."""
-        if route.fiber_pairs is None or route.fiber_pairs > FEW_PAIRS or len(self.graph.routes) > MOST_ROUTES_TO_ASK:
+        if (
+            route.fiber_pairs is None
+            or route.fiber_pairs > FEW_PAIRS
+            or len(self.graph.routes) > MOST_ROUTES_TO_ASK
+        ):
             return math.inf
         trail = Trail((route.from_, route.to), (route.id,))
         offers = self.market.offers(trail if route.from_ < route.to else trail.reversed())

@@ -211,10 +211,14 @@ class Loading:
         gbps, _, _, per_pair, _, _, most = self._table[:7]
         installed = np.zeros(len(self.limit))
         np.add.at(installed, self._routes, self._installed[1, :, None])
-        pairs = np.where(self._installed[1] > 0, self._installed[1], (self.limit - installed)[self._routes].min(axis=1))
+        pairs = np.where(
+            self._installed[1] > 0, self._installed[1], (self.limit - installed)[self._routes].min(axis=1)
+        )
         lit = np.where(np.isinf(per_pair), np.inf, np.maximum(pairs, 0)[:, None] * np.minimum(per_pair, 1e9))
         wavelengths = np.minimum(np.floor(lit + ROUNDING), most)
-        return (gbps * np.where(self._absent, 0, np.maximum(wavelengths, self._installed[0, :, None]))).max(axis=1)
+        return (gbps * np.where(self._absent, 0, np.maximum(wavelengths, self._installed[0, :, None]))).max(
+            axis=1
+        )
 
     def _over(self) -> Floats:
         over = np.maximum(self._used - self.limit - 1e-6, 0)

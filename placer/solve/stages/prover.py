@@ -61,6 +61,8 @@ class Prover:
     def take_turn(self, share: float = 1) -> None:
         """About as much work as a move of the placement. A turn that overruns is paid back in later ones."""
         self._allowed += int(share * WORK_A_TURN)
+        if not self._allowed:
+            return
         if not self._tree.work:
             self._tree.solve_root()
         while self._tree.work < self._allowed and not (self.done or self._search.finished):

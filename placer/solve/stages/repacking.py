@@ -37,7 +37,8 @@ KV_PARTNERS = 3
 WORSE = 1.02
 """So much is accepted, to move on from a dead end."""
 # These steer jobs to few and near campuses, whose network is short. They are at usual prices.
-HOST_USD, HOST_USD_PER_MS = 1e6, 1e6
+HOST_USD, HOST_USD_PER_MS = 1e6, 5e5
+SCARCITY, SCARCITY_AT_BOTTLENECKS = 2, 20
 RELAPSE_USD = 1e8
 
 Region = tuple[str, ...]
@@ -48,9 +49,11 @@ Homes = Mapping[tuple[Moment, str], Region]
 
 class _Moment:
     def __init__(
-        self, campuses: Campuses, regions: Mapping[str, Sequence[Region]], staying: set[str], kv: int
+        self, campuses: Campuses, regions: Mapping[str, Sequence[Region]], staying: set[str], kv: int, scarcity: float
     ) -> None:
+        """Fiber costs `scarcity` times its price."""
         self.campuses, model, study = campuses, campuses.model, campuses.study
+        self._scarcity = scarcity
         jobs = model.horizon.jobs[model.moment]
         self._choices: list[tuple[str, str, bool, Expr]] = []
         """Each job's or load's choice of a campus, and whether that is in its own region."""
@@ -59,12 +62,14 @@ class _Moment:
         self._services = [RelaxedService(campuses, each, alone, {}, kv) for each in study.services]
         for load in study.scenario.loads:
             campuses.add_load(load, study.allowed(load) if load.splittable else regions[load.id][0])
-            self._choices += [(load.id, c, True, each) for c, each in campuses.hosts[load.id].items() if not load.splittable]
+            self._choices += [
+                (load.id, c, True, each) for c, each in campuses.hosts[load.id].items() if not load.splittable
+            ]
         self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
         traffic = [*self._services, self._uplinks, *(RelaxedFeed(campuses, feed) for feed in study.feeds)]
         traffic += [RelaxedTransfer(campuses, each, {}, bursts) for each in campuses.transfers()]
         bursts.add_limits()
-        model.pay("fiber", 2 * total(each.fiber_usd for each in traffic))
+        model.pay("fiber", scarcity * total(each.fiber_usd + each.optics_usd for each in traffic))
         streams: list[Stream] = [stream for each in traffic for stream in each.streams]
         self.bottlenecks = Bottlenecks(model, study, streams, links, soft=True)
         campuses.allow_overflow()
@@ -77,14 +82,14 @@ class _Moment:
             for campus in region:
                 hosted = 1 if stays else model.choice("hosts")
                 model.require("host_in_region", hosted <= chosen)
-                model.pay("fiber", scale * (HOST_USD + HOST_USD_PER_MS * rtt_ms(region[0], campus)) * hosted)
+                model.pay("fiber", scale * (HOST_USD + self._scarcity * HOST_USD_PER_MS * rtt_ms(region[0], campus)) * hosted)
                 parts.setdefault(campus, []).append(hosted)
                 self._choices.append((job.id, campus, region is regions[0], hosted))
         hosts = {campus: total(each) for campus, each in parts.items()}
         shares = [add_share(campuses, options, campus, hosted) for campus, hosted in hosts.items()]
         model.require("units_add_up", total(shares) == 1)
         model.require("max_campuses", total(hosts.values()) <= job.max_campuses)
-        return JobLinks(model, options, hosts)
+        return JobLinks(model, options, hosts, regions)
 
     def as_at(self, moment: Moment, homes: Homes) -> Iterator[tuple[Expr, float]]:
         """A start for the search."""
@@ -103,8 +108,9 @@ class Repacking:
         self.best = start
         self._usd, self._size, self._idle = math.inf, FIRST_SIZE, 0
         self._bottlenecks: dict[Moment, dict[Bottleneck, None]] = {
-            moment: {} for moment in self._horizon.moments
+            moment: dict(study.cut_sets.overfilled) for moment, study in self._horizon.studies.items()
         }
+        self._scarcity = SCARCITY
         self._kept_mw: Counter = Counter()
         self._ruled_out: list[Homes] = []
         self._troubled: set[str] = set()
@@ -140,6 +146,8 @@ class Repacking:
 
     def move(self) -> None:
         homes = self._homes(self.best)
+        if any(self._bottlenecks.values()) and self._scarcity == SCARCITY:
+            self._scarcity, self._usd = SCARCITY_AT_BOTTLENECKS, math.inf
         if self._usd == math.inf and homes:
             self._solve(homes, set())
         free = self._pick(homes)
@@ -224,7 +232,7 @@ class Repacking:
             regions = {
                 n: self._regions(moment, n, homes, free, anchors.get(n, [])) for n in self._movable(moment)
             }
-            moments[moment] = _Moment(each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0)
+            moments[moment] = _Moment(each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0, self._scarcity)
             for bottleneck in self._bottlenecks[moment]:
                 moments[moment].bottlenecks.add(bottleneck)
             each.keep_free(self._kept_mw)

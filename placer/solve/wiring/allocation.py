@@ -37,8 +37,8 @@ from placer.solve.wiring.steps import DIVE, tidy, with_whole_gpus
 
 log = logging.getLogger("placer.solve")
 
-SEARCH_S = 1.0
-GAP = 2e-5
+SEARCH_S = 0.4
+GAP, GAP_FOR_GPUS = 0.01, 1e-4
 # Pairs are never full, and hops end short of their reach.
 LIKELY_OVER_FULL_PAIRS = 1.6
 # A circuit on lit routes still needs wavelengths of its own.
@@ -105,7 +105,7 @@ class Allocation:
             self._price(campuses, workloads.circuits, lessons)
             streams = [Stream([each.a], [each.b], each.gbps, each.rules) for each in workloads.circuits]
             self._bottlenecks.append(Bottlenecks(campuses.model, study, streams, (), soft=True))
-            for bottleneck in lessons.bottlenecks:
+            for bottleneck in (*lessons.bottlenecks, *study.cut_sets.overfilled):
                 self._bottlenecks[-1].add(bottleneck)
             campuses.allow_overflow()
         self._estate = Estate(self._model, self._campuses, whole=True)
@@ -140,18 +140,12 @@ class Allocation:
         linear = Linear(solver, self._separate, lasting=("bottleneck",))
         if linear.solve({}, rounds=UNTIL_NONE).values is None:
             return None
-        seconds, gap_usd = SEARCH_S * math.sqrt(len(self._campuses)), GAP * self._usd
-        for room in (1, 0):
-            if (values := self._whole(solver, linear, room, seconds, gap_usd)) is not None:
-                tidy(
-                    solver,
-                    values,
-                    [each for workloads in self._workloads.values() for each in workloads.circuits],
-                )
-                if not (room and self.overflow_mw()):
-                    break
+        for room, overflows in ((1, False), (0, False), (0, True)):
+            if (values := self._whole(solver, linear, room, overflows)) is not None:
+                break
         else:
             return None
+        tidy(solver, values, [each for workloads in self._workloads.values() for each in workloads.circuits])
         moments = {
             moment: read_design(
                 workloads, self._estate, moment, lambda circuits: ([], list(map(_routed, circuits)))
@@ -164,22 +158,28 @@ class Allocation:
         for each in self._bottlenecks:
             each.separate()
 
-    def _whole(
-        self, solver: Solver, linear: Linear, room: int, seconds: float, gap_usd: float
-    ) -> Values | None:
-        """A dive, from which HiGHS goes on if it ends overflowing. GPUs are rounded last."""
+    def _whole(self, solver: Solver, linear: Linear, room: int, overflows: bool) -> Values | None:
+        """A dive, from which HiGHS goes on if it has had to overflow. GPUs are rounded last."""
         fixed = dict.fromkeys(solver.named("room_to_round"), float(room))
+        fixed |= dict.fromkeys(() if overflows else solver.named("overflow_mw"), 0.0)
         stages = [Decisions(solver.named(name), optional) for name, optional in DIVE]
-        dived = dive(linear, stages, {column: (room, room) for column in fixed}).values
-        gpus = solver.named("gpus", "idle_gpus", "gpu_total")
-        start = None
-        if dived is not None:
-            start = {column: round(dived[column]) for stage in stages for column in stage.columns}
-            if not dived[solver.named("overflow_mw")].any():
-                fixed |= start
-        found = solver.search(seconds, gap_usd=gap_usd, fixed=fixed, fractional=gpus, start=start, patience=4)
+        dived = dive(linear, stages, {column: (each, each) for column, each in fixed.items()}).values
+        if dived is None and not overflows:
+            return None
+        start = {} if dived is None else {column: round(dived[column]) for each in stages for column in each.columns}
+        seconds, gpus = SEARCH_S * math.sqrt(len(self._campuses)), solver.named("gpus", "idle_gpus", "gpu_total")
+        found = solver.search(
+            seconds,
+            GAP if overflows else 0,
+            gap_usd=0 if overflows else GAP_FOR_GPUS * self._usd,
+            fixed=fixed if overflows else fixed | start,
+            fractional=gpus,
+            start=start,
+            patience=4,
+            quick=True,
+        )
         if gpus and found.values is not None:
-            found = with_whole_gpus(solver, found.values, seconds / 4, gap_usd)
+            found = with_whole_gpus(solver, found.values, seconds / 4, GAP_FOR_GPUS * self._usd)
         return found.values
 
     def overflow_mw(self) -> dict[str, float]:

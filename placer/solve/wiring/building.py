@@ -5,23 +5,15 @@ repaired so is a lesson for the master problem.
 """
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-
-import networkx as nx
-import numpy as np
 
 from placer.candidates.cut_sets import Bottleneck
 from placer.milp.relaxed import Sketch
-from placer.network.trails import disjoint_pair
-from placer.scenario.traffic import Rules
 from placer.solve.assembly.design import Designs
 from placer.solve.incumbent import Built, Search
 from placer.solve.network_design.designer import Designer
-from placer.solve.network_design.loading import Loading
 from placer.solve.wiring.allocation import Allocation, Lessons
 
 log = logging.getLogger("placer.solve")
@@ -64,6 +56,7 @@ def build(
         designer.construct(work_s, repair_s, within_power=bool(lessons.optics_mw))
         attempt.built = designer.offer()
         if attempt.built or designer.unroutable:
+            log.debug('%.1f s: no paths for %s', search.clock.elapsed_s, [(e.a,e.b,e.gbps,e.rules.kind,e.working_rtt_ms) for e in designer.unroutable])
             break
         if designer.bottleneck:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)
