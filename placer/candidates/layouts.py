@@ -106,8 +106,15 @@ class JobOptions:
     def least_link_gbps(self, chain_ms: float) -> float:
         """What each link needs at the least, where a chain of them is this slow. It is 0 if no rate will do."""
         if chain_ms not in self._link_gbps:
-            sizes, delays = range(2, min(self.job.max_campuses, len(self.campuses)) + 1), Delays(chain_ms, chain_ms, 0)
-            rates = (each.penalty.least_gbps(delays, self.budget_s) for size in sizes for each in self.variants(size))
+            sizes, delays = (
+                range(2, min(self.job.max_campuses, len(self.campuses)) + 1),
+                Delays(chain_ms, chain_ms, 0),
+            )
+            rates = (
+                each.penalty.least_gbps(delays, self.budget_s)
+                for size in sizes
+                for each in self.variants(size)
+            )
             self._link_gbps[chain_ms] = min((gbps for gbps in rates if gbps < math.inf), default=0)
         return self._link_gbps[chain_ms]
 

@@ -51,7 +51,7 @@ def solve_command(
     ):
         plan = solve(
             scenario,
-            time_limit_s=limit_s,
+            time_limit_s=time_limit_s,
             gap=gap,
             threads=threads,
             method=method,

@@ -17,6 +17,14 @@ WIDTH = 100
 DEFAULT_METHOD = "joint"
 
 
+WHY_IT_STOPPED = {
+    "stall": "The search stopped when neither plan nor bound had moved usefully for a while. "
+    "To search on, give --time-limit or --gap, and this plan as --start.",
+    "time_limit": "The search stopped at its time limit. To search on, give a longer --time-limit, and this plan as --start.",
+    "exhaustion": "The search stopped with nothing left to try. More time would not narrow the gap.",
+}
+
+
 def renderable(plan: Plan) -> RenderableType:
     shown = buildout.likeliest_periods(plan)
     state, when = (shown[-1], f" in {buildout.name(shown[-1])}") if shown else (plan, "")
@@ -90,6 +98,8 @@ def _gaps(plan: Plan) -> Iterator[str]:
         asked = "" if plan.gap_asked is None else f" (asked for {percent(plan.gap_asked)})"
         network = "" if plan.network_gap is None else f" Network gap {percent(plan.network_gap)}."
         yield f"Gap {percent(plan.gap)}{asked}: no plan can save more than {most}.{network}"
+    if plan.status == "feasible" and plan.stopped_by in WHY_IT_STOPPED:
+        yield WHY_IT_STOPPED[plan.stopped_by]
 
 
 def _diagnosis(plan: Plan) -> Blocks:

@@ -50,7 +50,7 @@ class Bottlenecks:
         self._overfills: dict[Bottleneck, Var] = {}
         self._soft = soft
         if soft:
-            model.pay("overfill", OVERFILL_USD * model.horizon.price_scale * self.overfill)
+            model.penalise(OVERFILL_USD * self.overfill)
 
     def add(self, bottleneck: Bottleneck) -> None:
         if bottleneck in self.added:

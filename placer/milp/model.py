@@ -36,6 +36,7 @@ class Model:
         """Constraints that fail with no variable in them."""
         self.costless: list[Var] = []
         """Counts of equipment that the objective does not keep down."""
+        self.penalties: list[Expr] = []
         self._lists: dict[str, Any] = {}
 
     def at(self, moment: Moment) -> "Model":
@@ -82,6 +83,10 @@ class Model:
 
     def pay(self, item: str, usd: Expr) -> None:
         self.ledger.pay(self.moment, item, usd)
+
+    def penalise(self, usd: Expr) -> None:
+        """At usual prices. It counts in full whatever a search minimises."""
+        self.penalties.append(self.horizon.price_scale * usd)
 
     def cost_by_future(self, items: Sequence[str] | None = None) -> dict[str | None, Expr]:
         """Level yearly costs, less each future's own committed cost."""

@@ -193,7 +193,7 @@ class RelaxedModel:
         self.jobs = [job for each in self.moments.values() for job in each.jobs.values()]
         self._relapse = self.model.amount("overfill", 1 if likely else 0)
         """1 in a placement that could not be built."""
-        self.model.pay("overfill", RELAPSE_USD * horizon.price_scale * self._relapse)
+        self.model.penalise(RELAPSE_USD * self._relapse)
         self._kept_mw: Counter = Counter()
         Estate(self.model, self.campuses, whole=False)
 

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from pyomo.core import value
 
@@ -16,7 +16,6 @@ from placer.milp.bottlenecks import Stream
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
 from placer.milp.model import Expr, Model, Var, total
-from placer.physics.penalty import Delays
 
 # With no more pieces than this, rounding them matters too much to leave for later.
 MOST_WHOLE_UNITS = 32
@@ -72,7 +71,11 @@ class JobLinks:
         least: list[Expr] = []
         for region in self._regions or [self._likely()]:
             pairs = itertools.combinations(region, 2)
-            gbps = {(a, b): share * self._least_gbps(a, b) for a, b in pairs if (share := bottleneck.share(a, b, rules))}
+            gbps = {
+                (a, b): share * self._least_gbps(a, b)
+                for a, b in pairs
+                if (share := bottleneck.share(a, b, rules))
+            }
             if gbps and bottleneck.inside and len(gbps) > len(region):
                 sides = [model.amount("on_side", 1) for _ in range(2)]
                 for campus in region:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Status = Literal["optimal", "feasible", "infeasible", "no_plan"]
+StoppedBy = Literal["gap", "time_limit", "stall", "exhaustion", "interrupt"]
 WITH_A_PLAN = ("optimal", "feasible")
 
 
@@ -47,6 +48,7 @@ class Plan(Record):
     solve_s: float | None = None
     first_plan_s: float | None = None
     interrupted: bool = False
+    stopped_by: StoppedBy | None = None
     candidates: str | None = None
     provenance: Provenance | None = None
     cost: Cost | None = None

@@ -22,6 +22,8 @@ class Clock:
         self._started = time.monotonic()
         self._deadline = self._started + limit_s
         self._soft_deadline = math.inf
+        self._most_spent_s = math.inf
+        self._has_stalled: Callable[[], bool] = lambda: False
         self._can_stop: Callable[[], bool] = lambda: False
         self._interrupt = threading.Event()
 
@@ -36,7 +38,8 @@ class Clock:
     @property
     def left_s(self) -> float:
         deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
-        return 0 if self.interrupted else max(0, deadline - time.monotonic())
+        is_over = self.interrupted or self.spent_s >= self._most_spent_s or self._has_stalled()
+        return 0 if is_over else max(0, deadline - time.monotonic())
 
     @property
     def spent_s(self) -> float:
@@ -55,11 +58,40 @@ class Clock:
         deadline = self._deadline
         self._deadline = time.monotonic() + fraction * self.left_s
         try:
+            with self.allow(fraction * (self._most_spent_s - self.spent_s)):
+                yield
+        finally:
+            self._deadline = deadline
+
+    @contextmanager
+    def allow(self, seconds: float) -> Iterator[None]:
+        """Give a block so much time, or on a repeatable clock so much work. Running out ends only the block."""
+        most_s = self._most_spent_s
+        self._most_spent_s = min(most_s, self.spent_s + seconds)
+        try:
             yield
         except Stop:
             pass
         finally:
-            self._deadline = deadline
+            self._most_spent_s = most_s
+
+    @contextmanager
+    def until(self, has_stalled: Callable[[], bool]) -> Iterator[None]:
+        before, self._has_stalled = self._has_stalled, has_stalled
+        try:
+            yield
+        finally:
+            self._has_stalled = before
+
+    @contextmanager
+    def counting_work(self) -> Iterator[None]:
+        """A block that ends at the same point whatever the clock, unless time is up."""
+        before = self.repeatable, self._most_spent_s, self._has_stalled
+        self.repeatable, self._most_spent_s, self._has_stalled = True, math.inf, lambda: False
+        try:
+            yield
+        finally:
+            self.repeatable, self._most_spent_s, self._has_stalled = before
 
     @contextmanager
     def softly(self, fraction: float, can_stop: Callable[[], bool]) -> Iterator[None]:

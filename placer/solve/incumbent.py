@@ -13,7 +13,7 @@ from placer.candidates.survey import Survey, all_groups, surveys
 from placer.check import check
 from placer.milp.campuses import Campuses
 from placer.milp.goals import Goal, uncommitted_usd
-from placer.milp.model import Expr, Model
+from placer.milp.model import Expr, Model, total
 from placer.milp.network import Network
 from placer.plan.model import Plan
 from placer.scenario.model import Scenario
@@ -30,6 +30,10 @@ log = logging.getLogger("placer.solve")
 NOISE_USD = 0.01
 # Minimising the worst future alone would leave the others careless.
 WEIGHT_OF_OTHER_FUTURES = 0.01
+USEFUL_SAVING, USEFUL_NARROWING = 2e-4, 0.25
+"""Shares of the plan's cost, and of the gap."""
+PATIENCE, PATIENCE_S, PATIENCE_WITH_ALL_CANDIDATES_S = 0.6, 2.0, 15.0
+"""A share of the time that the last useful step took to come, and the least."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ class Search:
         self.first_plan_s: float | None = None
         self.is_exhaustive = False
         """Whether a model with every path and layout has been solved."""
-        self.is_network_refined = False
+        self.is_network_refined = self.stalled = self.is_exhausted = False
+        self._milestone = (0.0, math.inf, math.inf)
         self._surveys: dict[tuple[Group, ...], Mapping[Moment, Survey]] = {}
         self.last_refusal: str | None = None
         self._stage = ""
@@ -137,8 +142,19 @@ class Search:
         self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None, proves: bool
     ) -> Expr:
         if self.goal:
-            return self.goal.objective_usd(model, campuses, network)
-        return model.cost(0 if proves else WEIGHT_OF_OTHER_FUTURES)
+            return self.goal.objective_usd(model, campuses, network) + total(model.penalties)
+        return model.cost(0 if proves else WEIGHT_OF_OTHER_FUTURES) + total(model.penalties)
+
+    def has_stalled(self) -> bool:
+        """Whether neither the plan nor the gap has moved usefully for a good part of the search so far."""
+        with self._lock:
+            since_s, usd, gap = self._milestone
+            now_s = self.clock.spent_s
+            if self.usd < usd * (1 - USEFUL_SAVING) or self.gap < gap * (1 - USEFUL_NARROWING) or not self.bound_usd:
+                self._milestone = since_s, _, _ = now_s, self.usd, self.gap
+            least_s = PATIENCE_WITH_ALL_CANDIDATES_S if self.is_exhaustive else PATIENCE_S
+            self.stalled = bool(self.plan) and now_s - since_s > max(least_s, PATIENCE * since_s)
+            return self.stalled
 
     def offer(self, designs: Designs, same_circuits: bool = False) -> Built | None:
         """Keep designs if they pass the checker and are the best so far. Gives None if they fail."""

@@ -9,7 +9,7 @@ from highspy import Highs
 from placer import setbacks
 from placer.check import check
 from placer.plan.inputs import stamped
-from placer.plan.model import Plan, Status
+from placer.plan.model import Plan, Status, StoppedBy
 from placer.plan.rows import Finding, frozen
 from placer.procurement import complete
 from placer.scenario.model import Scenario
@@ -20,11 +20,11 @@ from placer.solve.errors import SolverFault
 from placer.solve.incumbent import Search, relative_gap
 from placer.solve.progress import Progress
 from placer.solve.regret import with_regret
-from placer.solve.sequential import in_sequence
 from placer.solve.start import Start
-from placer.solve.strategy import finish, optimise
+from placer.solve.strategy import finish, optimise, optimise_in_sequence
 
 SHARE_BEFORE_REGRET = 0.7
+SHARE_BEFORE_DIAGNOSIS, SHARE_FOR_DIAGNOSIS = 0.45, 0.7
 NO_START = "The plan to start from has no campus or hop that this scenario can use, so it was of no help."
 NO_BOUND = "No bound is given, as it is in doubt. The plan itself has passed its check."
 # Solvers work to tolerances, so a bound may pass the plan's cost by a hair. More is a fault.
@@ -52,6 +52,8 @@ def solve(
     settings = SolverSettings.model_validate(
         dict(scenario.solver) | {k: each for k, each in given.items() if each is not None}
     )
+    asked = {*scenario.solver.model_fields_set, *(name for name, each in given.items() if each is not None)}
+    may_stall = asked.isdisjoint(("time_limit_s", "gap"))
     clock = Clock(settings.time_limit_s - spent_s, repeatable=settings.threads == 1)
     used = dict(settings) | {"method": method, "start": bool(start)}
 
@@ -66,9 +68,9 @@ def solve(
         if start:
             search.start, search.hints = Start(search.horizon, start), start.search_hints
         with clock.softly(SHARE_BEFORE_REGRET if scenario.futures else 1, lambda: search.plan is not None):
-            _plan(search, method)
+            found = _plan(search, method, may_stall)
         in_doubt = any(each.is_fault for each in met)
-        plan = _finished(search, in_doubt) if search.plan else _refusal(search, in_doubt)
+        plan = _finished(search, in_doubt) if search.plan else _refusal(search, in_doubt, found)
         with setbacks.survived("recording the input"):
             plan = stamped(plan, scenario, used, ("HiGHS", Highs().version()))
         with setbacks.survived("listing the orders and requirements"):
@@ -84,19 +86,30 @@ def solve(
         return plan.model_copy(update=record)
 
 
-def _plan(search: Search, method: str) -> None:
+def _plan(search: Search, method: str, may_stall: bool) -> list[Finding]:
+    """Gives a diagnosis if it made one on the way: it cannot know that a plan will come, or when."""
+    clock, found = search.clock, list[Finding]()
+    halfway_s = clock.elapsed_s + SHARE_BEFORE_DIAGNOSIS * clock.left_s
+
+    def diagnose_once() -> None:
+        if not found and clock.elapsed_s > halfway_s:
+            with clock.share(SHARE_FOR_DIAGNOSIS):
+                found.extend(_diagnosis(search))
+
     with suppress(Stop):
         rule_out(search)
     if search.infeasible:
-        return
+        return found
     with _keeping_the_plan(search), ExitStack() as background:
-        with _keeping_the_plan(search), suppress(Stop):
+        with _keeping_the_plan(search), suppress(Stop), clock.until(lambda: may_stall and search.has_stalled()):
             if method == "sequential":
-                in_sequence(search)
+                optimise_in_sequence(search)
             else:
-                optimise(search, background)
+                optimise(search, background, diagnose_once)
+            search.is_exhausted = bool(clock.left_s) and not search.finished
         with setbacks.survived("refining the network"):
-            finish(search)
+            finish(search, changes_plan=method != "sequential")
+    return found
 
 
 @contextmanager
@@ -111,21 +124,34 @@ def _keeping_the_plan(search: Search) -> Iterator[None]:
             raise
 
 
-def _refusal(search: Search, in_doubt: bool) -> Plan:
-    name = search.horizon.scenario.name
+def _refusal(search: Search, in_doubt: bool, found: list[Finding]) -> Plan:
     search.bound_usd = 0 if in_doubt else search.bound_usd
     status: Status = "infeasible" if search.infeasible else "no_plan"
-    found = [Finding(limit="unknown", subject=name, message="the search for the cause failed")]
+    if search.infeasible or not found:
+        found = _diagnosis(search)
+    return Plan(scenario=search.horizon.scenario.name, status=status, diagnosis=tuple(found))
+
+
+def _diagnosis(search: Search) -> list[Finding]:
     with setbacks.survived("looking for the cause"):
         search.begin("looking for the cause")
-        found = diagnose(search)
-    return Plan(scenario=name, status=status, diagnosis=tuple(found))
+        return diagnose(search)
+    name = search.horizon.scenario.name
+    return [Finding(limit="unknown", subject=name, message="the search for the cause failed")]
+
+
+def _stopped_by(search: Search) -> StoppedBy:
+    if search.finished:
+        return "gap"
+    if search.clock.interrupted:
+        return "interrupt"
+    return "stall" if search.stalled else "exhaustion" if search.is_exhausted else "time_limit"
 
 
 def _finished(search: Search, in_doubt: bool) -> Plan:
     """The incumbent has passed the checker. Each claim that is added to it must pass too, or is left out."""
     assert search.plan
-    known = {"gap_asked": search.gap_asked, "first_plan_s": search.first_plan_s}
+    known = {"gap_asked": search.gap_asked, "first_plan_s": search.first_plan_s, "stopped_by": _stopped_by(search)}
     plan = search.plan.model_copy(update=known)
     if not in_doubt:
         with setbacks.survived("stating the bound"):

@@ -11,6 +11,9 @@ from placer.candidates.shortcuts import Shortcut
 from placer.solve.clock import Stop
 from placer.solve.incumbent import Search
 from placer.solve.network_design.refining import Refining
+from placer.milp.goals import CheapestPower
+from placer.milp.relaxed import Sketch
+from placer.solve.sequential import exactly_in_sequence, in_sequence
 from placer.solve.stages.construction import Construction
 from placer.solve.stages.prover import Prover
 from placer.solve.stages.second_core import RemoteProver
@@ -27,36 +30,58 @@ SHARE_FOR_PLACEMENT = 0.85
 SHARE_FOR_POLISH = 0.5
 STEPS_BEFORE_PROVING, SHARE_OF_A_TURN_WITHOUT_A_PLAN = 8, 0.05
 IDLE_NETWORK_ROUNDS = 3
+SHARE_BEFORE_POLISH = 0.65
+AFTER_A_STALL, AFTER_THE_GAP = (1.0, 0.15), (4.0, 0.5)
+"""For the network alone: the least seconds, and the share of what the search has taken."""
 # With fewer pairs of a workload and a campus, the bound is done before a second process has started.
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
 
 
-def optimise(
-    search: Search, background: ExitStack | None = None, meanwhile: Callable[[], None] = lambda: None
-) -> None:
+def optimise(search: Search, background: ExitStack | None = None, meanwhile: Callable[[], None] = lambda: None) -> None:
     """Until the gap is reached, infeasibility is proven, nothing is left to try, or the clock stops it.
 
-    With `background`, some time is kept for `finish`, and work on the bound goes on until that closes.
-    `meanwhile` is called now and then while there is no plan.
+    With `background`, it is the main search: time is kept for `finish`, the sequential plan is a start, and
+    work on the bound goes on until that closes. `meanwhile` is called now and then while there is no plan.
     """
-    search.begin("listing candidates")
-    try:
-        whole = Whole(search)
-    except TooLarge:
-        whole = None
+    whole = _whole(search)
     if not whole and is_settled(search) and _settled(search):
         return
-    with (
-        ExitStack() as own,
-        search.clock.softly(SHARE_FOR_PLACEMENT if background else 1, lambda: bool(search.plan)),
-    ):
+    share = SHARE_FOR_PLACEMENT if background else 1
+    with ExitStack() as own, search.clock.softly(share, lambda: bool(search.plan)):
         if whole:
-            _small(search, whole)
+            _small(search, whole, bool(background))
         else:
             _large(search, background or own, bool(background), meanwhile)
 
 
-def _small(search: Search, whole: Whole) -> None:
+def optimise_in_sequence(search: Search) -> None:
+    if (whole := _whole(search)) and whole.is_tiny:
+        exactly_in_sequence(search)
+    else:
+        in_sequence(search)
+        if not search.plan:
+            blind = search.towards(CheapestPower())
+            blind.gap_asked = 1
+            try:
+                optimise(blind)
+            finally:
+                search.prove(math.inf if blind.infeasible else 0)
+                if blind.best:
+                    search.offer(blind.best.designs)
+    if search.plan:
+        # No bound on the way holds for plans that pay more for power.
+        search.begin("bounding the joint plan")
+        Prover(search).take_turn()
+
+
+def _whole(search: Search) -> Whole | None:
+    search.begin("listing candidates")
+    with suppress(TooLarge):
+        return Whole(search)
+    return None
+
+
+def _small(search: Search, whole: Whole, is_main: bool) -> None:
     rebuild(search)
     if not whole.is_tiny and Shortcut.RELAXATION.is_on:
         with search.clock.share(STAGED_SHARE_BEFORE_WHOLE):
@@ -65,7 +90,7 @@ def _small(search: Search, whole: Whole) -> None:
                 if not search.plan:
                     construction.step()
             if search.plan:
-                Staged(search, Prover(search), construction.sketch).solve(MOVES_BEFORE_WHOLE)
+                _improve(search, Prover(search), construction.sketch, is_main, MOVES_BEFORE_WHOLE)
     if not search.finished:
         whole.solve()
 
@@ -87,41 +112,61 @@ def _settled(search: Search) -> bool:
     return bool(search.plan or search.infeasible)
 
 
-def _large(search: Search, background: ExitStack, linger: bool, meanwhile: Callable[[], None]) -> None:
+def _large(search: Search, background: ExitStack, is_main: bool, meanwhile: Callable[[], None]) -> None:
     remote = None
     scenarios = (moment.scenario for moment in search.horizon.moments)
     choices = sum(len(each.campuses) * len(each.index.workloads) for each in scenarios)
-    if _has_second_core(search) and choices >= LEAST_CHOICES_FOR_A_SECOND_CORE and search.gap_asked < 1:
+    if _has_second_core(search) and choices >= LEAST_CHOICES_FOR_A_SECOND_CORE:
         with suppress(OSError):
             remote = background.enter_context(closing(RemoteProver(search)))
-    if remote and linger:
-        background.push(lambda fault, *_: None if fault else remote.linger())
+    if remote and is_main:
+        background.push(lambda fault, *_: None if fault or search.stalled else remote.linger())
     prover, sketch = remote or Prover(search), None
     rebuild(search)
     if not search.plan:
-        steps = itertools.count(1)
-
-        def between_steps() -> None:
-            """The bound may yet show that there is no plan."""
-            prover.take_turn(SHARE_OF_A_TURN_WITHOUT_A_PLAN * (next(steps) > STEPS_BEFORE_PROVING))
-            meanwhile()
-
         construction = Construction(search)
-        construction.run(between_steps)
+        for steps in itertools.count():
+            construction.step()
+            if search.plan or search.infeasible:
+                break
+            # The bound may yet show that there is no plan.
+            prover.take_turn(SHARE_OF_A_TURN_WITHOUT_A_PLAN * (steps >= STEPS_BEFORE_PROVING))
+            meanwhile()
         sketch = construction.sketch
-    if not search.finished:
-        Staged(search, prover, sketch).solve()
+    if search.plan:
+        _improve(search, prover, sketch, is_main, math.inf)
 
 
-def finish(search: Search) -> None:
-    """The best plan's network alone: a last search, and the bound for `network_gap`."""
+def _improve(
+    search: Search, prover: Prover | RemoteProver, first: Sketch | None, is_main: bool, most_moves: float
+) -> None:
+    if search.gap_asked >= 1:
+        return
+    staged = Staged(search, prover, first)
+    staged.begin()
+    if is_main:
+        in_sequence(search)
+    staged.solve(most_moves)
+
+
+def finish(search: Search, changes_plan: bool) -> None:
+    """The best plan's network alone: a last search if it `changes_plan`, and the bound for `network_gap`."""
     if search.is_network_refined or search.gap_asked >= 1 or not (search.best and search.best.network_usd):
         return
+    clock, seconds = search.clock, math.inf
+    if search.stalled or search.finished or not changes_plan:
+        least_s, share = AFTER_A_STALL if search.stalled else AFTER_THE_GAP
+        seconds = max(least_s, share * clock.spent_s)
+    search.begin("refining the network")
     with suppress(Stop):
-        search.begin("refining the network")
-        if not rewire_exhaustively(search):
+        if not search.stalled and rewire_exhaustively(search, changes_plan):
+            return
+        with clock.allow(seconds):
             refining = Refining(search, search.best)
-            with search.clock.share(0.7):
+            if not changes_plan:
+                refining.bound()
+                return
+            with clock.share(SHARE_BEFORE_POLISH):
                 refining.solve(IDLE_NETWORK_ROUNDS, has_second_core=False)
             if not refining.is_close():
                 polish(search)

@@ -179,13 +179,12 @@ class Solver:
             highs.setSolution(
                 len(start), np.array(list(start), dtype=np.int32), np.array(list(start.values()), float)
             )
-        began_s, checks = time.thread_time(), itertools.count()
+        spent_s = stopwatch(self.clock)
 
         def had_enough(progress: Any) -> bool:
             if on_bound:
                 on_bound(min(cutoff_usd, progress.mip_dual_bound * self.unit_usd))
-            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.thread_time() - began_s
-            return spent_s > seconds * (1 if progress.mip_primal_bound < highspy.kHighsInf else patience)
+            return spent_s() > seconds * (1 if progress.mip_primal_bound < highspy.kHighsInf else patience)
 
         outcome = self._run(highs, is_mip, had_enough)
         if outcome.status == "infeasible" and cutoff_usd == math.inf and not fixed:
@@ -193,7 +192,6 @@ class Solver:
             highs.clearSolver()
             set_options(highs, presolve="off")
             outcome = self._run(highs, is_mip, had_enough)
-        self.clock.work_s += next(checks) * CHECK_S
         return Outcome(outcome.status, outcome.usd, min(outcome.bound_usd, cutoff_usd), outcome.values)
 
     def polish(self, values: Values, nudges_usd: Iterable[tuple[Var, float]]) -> Values:
@@ -257,6 +255,17 @@ def _with_extra_costs(highs: Any, extra: Mapping[int, float], fallback: Values) 
     highs.run()
     is_feasible = highs.getInfo().primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
     return np.array(highs.getSolution().col_value) if is_feasible else fallback
+
+
+def stopwatch(clock: Clock) -> Callable[[], float]:
+    """What a search has spent. It is read at each of HiGHS's checks, and counts them as work."""
+    began_s, checks = time.thread_time(), itertools.count()
+
+    def spent_s() -> float:
+        clock.work_s += CHECK_S
+        return next(checks) * CHECK_S if clock.repeatable else time.thread_time() - began_s
+
+    return spent_s
 
 
 def outcome_of(highs: Any, unit_usd: float, whole: bool) -> Outcome:

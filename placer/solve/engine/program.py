@@ -21,6 +21,7 @@ from placer.solve.engine.highs import (
     new_highs,
     outcome_of,
     set_options,
+    stopwatch,
 )
 from placer.solve.engine.linear import DEVEX, PIVOT_S_A_ROW, SET_UP_PIVOTS, SLICE_PIVOTS
 
@@ -151,7 +152,7 @@ class Program:
     ) -> Outcome:
         """Branch and bound. `goes_on` is told of each bound."""
         self.clock.tick()
-        highs, began_s, checks = self.copy(), time.thread_time(), itertools.count()
+        highs, spent_s = self.copy(), stopwatch(self.clock)
         if limits:
             lower, upper = np.array(list(limits.values()), dtype=float).T.copy()
             highs.changeColsBounds(len(limits), np.array(list(limits), dtype=np.int32), lower, upper)
@@ -166,9 +167,8 @@ class Program:
             set_options(highs, **QUICK)
 
         def watch(call: Any) -> None:
-            spent_s = next(checks) * CHECK_S if self.clock.repeatable else time.thread_time() - began_s
             wanted = goes_on(min(cutoff_usd, call.data_out.mip_dual_bound * self.unit_usd))
-            call.interrupt(not (wanted and self.clock.left_s and spent_s < seconds))
+            call.interrupt(not (spent_s() < seconds and wanted and self.clock.left_s))
 
         highs.cbMipInterrupt.subscribe(watch)
         if on_solution:
@@ -179,6 +179,5 @@ class Program:
             highs.run()
         finally:
             highs.clearCallbacks()
-        self.clock.work_s += next(checks) * CHECK_S
         found = outcome_of(highs, self.unit_usd, whole=bool(self._whole))
         return Outcome(found.status, found.usd, min(found.bound_usd, cutoff_usd), found.values)

@@ -126,7 +126,7 @@ class Commodities:
             return [None]
         if over_hops:
             return [next((k for k in self._links.hops(trail) if (k.lines, hop.offer) in _keys(k)), None)]
-        return [self._links.routes.get(route) for route in trail.routes[:: 1 if forward else -1]]
+        return [self._links.along(route) for route in trail.routes[:: 1 if forward else -1]]
 
     def designs(self, loading: Loading) -> Designs:
         """What a hop needs is lit in the first period that needs it, and kept."""

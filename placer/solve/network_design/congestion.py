@@ -66,19 +66,31 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
             mixed[each][chain] += share * gbps
     for each, held in mixed.items():
         loading.put(each, held)
-    import logging; logging.getLogger('placer').debug('fit %d rounds. over %.0f %s',_,over*unit_gbps,{loading.links[i].trail.routes[0]:round(length[i],2) for i in np.flatnonzero(length>.003)})
+    import logging
+
+    logging.getLogger("placer").debug(
+        "fit %d rounds. over %.0f %s",
+        _,
+        over * unit_gbps,
+        {loading.links[i].trail.routes[0]: round(length[i], 2) for i in np.flatnonzero(length > 0.003)},
+    )
     if over <= NOISE:
         return None
     length = np.where(length > 30 * WEIGHT_OF_COST, length, 0)
     least = _metric(loading, paths, length)
     # The metric knows no RTT limits or shared risks. For the circuits at hand, their own paths do.
     own = {
-        (*sorted((each.a, each.b)), each.rules): sum(gbps * length[list(chain)].sum() for chain, gbps in held.items())
+        (*sorted((each.a, each.b)), each.rules): sum(
+            gbps * length[list(chain)].sum() for chain, gbps in held.items()
+        )
         * each.rules.weight
         / each.gbps
         for each, held in mixed.items()
     }
-    return Bottleneck(lambda a, b, rules: own.get((*sorted((a, b)), rules)) or least(a, b, rules), float(length @ most) * unit_gbps)
+    return Bottleneck(
+        lambda a, b, rules: own.get((*sorted((a, b)), rules)) or least(a, b, rules),
+        float(length @ most) * unit_gbps,
+    )
 
 
 def _metric(loading: Loading, paths: Paths, length: Floats) -> Callable[[str, str, Rules], float]:

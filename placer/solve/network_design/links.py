@@ -147,6 +147,12 @@ class Links:
                 found[route] = min(found.get(route, math.inf), usd / len(link.trail.routes))
         return found
 
+    def along(self, route: str) -> Link | None:
+        """The route itself, or if it cannot be lit a lease or an existing hop on it alone."""
+        return self.routes.get(route) or next(
+            (each for each in self.fixed if each.trail.routes == (route,)), None
+        )
+
     def _estimates(self, route: Route, options: Sequence[Transmission]) -> tuple[Module, ...]:
         km, fiber_usd = route.length_km, prices.pair_usd(self.scenario, route)
         most_gbps = self._densest_gbps(route)

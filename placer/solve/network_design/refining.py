@@ -87,6 +87,9 @@ class Refining:
         with suppress(Stop):
             self._bound.run(seconds, search.gap_asked / 2, self.is_close)
 
+    def bound(self) -> None:
+        self._run_bound(self._search.clock, math.inf)
+
     def solve(self, most_idle_rounds: float, has_second_core: bool) -> None:
         search, clock = self._search, self._search.clock
         search.begin("refining the network")
@@ -102,7 +105,7 @@ class Refining:
         with clock.share(SHARE_BEFORE_BOUND):
             self.improve(1)
         with clock.share(SHARE_FOR_BOUND):
-            self._run_bound(clock, math.inf)
+            self.bound()
         self.improve(most_idle_rounds)
 
     def _has_suggestion(self) -> bool:

@@ -12,7 +12,7 @@ from placer.solve.incumbent import Search
 from placer.solve.stages.placing import Placing
 from placer.solve.stages.repacking import Repacking
 from placer.solve.stages.shortlist import shortlisted
-from placer.solve.wiring.building import build
+from placer.solve.wiring.building import Attempt, build
 from placer.solve.wiring.realise import ANY_CAMPUS, realise
 
 log = logging.getLogger("placer.solve")
@@ -41,21 +41,13 @@ class Construction:
         groups = all_groups(master.horizon)
         if not self._restarts:
             groups = shortlisted(master, groups, search.start.campuses if search.start else ())
-        placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
+        placing = self.placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
         earlier = (
             list(search.start.placed.values())
             if search.start and master is search and not self._restarts
             else ()
         )
         return Repacking(master, placing.first(earlier), self._restarts)
-
-    def run(self, between_steps: Callable[[], None]) -> None:
-        """Until there is a plan, or proof that there is none, or time is up."""
-        search = self._search
-        while not (search.plan or search.infeasible):
-            self.step()
-            if not search.plan:
-                between_steps()
 
     def step(self) -> None:
         search, self._steps = self._search, self._steps + 1
@@ -73,19 +65,24 @@ class Construction:
             repacking.move()
         if repacking.best and not repacking.best.overflows:
             search.begin("routing")
-            self._build(self._in_every_future(repacking.best))
+            if attempt := self.build(repacking.best):
+                repacking.learn(attempt.short_mw, attempt.bottlenecks)
 
-    def _build(self, sketch: Sketch) -> None:
-        """The local search knows no protection switch, upgrade or budget. The exact model knows them all."""
-        search, self.sketch = self._search, sketch
+    def build(self, master: Sketch) -> Attempt | None:
+        """Gives what went wrong, if anything did.
+
+        The local search knows no protection switch, upgrade or budget. The exact model knows them all.
+        """
+        search, sketch, before_usd = self._search, self._in_every_future(master), self._search.usd
         attempt = build(search, sketch, 0, NETWORK_S, (1 + self._failures / 4) * REPAIR_S)
-        if attempt.built:
-            return
-        self._failures += 1
-        if self._failures % EVERY_FEW_FAILURES == 0 or not (attempt.short_mw or attempt.bottlenecks):
+        self._failures += not attempt.built
+        is_unexplained = not (attempt.short_mw or attempt.bottlenecks)
+        if not search.plan and (is_unexplained or self._failures % EVERY_FEW_FAILURES == 0):
             with search.clock.share(SHARE_FOR_THE_EXACT_MODEL):
                 realise(search, sketch, min(self._failures // 2, ANY_CAMPUS), math.inf)
-        self._repacking.learn(attempt.short_mw, attempt.bottlenecks)
+        if search.usd < before_usd:
+            self.sketch = sketch
+        return None if search.plan else attempt
 
     def _in_every_future(self, sketch: Sketch) -> Sketch:
         if self._master is self._search:

@@ -49,7 +49,12 @@ Homes = Mapping[tuple[Moment, str], Region]
 
 class _Moment:
     def __init__(
-        self, campuses: Campuses, regions: Mapping[str, Sequence[Region]], staying: set[str], kv: int, scarcity: float
+        self,
+        campuses: Campuses,
+        regions: Mapping[str, Sequence[Region]],
+        staying: set[str],
+        kv: int,
+        scarcity: float,
     ) -> None:
         """Fiber costs `scarcity` times its price."""
         self.campuses, model, study = campuses, campuses.model, campuses.study
@@ -82,7 +87,12 @@ class _Moment:
             for campus in region:
                 hosted = 1 if stays else model.choice("hosts")
                 model.require("host_in_region", hosted <= chosen)
-                model.pay("fiber", scale * (HOST_USD + self._scarcity * HOST_USD_PER_MS * rtt_ms(region[0], campus)) * hosted)
+                model.pay(
+                    "fiber",
+                    scale
+                    * (HOST_USD + self._scarcity * HOST_USD_PER_MS * rtt_ms(region[0], campus))
+                    * hosted,
+                )
                 parts.setdefault(campus, []).append(hosted)
                 self._choices.append((job.id, campus, region is regions[0], hosted))
         hosts = {campus: total(each) for campus, each in parts.items()}
@@ -232,12 +242,14 @@ class Repacking:
             regions = {
                 n: self._regions(moment, n, homes, free, anchors.get(n, [])) for n in self._movable(moment)
             }
-            moments[moment] = _Moment(each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0, self._scarcity)
+            moments[moment] = _Moment(
+                each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0, self._scarcity
+            )
             for bottleneck in self._bottlenecks[moment]:
                 moments[moment].bottlenecks.add(bottleneck)
             each.keep_free(self._kept_mw)
         relapse = model.amount("overfill", 1)
-        model.pay("overfill", RELAPSE_USD * self._horizon.price_scale * relapse)
+        model.penalise(RELAPSE_USD * relapse)
         for failed in self._ruled_out:
             model.require(
                 "not_buildable",

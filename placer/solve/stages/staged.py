@@ -10,7 +10,7 @@ from placer.solve.stages.placing import Placing
 from placer.solve.stages.prover import Prover
 from placer.solve.stages.second_core import RemoteProver
 from placer.solve.stages.shortlist import shortlisted
-from placer.solve.wiring.building import build
+from placer.solve.wiring.building import Attempt, build
 from placer.solve.wiring.realise import TooDear, realise
 
 MOVES_BEFORE_BUILDING = 4
@@ -20,6 +20,7 @@ LIKELY_SAVING = 0.2
 NETWORK_S, REPAIR_S = 0.1, 0.5
 IMPROVING_S_A_CIRCUIT = 0.015
 MOST_CIRCUITS_TO_POLISH = 150
+SHARE_FOR_THE_EXACT_MODEL = 0.2
 
 
 class Staged:
@@ -31,12 +32,13 @@ class Staged:
         shortlist = shortlisted(search, groups, search.best.designs.campuses if search.best else ())
         self._is_shortlisted = shortlist != groups
         self._placing = Placing(search, search.surveys(shortlist))
+        self._builder = Builder(search)
         self._waiting: dict[tuple[object, ...], Sketch] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: Sketch | None = None
 
-    def solve(self, most_moves: float = math.inf) -> None:
-        search, idle_moves, moves = self._search, 0, 0
+    def begin(self) -> None:
+        search = self._search
         start = self._first or (search.start and search.start.sketch)
         if start and not search.finished:
             self._note(self._placing.adopt(list(start.moments.values())))
@@ -44,6 +46,9 @@ class Staged:
                 self._note(self._placing.first())
             if self._waiting:
                 self._build_cheapest()
+
+    def solve(self, most_moves: float = math.inf) -> None:
+        search, idle_moves, moves = self._search, 0, 0
         while not search.finished and moves < most_moves:
             search.begin("placing")
             self._prover.take_turn()
@@ -59,8 +64,8 @@ class Staged:
             idle_moves, moves = 0 if improved else idle_moves + 1, moves + 1
             if self._waiting and (self._is_urgent() or not improved or moves % MOVES_BEFORE_BUILDING == 0):
                 self._build_cheapest()
-        if self._best and not search.finished:
-            self._polish(self._best, 2)
+        if self._best and search.best and not search.finished:
+            self._builder.polish(self._best, 2, search.best)
 
     def _widen_if_outdone(self) -> None:
         """A shortlist may lack the campuses of the prover's solutions."""
@@ -88,33 +93,42 @@ class Staged:
         if self._best and sketch.usd > self._best.usd + 2 * abs(search.usd - self._best.usd):
             self._waiting.clear()
             return
-        before_usd = search.usd
+        before_usd, attempt = search.usd, self._builder.build(sketch)
+        if not attempt.built:
+            self._placing.learn(sketch, attempt)
+        elif search.usd < before_usd or not self._best:
+            self._best = sketch
+
+
+class Builder:
+    """Each step is taken only if the plan could then be the best."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+
+    def build(self, sketch: Sketch) -> Attempt:
+        search = self._search
         search.begin("routing")
         attempt = build(search, sketch, 0, NETWORK_S, REPAIR_S)
         built, designer = attempt.built, attempt.designer
         if not (built and designer):
-            if attempt.short_mw or attempt.bottlenecks or not realise(search, sketch, 1, math.inf):
-                self._placing.learn(sketch, attempt)
+            if not (attempt.short_mw or attempt.bottlenecks):
+                with search.clock.share(SHARE_FOR_THE_EXACT_MODEL):
+                    attempt.built = realise(search, sketch, 1, math.inf)
         elif self._is_promising(built, LIKELY_SAVING):
             with designer.offering(same_circuits=False):
                 designer.improve(IMPROVING_S_A_CIRCUIT * (len(designer.commodities.all) + 5))
             built = designer.built or built
-            if self._is_promising(built, LIKELY_SAVING / 4):
-                self._polish(sketch, 0, built)
-        if search.usd < before_usd or not self._best:
-            self._best = sketch
+            if self._is_promising(built, LIKELY_SAVING / 3):
+                self.polish(sketch, 0, built)
+        return attempt
 
     def _is_promising(self, built: Built, saving: float) -> bool:
-        search = self._search
-        weight = search.goal.network_weight if search.goal else 1
-        return built.usd - saving * weight * built.network_usd <= search.usd and not search.finished
+        return built.usd - saving * built.network_usd <= self._search.usd and not self._search.finished
 
-    def _polish(self, sketch: Sketch, breadth: int, built: Built | None = None) -> None:
+    def polish(self, sketch: Sketch, breadth: int, built: Built) -> None:
         """The exact model fits the amounts and rates to a network, and the network to them."""
-        search = self._search
-        built = built or search.best
-        assert built
         if len(built.designs.circuits) <= MOST_CIRCUITS_TO_POLISH:
-            search.begin("routing")
+            self._search.begin("routing")
             with suppress(TooDear):
-                realise(search, sketch, breadth, search.usd, built.designs.guide)
+                realise(self._search, sketch, breadth, self._search.usd, built.designs.guide)

@@ -166,8 +166,15 @@ class Allocation:
         dived = dive(linear, stages, {column: (each, each) for column, each in fixed.items()}).values
         if dived is None and not overflows:
             return None
-        start = {} if dived is None else {column: round(dived[column]) for each in stages for column in each.columns}
-        seconds, gpus = SEARCH_S * math.sqrt(len(self._campuses)), solver.named("gpus", "idle_gpus", "gpu_total")
+        start = (
+            {}
+            if dived is None
+            else {column: round(dived[column]) for each in stages for column in each.columns}
+        )
+        seconds, gpus = (
+            SEARCH_S * math.sqrt(len(self._campuses)),
+            solver.named("gpus", "idle_gpus", "gpu_total"),
+        )
         found = solver.search(
             seconds,
             GAP if overflows else 0,

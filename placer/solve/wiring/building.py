@@ -56,7 +56,11 @@ def build(
         designer.construct(work_s, repair_s, within_power=bool(lessons.optics_mw))
         attempt.built = designer.offer()
         if attempt.built or designer.unroutable:
-            log.debug('%.1f s: no paths for %s', search.clock.elapsed_s, [(e.a,e.b,e.gbps,e.rules.kind,e.working_rtt_ms) for e in designer.unroutable])
+            log.debug(
+                "%.1f s: no paths for %s",
+                search.clock.elapsed_s,
+                [(e.a, e.b, e.gbps, e.rules.kind, e.working_rtt_ms) for e in designer.unroutable],
+            )
             break
         if designer.bottleneck:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)

@@ -32,7 +32,7 @@ LOOSEST_GAP = 0.005
 Start = dict[int, float]
 
 
-def rewire_exhaustively(search: Search) -> bool:
+def rewire_exhaustively(search: Search, changes_plan: bool) -> bool:
     """With every path and hop, which also gives a bound. Says whether they are few enough."""
     stretches = Stretches(search.horizon)
     try:
@@ -42,6 +42,7 @@ def rewire_exhaustively(search: Search) -> bool:
         rewiring = _Rewiring(search, routers, stretches, proves=True)
     except TooLarge:
         return False
+    rewiring.changes_plan = changes_plan
     rewiring.solve()
     return True
 
@@ -74,7 +75,7 @@ class _Rewiring:
     ) -> None:
         assert search.best
         self._search, self._designs, self._proves = search, search.best.designs, proves
-        self._network_usd = search.best.network_usd
+        self._network_usd, self.changes_plan = search.best.network_usd, True
         self._model = Model(self._search.horizon)
         campuses = for_each_moment(self._model)
         self._circuits = {}
@@ -135,7 +136,7 @@ class _Rewiring:
 
     def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
-        if outcome.values is not None and outcome.usd < self._network_usd - self._search.horizon.price_scale:
+        if self.changes_plan and outcome.values is not None and outcome.usd < self._network_usd - self._search.horizon.price_scale:
             tidy(solver, outcome.values, self._network.circuits)
             moments = {
                 moment: self._rewired(moment, design) for moment, design in self._designs.moments.items()
