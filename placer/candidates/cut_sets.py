@@ -61,7 +61,7 @@ class CutSets:
         self._risks = [list(each.routes) for each in graph.failures if len(each.routes) > 1 and not each.node]
         self.overfilled: dict[Bottleneck, None] = {}
         """Those that some placement has overfilled, for the next model to start with."""
-        self._between: dict[object, list[frozenset[str]]] = {}
+        self._between: dict[object, list[Bottleneck]] = {}
         self._limits: dict[frozenset[str], tuple[Bottleneck, Bottleneck]] = {}
 
     def between(self, left: Sequence[str], right: Sequence[str]) -> Iterator[Bottleneck]:
@@ -70,15 +70,17 @@ class CutSets:
         if key not in self._between:
             capacity = self.route_gbps.tolist()
             self._between[key] = [
-                frozenset(map(str, inside))
+                each
                 for one, two in ((left, right), (right, left))
                 for inside, _ in self._finder.narrowest(capacity, one, two, NESTED_CUTS)
+                for each in self.around(frozenset(map(str, inside)))
             ]
-        for inside in self._between[key]:
-            yield from self.around(inside)
+        return iter(self._between[key])
 
     def around(self, inside: frozenset[str]) -> tuple[Bottleneck, Bottleneck]:
         """All traffic fits the cut, and what must survive fits what its worst failure leaves."""
+        if self._graph.nodes[0] in inside:
+            inside = frozenset(self._graph.nodes) - inside
         if inside not in self._limits:
             within = np.array([node in inside for node in self._graph.nodes])
             across = self.route_gbps * (within[self._graph.tails[::2]] != within[self._graph.heads[::2]])

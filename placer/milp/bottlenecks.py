@@ -14,6 +14,8 @@ from placer.scenario.traffic import Rules
 
 MOST_CUTS_A_ROUND = 12
 MOST_STREAMS_TO_FOLLOW = 40
+BRIM, WEIGHT_OF_THE_BRIM = 0.01, 0.05
+"""Whole wavelengths may not fit the last of a bottleneck, so using it is penalised a little."""
 OVERFILL_USD = 1e9
 """For all of a bottleneck's capacity again, at usual prices."""
 
@@ -47,8 +49,8 @@ class Bottlenecks:
         self.added: dict[Bottleneck, None] = {}
         self.overfill = model.amount("overfill", None if soft else 0)
         """Summed over the bottlenecks, each as a share of its capacity."""
-        self._overfills: dict[Bottleneck, Var] = {}
-        self._soft = soft
+        self.overfills: dict[Bottleneck, Var] = {}
+        self._soft, self._brims = soft, list[Var]()
         if soft:
             model.penalise(OVERFILL_USD * self.overfill)
 
@@ -62,13 +64,16 @@ class Bottlenecks:
         scale_gbps = max(bottleneck.most_gbps, self._study.cut_sets.narrowest_gbps)
         over = 0
         if self._soft:
-            over = self._overfills[bottleneck] = self._model.amount("overfilled")
-            self._model.require("bottleneck", self.overfill >= total(self._overfills.values()))
+            over = self.overfills[bottleneck] = self._model.amount("overfilled")
+            self._brims.append(self._model.amount("brim", BRIM))
+            over = over + self._brims[-1] - BRIM * bottleneck.most_gbps / scale_gbps
+            penalised = total(self.overfills.values()) + WEIGHT_OF_THE_BRIM * total(self._brims)
+            self._model.require("bottleneck", self.overfill >= penalised)
         self._model.require("bottleneck", (gbps - bottleneck.most_gbps) / scale_gbps <= over + 1e-9)
 
     def overfilling(self) -> set[str]:
         """The ends of the traffic across overfilled bottlenecks, at the variables' present values."""
-        overfilled = [each for each, over in self._overfills.items() if over.value > 1e-6]
+        overfilled = [each for each, over in self.overfills.items() if over.value > 1e-6]
         streams = (
             (*self._streams, *(each for spread in self._spreads for each in spread.streams()))
             if overfilled

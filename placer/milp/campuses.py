@@ -45,8 +45,7 @@ class Campuses:
         """A search for plans is then never at a dead end: it can go on to drive the overflow out."""
         for campus in self.open:
             self.overflow_mw[campus] = self.model.amount("overflow_mw")
-            self.model.penalise(OVERFLOW_USD_PER_MW * self.overflow_mw[campus]
-            )
+            self.model.penalise(OVERFLOW_USD_PER_MW * self.overflow_mw[campus])
 
     def keep_free(self, it_mw: Mapping[str, float]) -> None:
         """Headroom for whole replicas and optics, where they have overflowed before."""

@@ -53,10 +53,11 @@ def power_usd(plan: Plan, horizon: Horizon, items: Sequence[str] = POWER_ITEMS) 
     return horizon.expected(horizon.by_future(usd))
 
 
+@dataclass(frozen=True)
 class CheapestPower:
     """GPUs count too, or jobs would follow the price of power from year to year at any cost."""
 
-    network_weight = 1e-4
+    network_weight: float = 1e-4
 
     def objective_usd(
         self, model: Model, campuses: Mapping[Moment, Campuses], network: Network | None

@@ -94,7 +94,11 @@ def placed_of(
 
 def overflows(model: Model) -> bool:
     """At the variables' present values."""
-    return any(each.value > 1e-6 for name in ("overflow_mw", "overfill") for each in model.variables[name])
+    return any(
+        each.value > 1e-6
+        for name in ("overflow_mw", "overfilled", "relapse")
+        for each in model.variables[name]
+    )
 
 
 class RelaxedMoment:
@@ -191,7 +195,7 @@ class RelaxedModel:
             for moment, each in self.campuses.items()
         }
         self.jobs = [job for each in self.moments.values() for job in each.jobs.values()]
-        self._relapse = self.model.amount("overfill", 1 if likely else 0)
+        self._relapse = self.model.amount("relapse", 1 if likely else 0)
         """1 in a placement that could not be built."""
         self.model.penalise(RELAPSE_USD * self._relapse)
         self._kept_mw: Counter = Counter()

@@ -89,7 +89,7 @@ class Search:
         self.last_refusal: str | None = None
         self._stage = ""
 
-    def towards(self, goal: Goal) -> "Search":
+    def towards(self, goal: Goal | None) -> "Search":
         """A fresh search on the same clock, whose designs this one can take."""
         search = Search(
             self.horizon.scenario, self.clock, self.gap_asked, None, goal, self.threads, self.horizon
@@ -150,7 +150,11 @@ class Search:
         with self._lock:
             since_s, usd, gap = self._milestone
             now_s = self.clock.spent_s
-            if self.usd < usd * (1 - USEFUL_SAVING) or self.gap < gap * (1 - USEFUL_NARROWING) or not self.bound_usd:
+            if (
+                self.usd < usd * (1 - USEFUL_SAVING)
+                or self.gap < gap * (1 - USEFUL_NARROWING)
+                or not self.bound_usd
+            ):
                 self._milestone = since_s, _, _ = now_s, self.usd, self.gap
             least_s = PATIENCE_WITH_ALL_CANDIDATES_S if self.is_exhaustive else PATIENCE_S
             self.stalled = bool(self.plan) and now_s - since_s > max(least_s, PATIENCE * since_s)

@@ -101,7 +101,11 @@ def _plan(search: Search, method: str, may_stall: bool) -> list[Finding]:
     if search.infeasible:
         return found
     with _keeping_the_plan(search), ExitStack() as background:
-        with _keeping_the_plan(search), suppress(Stop), clock.until(lambda: may_stall and search.has_stalled()):
+        with (
+            _keeping_the_plan(search),
+            suppress(Stop),
+            clock.until(lambda: may_stall and search.has_stalled()),
+        ):
             if method == "sequential":
                 optimise_in_sequence(search)
             else:
@@ -151,7 +155,11 @@ def _stopped_by(search: Search) -> StoppedBy:
 def _finished(search: Search, in_doubt: bool) -> Plan:
     """The incumbent has passed the checker. Each claim that is added to it must pass too, or is left out."""
     assert search.plan
-    known = {"gap_asked": search.gap_asked, "first_plan_s": search.first_plan_s, "stopped_by": _stopped_by(search)}
+    known = {
+        "gap_asked": search.gap_asked,
+        "first_plan_s": search.first_plan_s,
+        "stopped_by": _stopped_by(search),
+    }
     plan = search.plan.model_copy(update=known)
     if not in_doubt:
         with setbacks.survived("stating the bound"):

@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, suppress
 
 from placer.candidates.router import TooLarge
 from placer.candidates.shortcuts import Shortcut
+from placer.milp.goals import CheapestPower
+from placer.milp.relaxed import Sketch
 from placer.solve.clock import Stop
 from placer.solve.incumbent import Search
 from placer.solve.network_design.refining import Refining
-from placer.milp.goals import CheapestPower
-from placer.milp.relaxed import Sketch
 from placer.solve.sequential import exactly_in_sequence, in_sequence
 from placer.solve.stages.construction import Construction
 from placer.solve.stages.prover import Prover
@@ -37,7 +37,9 @@ AFTER_A_STALL, AFTER_THE_GAP = (1.0, 0.15), (4.0, 0.5)
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
 
 
-def optimise(search: Search, background: ExitStack | None = None, meanwhile: Callable[[], None] = lambda: None) -> None:
+def optimise(
+    search: Search, background: ExitStack | None = None, meanwhile: Callable[[], None] = lambda: None
+) -> None:
     """Until the gap is reached, infeasibility is proven, nothing is left to try, or the clock stops it.
 
     With `background`, it is the main search: time is kept for `finish`, the sequential plan is a start, and

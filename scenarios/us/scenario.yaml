@@ -13,10 +13,6 @@ policy:
   survive_fraction: 1  # every circuit keeps its full rate after any one cut
   spectrum_reserve: 0.2
   uplink_gbps: 800  # from each campus in use to a gateway
-solver:
-  time_limit_s: 55
-  gap: 0.005
-
 campuses: ../../datasets/us/campuses.csv
 junctions: ../../datasets/us/junctions.csv
 routes: ../../datasets/us/routes.csv

@@ -1,8 +1,6 @@
 """A mixed-integer program given as arrays, for models too large to write a term at a time in Pyomo."""
 
-import itertools
 import math
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +11,6 @@ from scipy.sparse import coo_array, csr_array
 
 from placer.solve.clock import Clock
 from placer.solve.engine.highs import (
-    CHECK_S,
     QUICK,
     Outcome,
     Values,

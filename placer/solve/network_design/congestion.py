@@ -7,7 +7,6 @@ Where traffic still overflows, the duals are lengths for a metric inequality (Ir
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 
 import networkx as nx
 import numpy as np
@@ -24,13 +23,15 @@ MOST_ROUNDS = 40
 # Against an overflow, cost only breaks ties.
 WEIGHT_OF_COST = 1e-4
 NOISE = 1e-7
+# A linear program's tolerance must not cost a wavelength.
+MARGIN = 1 - 1e-5
 
 
 def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
     """Reroute so that the least overflows. Gives what stands in the way, if anything does."""
     commodities, most_gbps = list(loading.held), loading.most_gbps()
     unit_gbps = max(each.gbps for each in commodities)
-    most = np.minimum(most_gbps / unit_gbps, 4 * len(commodities))
+    most = np.minimum(MARGIN * most_gbps / unit_gbps, 4 * len(commodities))
     program, links = Program(clock, 1), np.arange(len(most))
     overflows = program.columns(np.ones(len(most)))
     program.at_least(-most, (links, overflows, 1))
@@ -66,25 +67,13 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
             mixed[each][chain] += share * gbps
     for each, held in mixed.items():
         loading.put(each, held)
-    import logging
-
-    logging.getLogger("placer").debug(
-        "fit %d rounds. over %.0f %s",
-        _,
-        over * unit_gbps,
-        {loading.links[i].trail.routes[0]: round(length[i], 2) for i in np.flatnonzero(length > 0.003)},
-    )
-    if over <= NOISE:
+    if over <= NOISE + 1.01 * (1 - MARGIN) * float(length @ most):
         return None
     length = np.where(length > 30 * WEIGHT_OF_COST, length, 0)
     least = _metric(loading, paths, length)
-    # The metric knows no RTT limits or shared risks. For the circuits at hand, their own paths do.
+    # Only the circuits at hand know how fast their working paths must be.
     own = {
-        (*sorted((each.a, each.b)), each.rules): sum(
-            gbps * length[list(chain)].sum() for chain, gbps in held.items()
-        )
-        * each.rules.weight
-        / each.gbps
+        (*sorted((each.a, each.b)), each.rules): _length(held, length) * each.rules.weight / each.gbps
         for each, held in mixed.items()
     }
     return Bottleneck(
@@ -101,19 +90,18 @@ def _metric(loading: Loading, paths: Paths, length: Floats) -> Callable[[str, st
     rings.remove_edges_from([each for each in nx.bridges(rings) if free.number_of_edges(*each) == 1])
     first = {node: min(part) for part in nx.connected_components(rings) for node in part}
 
-    @cache
-    def total(a: str, b: str, count: int) -> float:
-        chains = paths.disjoint(a, b, length, count)
-        return sum(length[list(chain)].sum() for chain in chains) if chains else math.inf
+    known: dict[object, float] = {}
 
     def share(a: str, b: str, rules: Rules) -> float:
-        survive, (a, b) = rules.survive_fraction, sorted((first.get(a, a), first.get(b, b)))
-        if a == b:
-            return 0
-        least = total(a, b, 1)
-        if survive and total(a, b, 2) < math.inf:
-            least = max(0, 1 - 2 * survive) * least + survive * total(a, b, 2)
-            least = min(least, max(1 / 3, survive / 2) * total(a, b, 3)) if survive > 0.5 else least
-        return rules.weight * float(least) if least < math.inf else 0
+        sides = frozenset((first.get(a, a), first.get(b, b)))
+        if (key := (sides, rules.survive_fraction, rules.max_rtt_ms)) not in known:
+            unit = Commodity(a, b, 1, rules, frozenset())
+            patterns = paths.patterns(unit, length + paths.barred(unit)) if len(sides) > 1 else ()
+            known[key] = min((_length(held, length) for held in patterns if held), default=0)
+        return rules.weight * known[key]
 
     return share
+
+
+def _length(held: Held, length: Floats) -> float:
+    return float(sum(gbps * length[list(chain)].sum() for chain, gbps in held.items()))

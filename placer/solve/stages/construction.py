@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 from placer.candidates.survey import all_groups
@@ -12,13 +11,15 @@ from placer.solve.incumbent import Search
 from placer.solve.stages.placing import Placing
 from placer.solve.stages.repacking import Repacking
 from placer.solve.stages.shortlist import shortlisted
-from placer.solve.wiring.building import Attempt, build
+from placer.solve.wiring.building import build
 from placer.solve.wiring.realise import ANY_CAMPUS, realise
 
 log = logging.getLogger("placer.solve")
 
 NETWORK_S, REPAIR_S = 0.05, 0.4
-STEPS_BEFORE_A_RESTART = 40
+STEPS_BEFORE_A_RESTART = 12
+"""For the square root of the number of campuses."""
+MOST_IDLE_MOVES = 2
 EVERY_FEW_FAILURES = 4
 SHARE_FOR_THE_EXACT_MODEL = 0.1
 
@@ -41,7 +42,7 @@ class Construction:
         groups = all_groups(master.horizon)
         if not self._restarts:
             groups = shortlisted(master, groups, search.start.campuses if search.start else ())
-        placing = self.placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
+        placing = self._placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
         earlier = (
             list(search.start.placed.values())
             if search.start and master is search and not self._restarts
@@ -49,40 +50,49 @@ class Construction:
         )
         return Repacking(master, placing.first(earlier), self._restarts)
 
+    def move(self, work_s: float) -> None:
+        """Improve on the dive, until that has failed a few times."""
+        placing, idle_moves = self._placing, 0
+        with self._search.clock.allow(work_s):
+            while idle_moves < MOST_IDLE_MOVES:
+                before_usd = placing.usd
+                placing.move()
+                idle_moves = 0 if placing.usd < before_usd else idle_moves + 1
+        self._repacking = Repacking(self._master, placing.best)
+
+    def repaired(self, most_moves: int) -> Sketch | None:
+        """A placement in which nothing overflows."""
+        repacking = self._repacking
+        for _ in range(most_moves):
+            if not repacking.best or repacking.best.overflows:
+                self._search.begin("repairing the placement")
+                repacking.move()
+        return (
+            self._in_every_future(repacking.best) if repacking.best and not repacking.best.overflows else None
+        )
+
     def step(self) -> None:
         search, self._steps = self._search, self._steps + 1
-        if (
-            self._steps
-            > STEPS_BEFORE_A_RESTART
-            * 2**self._restarts
-            * len(search.horizon.jobs[search.horizon.moments[-1]] or [0]) ** 0.5
+        if self._steps > STEPS_BEFORE_A_RESTART * 2**self._restarts * math.sqrt(
+            len(search.horizon.scenario.campuses)
         ):
             self._restarts, self._master = self._restarts + 1, search
             self._repacking = self._dive()
-        repacking = self._repacking
-        if not repacking.best or repacking.best.overflows:
-            search.begin("repairing the placement")
-            repacking.move()
-        if repacking.best and not repacking.best.overflows:
-            search.begin("routing")
-            if attempt := self.build(repacking.best):
-                repacking.learn(attempt.short_mw, attempt.bottlenecks)
+        if sketch := self.repaired(1):
+            self._build(sketch)
 
-    def build(self, master: Sketch) -> Attempt | None:
-        """Gives what went wrong, if anything did.
-
-        The local search knows no protection switch, upgrade or budget. The exact model knows them all.
-        """
-        search, sketch, before_usd = self._search, self._in_every_future(master), self._search.usd
+    def _build(self, sketch: Sketch) -> None:
+        """The local search knows no protection switch, upgrade or budget. The exact model knows them all."""
+        search, self.sketch = self._search, sketch
+        search.begin("routing")
         attempt = build(search, sketch, 0, NETWORK_S, (1 + self._failures / 4) * REPAIR_S)
-        self._failures += not attempt.built
-        is_unexplained = not (attempt.short_mw or attempt.bottlenecks)
-        if not search.plan and (is_unexplained or self._failures % EVERY_FEW_FAILURES == 0):
+        if attempt.built:
+            return
+        self._failures += 1
+        if self._failures % EVERY_FEW_FAILURES == 0 or not (attempt.short_mw or attempt.bottlenecks):
             with search.clock.share(SHARE_FOR_THE_EXACT_MODEL):
                 realise(search, sketch, min(self._failures // 2, ANY_CAMPUS), math.inf)
-        if search.usd < before_usd:
-            self.sketch = sketch
-        return None if search.plan else attempt
+        self._repacking.learn(attempt.short_mw, attempt.bottlenecks)
 
     def _in_every_future(self, sketch: Sketch) -> Sketch:
         if self._master is self._search:

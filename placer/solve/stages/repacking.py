@@ -4,10 +4,11 @@ Each move is a small model of power, siting rules and bottlenecks. It has none o
 for layouts and fiber, which make tight packing slow.
 """
 
+import itertools
 import logging
 import math
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -15,12 +16,12 @@ from pyomo.core import value
 
 from placer.candidates.cut_sets import Bottleneck
 from placer.candidates.layouts import JobOptions, Layout
-from placer.milp.bottlenecks import Bottlenecks, Stream
+from placer.milp.bottlenecks import OVERFILL_USD, Bottlenecks, Stream
 from placer.milp.bursts import Bursts
-from placer.milp.campuses import Campuses, for_each_moment
+from placer.milp.campuses import OVERFLOW_USD_PER_MW, Campuses, for_each_moment
 from placer.milp.estate import Estate
 from placer.milp.model import Expr, Model, total
-from placer.milp.relaxed import Placed, Sketch, overflows, placed_of
+from placer.milp.relaxed import RELAPSE_USD, Placed, Sketch, overflows, placed_of
 from placer.milp.relaxed_serving import RelaxedService
 from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
 from placer.milp.relaxed_training import JobLinks, add_share
@@ -39,7 +40,8 @@ WORSE = 1.02
 # These steer jobs to few and near campuses, whose network is short. They are at usual prices.
 HOST_USD, HOST_USD_PER_MS = 1e6, 5e5
 SCARCITY, SCARCITY_AT_BOTTLENECKS = 2, 20
-RELAPSE_USD = 1e8
+FIRST_WEIGHT, BREAKOUT, HEAVIEST = 3.0, 3.0, 1000.0
+LOAD_CHOICES_A_JOB = 25
 
 Region = tuple[str, ...]
 """Campuses of which a job can link any two, nearest to the first first."""
@@ -121,6 +123,9 @@ class Repacking:
             moment: dict(study.cut_sets.overfilled) for moment, study in self._horizon.studies.items()
         }
         self._scarcity = SCARCITY
+        self._weights: dict[str | Bottleneck | None, float] = defaultdict(lambda: FIRST_WEIGHT)
+        """Of each campus's overflow, each bottleneck's and, under None, that of a relapse."""
+        self._penalties_usd: dict[str | Bottleneck | None, float] = {}
         self._kept_mw: Counter = Counter()
         self._ruled_out: list[Homes] = []
         self._troubled: set[str] = set()
@@ -160,12 +165,16 @@ class Repacking:
             self._scarcity, self._usd = SCARCITY_AT_BOTTLENECKS, math.inf
         if self._usd == math.inf and homes:
             self._solve(homes, set())
-        free = self._pick(homes)
-        before_usd = self._usd
+        free, before = self._pick(homes), sum(self._penalties_usd.values())
         stopped = self._solve(homes, free)
-        self._idle = 0 if self._usd < before_usd * 0.98 else self._idle + 1
+        self._idle = 0 if sum(self._penalties_usd.values()) < before * 0.9 else self._idle + 1
         if self._idle:
             self._size = max(2, self._size + (-1 if stopped else 1))
+            # What stays violated weighs ever more, which leads out of a local minimum (Morris's breakout).
+            for limit, usd in self._penalties_usd.items():
+                growth = min(BREAKOUT, HEAVIEST / self._weights[limit])
+                self._weights[limit] *= growth
+                self._usd, self._penalties_usd[limit] = self._usd + (growth - 1) * usd, growth * usd
         log.debug("%.1f s: %d moved, to %.4g", self._search.clock.elapsed_s, len(free), self._usd)
 
     def _pick(self, homes: Homes) -> set[str]:
@@ -185,7 +194,12 @@ class Repacking:
         jobs = {job for each in self._horizon.jobs.values() for job in each}
         homeless = (name for m in moments for name in self._movable(m) if (m, name) not in homes)
         loads = [name for name in names if name not in jobs]
-        return {*[name for name in names if name in jobs][: self._size], *loads[: 3 * self._size], *homeless}
+        index = self._horizon.scenario.index
+        choices = itertools.accumulate(
+            min(len(index.loads[each].campuses or index.campuses), CAMPUSES_A_LOAD) for each in loads
+        )
+        cheap = sum(count <= LOAD_CHOICES_A_JOB * (self._size + self._idle) / 2 for count in choices)
+        return {*[name for name in names if name in jobs][: self._size], *loads[:cheap], *homeless}
 
     def _can_link(self, options: JobOptions, a: str, b: str) -> bool:
         if (key := (options.job.id, *sorted((a, b)))) not in self._linked:
@@ -248,17 +262,17 @@ class Repacking:
             for bottleneck in self._bottlenecks[moment]:
                 moments[moment].bottlenecks.add(bottleneck)
             each.keep_free(self._kept_mw)
-        relapse = model.amount("overfill", 1)
-        model.penalise(RELAPSE_USD * relapse)
+        relapse = model.amount("relapse", 1)
         for failed in self._ruled_out:
             model.require(
                 "not_buildable",
                 total(campuses[m].moves_from(n, c) for (m, n), c in failed.items()) + relapse >= 1,
             )
         Estate(model, campuses, whole=False)
-        objective_usd = search.objective_usd(model, campuses, None, False)
+        cost_usd = search.objective_usd(model, campuses, None, False)
         for _ in range(MOST_CUT_ROUNDS):
-            solver = Solver(model, objective_usd, search.clock)
+            penalties_usd = self._penalties(moments.values(), relapse)
+            solver = Solver(model, cost_usd + total(penalties_usd.values()), search.clock)
             seconds = MOVE_S * math.sqrt(len(moments)) * (1 + self._idle / 4)
             start = solver.numbered(each for m, part in moments.items() for each in part.as_at(m, homes))
             found = solver.search(seconds, GAP, start=start, quick=True, patience=2 if homes else 20)
@@ -266,9 +280,21 @@ class Repacking:
                 break
             solver.load(found.values)
             if not sum(self._separate(moment, each, free) for moment, each in moments.items()):
+                self._penalties_usd = {
+                    key: usd for key, each in penalties_usd.items() if (usd := value(each)) > search.noise_usd
+                }
                 self._accept(found.usd, model, moments, value(relapse) > 0.5)
                 break
         return found.status == "stopped"
+
+    def _penalties(self, moments: Iterable[_Moment], relapse: Expr) -> dict[str | Bottleneck | None, Expr]:
+        usd: dict[str | Bottleneck | None, Expr] = defaultdict(int, {None: RELAPSE_USD * relapse})
+        for each in moments:
+            for campus, mw in each.campuses.overflow_mw.items():
+                usd[campus] += OVERFLOW_USD_PER_MW * mw
+            for bottleneck, share in each.bottlenecks.overfills.items():
+                usd[bottleneck] += OVERFILL_USD * share
+        return {limit: self._weights[limit] * self._horizon.price_scale * each for limit, each in usd.items()}
 
     def _separate(self, moment: Moment, solved: _Moment, free: set[str]) -> bool:
         """Add what the solution violates: cut-sets, and sets of campuses that have no layout."""

@@ -41,9 +41,10 @@ class Staged:
         search = self._search
         start = self._first or (search.start and search.start.sketch)
         if start and not search.finished:
-            self._note(self._placing.adopt(list(start.moments.values())))
-            if self._first:
-                self._note(self._placing.first())
+            sketch = self._placing.first() if self._first else None
+            if not sketch or sketch.overflows:
+                sketch = self._placing.adopt(list(start.moments.values()))
+            self._note(sketch)
             if self._waiting:
                 self._build_cheapest()
 

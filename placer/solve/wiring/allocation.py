@@ -199,7 +199,7 @@ class Allocation:
         return found
 
     def overfills(self) -> bool:
-        return any(each.overfill.value > 1e-6 for each in self._bottlenecks)
+        return any(each.value > 1e-6 for each in self._model.variables["overfilled"])
 
     def workloads_fit(self) -> bool:
         """Whether only the estimate for the optics overflows."""

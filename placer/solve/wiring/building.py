@@ -47,7 +47,7 @@ def build(
         attempt.short_mw = allocation.overflow_mw() if designs else {}
         log.debug("%.1f s: allocated, short of %s", search.clock.elapsed_s, designs and attempt.short_mw)
         if not (designs and allocation.workloads_fit()) or (attempt.bottlenecks and allocation.overfills()):
-            if breadth >= WIDER or attempt.bottlenecks:
+            if breadth >= WIDER:
                 break
             breadth = WIDER
             continue
@@ -56,18 +56,13 @@ def build(
         designer.construct(work_s, repair_s, within_power=bool(lessons.optics_mw))
         attempt.built = designer.offer()
         if attempt.built or designer.unroutable:
-            log.debug(
-                "%.1f s: no paths for %s",
-                search.clock.elapsed_s,
-                [(e.a, e.b, e.gbps, e.rules.kind, e.working_rtt_ms) for e in designer.unroutable],
-            )
             break
         if designer.bottleneck:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)
+            breadth = max(breadth, WIDER)
             attempt.bottlenecks.append(designer.bottleneck)
             lessons.bottlenecks.append(designer.bottleneck)
         elif networked := designer.designs():
-            log.debug("%.1f s: over by %.1f", search.clock.elapsed_s, designer.hops.loading.excess)
             for campus, mw in _optics_mw(networked).items():
                 lessons.optics_mw[campus] = max(lessons.optics_mw.get(campus, 0), SPARE_FOR_OPTICS * mw)
     return attempt

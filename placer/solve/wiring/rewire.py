@@ -136,7 +136,11 @@ class _Rewiring:
 
     def _keep(self, solver: Solver, outcome: Outcome) -> Start | None:
         self._prove(outcome.bound_usd)
-        if self.changes_plan and outcome.values is not None and outcome.usd < self._network_usd - self._search.horizon.price_scale:
+        if (
+            self.changes_plan
+            and outcome.values is not None
+            and outcome.usd < self._network_usd - self._search.horizon.price_scale
+        ):
             tidy(solver, outcome.values, self._network.circuits)
             moments = {
                 moment: self._rewired(moment, design) for moment, design in self._designs.moments.items()
