@@ -19,7 +19,7 @@ from placer.solve import whole
 from placer.solve.clock import Clock, Stop
 from placer.solve.incumbent import Search
 from placer.solve.stages.prover import Prover
-from placer.solve.stages.staged import Staged
+from placer.solve.strategy import in_stages
 
 WAYS = ("as it is", "grouped", "2 families", "grouped, 2 families")
 GAP = 1e-4
@@ -70,7 +70,7 @@ def relaxed_bound_usd(scenario: Scenario, way: str, seconds: float, nodes: int) 
     """With no plan to stop at, which would hide a bound that is too high."""
     search = Search(scenario, Clock(seconds), 0, threads=1)
     with as_if_large(way), suppress(Stop):
-        Prover(search, survey.surveys(search.horizon)).advance(nodes)
+        Prover(search).advance(nodes)
     return search.bound_usd
 
 
@@ -87,8 +87,8 @@ def as_if_large(way: str) -> Iterator[None]:
 def staged_search(scenario: Scenario, seconds: float, gap: float) -> Search:
     """It leaves most of the time on its clock."""
     search = Search(scenario, Clock(seconds), gap, threads=1)
-    with search.clock.share(0.25):
-        Staged(search).solve()
+    with search.clock.share(0.25), ExitStack() as background:
+        in_stages(search, background)
     return search
 
 

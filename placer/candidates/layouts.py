@@ -104,7 +104,7 @@ class JobOptions:
         return transport.jitter_us(variant.transport, rtt_ms) <= (self.job.max_jitter_us or math.inf) + 1e-9
 
     def least_link_gbps(self, chain_ms: float) -> float:
-        """What each link needs at the least, where a chain of them is this slow. It is 0 if no rate will do."""
+        """What each link needs at the least, where a chain of them is this slow; 0 if no rate will do."""
         if chain_ms not in self._link_gbps:
             sizes, delays = (
                 range(2, min(self.job.max_campuses, len(self.campuses)) + 1),

@@ -20,7 +20,8 @@ DEFAULT_METHOD = "joint"
 WHY_IT_STOPPED = {
     "stall": "The search stopped when neither plan nor bound had moved usefully for a while. "
     "To search on, give --time-limit or --gap, and this plan as --start.",
-    "time_limit": "The search stopped at its time limit. To search on, give a longer --time-limit, and this plan as --start.",
+    "time_limit": "The search stopped at its time limit. "
+    "To search on, give a longer --time-limit, and this plan as --start.",
     "exhaustion": "The search stopped with nothing left to try. More time would not narrow the gap.",
 }
 

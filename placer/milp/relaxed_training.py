@@ -84,8 +84,10 @@ class JobLinks:
             else:
                 least += [each * (hosts[a] + hosts[b] - 1) for (a, b), each in gbps.items()]
         if inside := bottleneck.inside:
-            sides = [[campus for campus in hosts if (campus in inside) == side][:1] for side in (True, False)]
-            if gbps_at_least := bottleneck.least_share(*sides, rules) * self._options.least_link_gbps(0):
+            one, two = (
+                [campus for campus in hosts if (campus in inside) == side][:1] for side in (True, False)
+            )
+            if gbps_at_least := bottleneck.least_share(one, two, rules) * self._options.least_link_gbps(0):
                 least += [gbps_at_least * crossing for crossing in self._crossings(inside)]
         if not least:
             return 0

@@ -65,7 +65,7 @@ class Clock:
 
     @contextmanager
     def allow(self, seconds: float) -> Iterator[None]:
-        """Give a block so much time, or on a repeatable clock so much work. Running out ends only the block."""
+        """Give a block so much time, or if repeatable so much work. Running out ends only the block."""
         most_s = self._most_spent_s
         self._most_spent_s = min(most_s, self.spent_s + seconds)
         try:

@@ -215,7 +215,7 @@ def _gap_and_bound(search: Search, usd: float, bound_usd: float) -> tuple[float,
 
 def _candidates(search: Search, has_network_bound: bool) -> str:
     if not has_network_bound:
-        return "The bound holds for every layout, simple path, hop and optic. There was no time to bound the network alone."
+        return "The bound holds for every layout, simple path, hop and optic. The network alone has none."
     if search.is_exhaustive:
         return "Every layout, simple path, hop and optic was a candidate."
     return "The bounds hold for every layout, simple path, hop and optic."

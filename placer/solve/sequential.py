@@ -15,7 +15,7 @@ MOST_REPAIRS = 12
 
 
 def exactly_in_sequence(search: Search) -> None:
-    """For a tiny scenario. Placements that tie on power go to the better network, which flatters the practice."""
+    """For a tiny scenario. Ties on power go to the better network, which flatters the practice."""
     search.begin("choosing the cheapest power")
     blind = search.towards(CheapestPower())
     with suppress(Stop), search.clock.softly(0.4, lambda: blind.plan is not None):

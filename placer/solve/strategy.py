@@ -53,7 +53,7 @@ def optimise(
         if whole:
             _small(search, whole, bool(background))
         else:
-            _large(search, background or own, bool(background), meanwhile)
+            in_stages(search, background or own, bool(background), meanwhile)
 
 
 def optimise_in_sequence(search: Search) -> None:
@@ -114,7 +114,10 @@ def _settled(search: Search) -> bool:
     return bool(search.plan or search.infeasible)
 
 
-def _large(search: Search, background: ExitStack, is_main: bool, meanwhile: Callable[[], None]) -> None:
+def in_stages(
+    search: Search, background: ExitStack, is_main: bool = False, meanwhile: Callable[[], None] = lambda: None
+) -> None:
+    """The search for large scenarios."""
     remote = None
     scenarios = (moment.scenario for moment in search.horizon.moments)
     choices = sum(len(each.campuses) * len(each.index.workloads) for each in scenarios)

@@ -5,7 +5,6 @@ from builders import C_BAND, O800, campus, junction, route
 from buildout.worked import TWO, best, lease, link, taken
 from solve.support import demand, service, world
 
-from placer.candidates.survey import surveys
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
 from placer.solve.stages.prover import Prover
@@ -57,5 +56,5 @@ def test_the_bound_allows_for_an_upgrade_from_a_line_system_whose_price_has_rise
     scenario = link({2027: 800, 2028: 51_200}, periods=TWO, line_systems=[narrow, wide])
     plan = best(scenario, 90_000 + 216_000)
     search = Search(scenario, Clock(60), 0)
-    Prover(search, surveys(search.horizon)).advance(50)
+    Prover(search).advance(50)
     assert 0 < search.bound_usd <= plan.cost.total_usd_per_year

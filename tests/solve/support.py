@@ -4,6 +4,8 @@ Over the builders' base, a year costs: 438,000 USD for one MW; 10,000 for one GP
 wavelength; and for one pair 100 a km, 20,000 for its terminals and 5,000 for each in-line site.
 """
 
+import time
+
 from builders import campus, route, scenario
 
 import placer
@@ -102,3 +104,10 @@ def rates(plan, kind):
 
 def network_usd(plan):
     return round(plan.cost.network_usd_per_year, 2)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -6,7 +6,7 @@ import placer
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
 from placer.solve.strategy import optimise
-from placer.solve.wiring.rewire import Rewiring
+from placer.solve.wiring import rewire
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,12 +20,13 @@ def test_a_plan_names_the_jobs_whose_degrees_were_limited():
     assert "degrees" not in placer.solve(given).candidates
 
 
-def test_paths_per_circuit_widens_the_candidates_of_a_large_map():
-    def lanes_per_circuit(paths):
+def test_paths_per_circuit_widens_the_candidates_of_a_large_map(monkeypatch):
+    circuits = []
+    monkeypatch.setattr(rewire._Rewiring, "improve", lambda self: circuits.append(self._network.circuits))
+    for paths in (2, 12):
         scenario = placer.load(ROOT / "benchmarks/small").with_changes({"solver.paths_per_circuit": paths})
         search = Search(scenario, Clock(600), 1, threads=1)
         optimise(search)
-        circuits = Rewiring(search, search.best)._network.circuits
-        return sum(len(circuit.lanes) for circuit in circuits) / len(circuits)
-
-    assert lanes_per_circuit(2) < lanes_per_circuit(12)
+        rewire.polish(search)
+    few, many = (sum(len(circuit.lanes) for circuit in each) for each in circuits)
+    assert few < many

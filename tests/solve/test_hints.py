@@ -3,10 +3,10 @@
 import math
 
 import pytest
+from solve.support import wait_for
 
 import placer
 from benchmarks import bounds
-from placer.candidates.survey import surveys
 from placer.solve.clock import Clock
 from placer.solve.engine.linear import Linear
 from placer.solve.incumbent import Search
@@ -25,7 +25,7 @@ def searching(hints):
 def proved(hints, nodes=60):
     """By default far enough to reach the relaxation's optimum."""
     search = searching(hints)
-    Prover(search, surveys(search.horizon)).advance(nodes)
+    Prover(search).advance(nodes)
     return search
 
 
@@ -56,7 +56,9 @@ def test_wrong_hints_leave_the_bound_as_it_is(cold, wrong):
 def test_hints_reach_the_second_process_and_come_back(cold):
     search = searching(dict.fromkeys(cold.hints, (1, 1)) | {"open nowhere": (1, 1)})
     remote = RemoteProver(search)
-    remote.await_nodes(5)
+    wait_for(
+        lambda: remote.done or set(cold.hints) <= set(search.hints) - {"open nowhere"} == set(search.hints)
+    )
     remote.close()
     assert set(cold.hints) <= set(search.hints) and "open nowhere" not in search.hints
 

@@ -1,5 +1,7 @@
 """`--method sequential` and `--start`."""
 
+from contextlib import ExitStack
+
 import pytest
 from builders import campus, flow, junction, route, scenario
 from solve.test_staged import region
@@ -8,8 +10,8 @@ import placer
 from placer.candidates.horizon import Horizon
 from placer.solve.clock import Clock
 from placer.solve.incumbent import Search
-from placer.solve.stages.staged import Staged
 from placer.solve.start import Start
+from placer.solve.strategy import in_stages
 from placer.solve.wiring.realise import rebuild
 
 MWH = 8760
@@ -98,7 +100,8 @@ def test_an_earlier_plan_that_no_longer_fits_is_mended(earlier):
     lost = earlier.training[0].campuses[0]
     changed = region(1).with_changes({"training.job.campuses": [c for c in "abcde" if c != lost]})
     search = started(changed, earlier, 0.5)
-    Staged(search).solve()
+    with ExitStack() as background:
+        in_stages(search, background)
     assert placer.check(changed, search.plan).ok and lost not in search.plan.training[0].campuses
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from builders import campus, flow, route, scenario
+from solve.support import wait_for
 
 import placer
 from placer import setbacks
@@ -133,7 +134,7 @@ def second_process(monkeypatch, ending):
     monkeypatch.setattr(second_core, "_PROGRAM", program)
     found = Search(tiny(), Clock(600), 0)
     with setbacks.collected() as met, closing(second_core.RemoteProver(found)) as remote:
-        remote.await_nodes(math.inf)
+        wait_for(lambda: remote.done)
     assert found.bound_usd == 5
     return [(each.message, each.is_fault) for each in met]
 

@@ -1,19 +1,21 @@
 """The search for large scenarios, run alone on some that the whole model can also solve."""
 
 import random
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from builders import campus, flow, junction, route
-from solve.support import demand, job, service, world
+from solve.support import demand, job, service, wait_for, world
 
 import placer
 from placer.candidates import families, survey
 from placer.candidates.horizon import Horizon
 from placer.milp import relaxed
 from placer.milp.model import Model
+from placer.solve import strategy
 from placer.solve.clock import Clock, Stop
 from placer.solve.engine.dive import Decisions, dive
 from placer.solve.engine.highs import Solver
@@ -23,7 +25,6 @@ from placer.solve.incumbent import Search
 from placer.solve.stages import second_core, shortlist
 from placer.solve.stages.prover import Prover
 from placer.solve.stages.second_core import RemoteProver
-from placer.solve.stages.staged import Staged
 from placer.solve.whole import Whole
 
 SEEDS = range(4)
@@ -72,8 +73,12 @@ def optimum_usd(seed):
 
 def staged(scenario, gap, threads):
     search = Search(scenario, Clock(AMPLE_S), gap, threads=threads)
-    with suppress(Stop), closing(RemoteProver(search)) if threads > 1 else nullcontext() as remote:
-        Staged(search, remote).solve()
+    with (
+        suppress(Stop),
+        ExitStack() as background,
+        patch.object(strategy, "LEAST_CHOICES_FOR_A_SECOND_CORE", 0),
+    ):
+        strategy.in_stages(search, background)
     return search
 
 
@@ -97,7 +102,7 @@ def test_the_bound_is_true_with_no_plan_to_stop_it(seed, coarse, monkeypatch):
     search = Search(region(seed), Clock(AMPLE_S), 0)
     found = survey.surveys(search.horizon)
     assert any(len(group) > 1 for group in next(iter(found.values())).groups) == coarse
-    Prover(search, found).advance(40)
+    Prover(search).advance(40)
     assert 0.6 * optimum_usd(seed) < search.bound_usd <= optimum_usd(seed) + CENT
 
 
@@ -150,7 +155,7 @@ def test_the_bound_does_not_use_one_cheap_route_for_both_ways():
         flows=[flow("f", "a", "b", 400)],
     )
     search = Search(scenario, Clock(AMPLE_S), 0)
-    Prover(search, survey.surveys(search.horizon)).advance(5)
+    Prover(search).advance(5)
     assert 500_000 < search.bound_usd <= placer.solve(scenario).cost.total_usd_per_year
 
 
@@ -192,7 +197,7 @@ def test_a_shortlist_without_the_best_campus_misleads_neither_the_bound_nor_the_
 def test_a_failure_of_the_second_process_is_a_fault(monkeypatch):
     monkeypatch.setattr(second_core, "_PROGRAM", "raise SystemExit(7)")
     remote = RemoteProver(Search(region(0), Clock(AMPLE_S), 0))
-    remote.await_nodes(1)
+    wait_for(lambda: remote.done)
     with pytest.raises(SolverFault, match="code 7"):
         remote.close()
 
@@ -206,7 +211,7 @@ def test_a_second_process_that_ends_ahead_of_its_answers_is_no_fault(monkeypatch
     monkeypatch.setattr(second_core, "_PROGRAM", program)
     search = Search(region(0), Clock(AMPLE_S), 0)
     with closing(RemoteProver(search)) as remote:
-        remote.await_nodes(3)
+        wait_for(lambda: remote.done)
     assert search.bound_usd == 7
 
 

@@ -24,7 +24,8 @@ def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits, rounds: in
     """From the relaxation to a solution that is whole in the stages' columns, or to a dead end."""
     outcome = linear.solve(limits)
     while outcome.values is not None:
-        if rounds and (outcome := linear.solve(limits, rounds=rounds)).values is None:
+        outcome = linear.solve(limits, rounds=rounds) if rounds else outcome
+        if outcome.values is None:
             break
         for stage in stages:
             numbers = outcome.values[stage.columns]

@@ -1,1 +1,1 @@
-"""Network design for given circuits: a local search for plans, and a relaxation over every path for the bound."""
+"""Network design for given circuits: local search for plans, and a relaxation for the bound."""

@@ -97,7 +97,7 @@ class MomentBound:
             self.cut(STALL, enough)
 
     def branch(self, seconds: float, gap: float, enough: Callable[[], bool]) -> None:
-        """HiGHS takes no cuts while it branches, so a solution that violates any starts it again with them."""
+        """HiGHS takes no cuts while it branches, so it starts again with those that its optimum violates."""
 
         def goes_on(usd: float) -> bool:
             self._prove(usd)

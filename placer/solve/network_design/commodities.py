@@ -9,7 +9,10 @@ from placer.candidates.horizon import Horizon
 from placer.candidates.lanes import Lane, LitHop, Step, Stretch
 from placer.candidates.offers import Offer
 from placer.candidates.study import Study
+from placer.network.graph import Trail
 from placer.physics import training, transport
+from placer.scenario.catalog import Equipment
+from placer.scenario.sites import Lease, Route
 from placer.scenario.timeline import Moment
 from placer.solve.assembly.design import Design, Designs, HeldPath, RoutedCircuit
 from placer.solve.network_design.links import Commodity, Link, Links, Path, Routing, trail_of
@@ -49,7 +52,7 @@ def _spare_ms(study: Study, design: Design, routed: RoutedCircuit) -> Iterator[f
 
 
 def _with_priced_delay(horizon: Horizon, moment: Moment, design: Design, commodity: Commodity) -> Commodity:
-    """A job's link may be slower, at the price of the time lost, by its share of what the job has to spare."""
+    """A job's link may be slower, at the price of the time lost, by its share of the job's slack."""
     options, layout = (
         horizon.jobs[moment][commodity.rules.owner or ""],
         design.layouts[commodity.rules.owner or ""],
@@ -172,8 +175,8 @@ class Commodities:
             count = max(math.ceil((gbps - NOISE_GBPS) / offer.gbps - ROUNDING), bool(held))
             grown = sum(gbps * growth for gbps, growth in loads) / offer.gbps / (offer.channels or math.inf)
             pairs = math.ceil(grown - ROUNDING)
-            if link := installed.get((stretch, offer)):
-                count, pairs = max(count, link.wavelengths), max(pairs, link.pairs)
+            if there := installed.get((stretch, offer)):
+                count, pairs = max(count, there.wavelengths), max(pairs, there.pairs)
             found[stretch, offer] = count, 0 if offer.lease else max(pairs, offer.pairs_for(count))
         return found
 
@@ -182,7 +185,12 @@ class Commodities:
     ) -> dict[Moment, dict[tuple[Stretch, Offer], LitHop]]:
         """Where any equipment is ordered before the future is known, all futures have the same network."""
         scenario = self._horizon.scenario
-        rows = (*scenario.routes, *scenario.leases, *scenario.optics, *scenario.line_systems)
+        rows: tuple[Route | Lease | Equipment, ...] = (
+            *scenario.routes,
+            *scenario.leases,
+            *scenario.optics,
+            *scenario.line_systems,
+        )
         together = {
             m: each for each in self._horizon.blind(max(row.lead_time_months for row in rows)) for m in each
         }
@@ -217,7 +225,7 @@ class Commodities:
     ) -> tuple[HeldPath, ...]:
         commodity, paths = self.of[routed], []
         for path, gbps in held.items():
-            node, steps, seconds = routed.a, [], []
+            node, steps, seconds = routed.a, [], list[Trail]()
             for link in path:
                 first, *second = link.from_end(node)
                 hop = hops[link]

@@ -61,6 +61,7 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
                     offer(number, held, length + tie_break, worth - NOISE - 1e-3 * over)
         if len(columns) == known:
             break
+    assert values is not None
     mixed: dict[Commodity, Held] = {each: defaultdict(float) for each in commodities}
     for (each, held), share in zip(columns, values[len(most) :].tolist(), strict=False):
         for chain, gbps in held.items() if share > NOISE / 100 else ():

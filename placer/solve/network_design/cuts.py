@@ -1,4 +1,4 @@
-"""Cuts for the network relaxation: directed Steiner cuts, survivability cuts and rounded cut-set inequalities."""
+"""Cuts for the network relaxation: directed Steiner cuts, survivability cuts and rounded cut-sets."""
 
 import heapq
 import random
@@ -210,7 +210,10 @@ class Cuts:
                 rows.append(cut.copy())
                 rows[-1][self._risks[worst]] = False
                 gbps.append(
-                    sum(self._must_survive_gbps(model.commodities[k], worst) for k in np.flatnonzero(crosses))
+                    sum(
+                        self._must_survive_gbps(model.commodities[k], worst)
+                        for k in np.flatnonzero(crosses).tolist()
+                    )
                 )
         return np.array(rows, dtype=bool).reshape(-1, across.shape[1]), np.array(gbps, dtype=float)
 

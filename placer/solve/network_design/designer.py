@@ -35,7 +35,7 @@ class Designer:
         self._spare_watts = _spare_watts(designs)
         self._unpowered = {c for c, watts in self._spare_watts.items() if watts < LEAST_WATTS_FOR_TRANSIT}
         self._seeds = 0
-        self.routes = self._search_over([*self._links.fixed, *self._links.routes.values()], {})
+        self.routes: LocalSearch = self._search_over([*self._links.fixed, *self._links.routes.values()], {})
         self.hops: LocalSearch | None = None
         """The best so far."""
         self.built: Built | None = None
@@ -172,7 +172,7 @@ class Designer:
 
     def designs(self) -> Designs | None:
         """The best so far, whether or not it is within its limits."""
-        return self.hops and self.commodities.designs(self.hops.loading)
+        return self.commodities.designs(self.hops.loading) if self.hops else None
 
     def offer(self, same_circuits: bool = False) -> Built | None:
         designs = self.hops and not self.hops.loading.excess and self.designs()

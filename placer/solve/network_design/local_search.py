@@ -227,7 +227,9 @@ class LocalSearch:
         loading, began_s = self.loading, self.work_s
         usd = best_usd = self.usd
         best = {each: dict(held) for each, held in loading.held.items()}, loading.snapshot()
-        typical_usd = (usd - loading.excess_usd * loading.excess) / max(1, np.count_nonzero(loading.load[0]))
+        typical_usd = (usd - loading.excess_usd * loading.excess) / max(
+            1, int(np.count_nonzero(loading.load[0]))
+        )
         try:
             while self._commodities and self.work_s < began_s + work_s:
                 done = (self.work_s - began_s) / work_s

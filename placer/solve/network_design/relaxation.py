@@ -114,7 +114,7 @@ class Relaxation:
             for row, (_, each) in enumerate(self._rows)
             for column, factor in each.items()
         ]
-        self.program.at_least([least for least, _ in self._rows], tuple(np.array(terms).T))  # type: ignore[arg-type]
+        self.program.at_least([least for least, _ in self._rows], tuple(np.array(terms).T))
 
     def _edges(self) -> Iterator[Edge]:
         index, installed = self._scenario.index, Counter[str]()
@@ -400,8 +400,8 @@ class Relaxation:
         while wanted > NOISE / 100:
             arcs, nodes = list[int](), [target]
             while nodes[-1] != source:
-                arc = max(entering[nodes[-1]], key=left.__getitem__, default=None)
-                if arc is None or left[arc] <= NOISE / 100:
+                arc = max(entering[nodes[-1]], key=left.__getitem__, default=-1)
+                if arc < 0 or left[arc] <= NOISE / 100:
                     return
                 arcs.append(arc)
                 if tails[arc] in nodes:

@@ -1,4 +1,4 @@
-"""Where no choice of campus changes a circuit, placement and network are two problems, and their bounds add up."""
+"""Where no choice of campus changes a circuit, placement and network are two problems whose bounds add up."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -85,12 +85,12 @@ class Settled:
         search.prove(math.inf if network.usd == math.inf else self._placement.bound_usd + usd)
 
     def construct(self) -> None:
-        """A plan, or else the relaxation's word on whether the pairs and leases can hold the traffic at all."""
+        """A plan, or else the relaxation's word on whether the traffic can fit at all."""
         search, plan = self._search, self._placement.plan
         if not (plan and (sketch := Start(search.horizon, plan).sketch)):
             return
         search.begin("routing")
-        attempt = build(search, sketch, 0, NETWORK_S, REPAIR_S)
+        build(search, sketch, 0, NETWORK_S, REPAIR_S)
         if search.plan:
             return
         circuits = {moment: _circuits(study, moment) for moment, study in search.horizon.studies.items()}
@@ -101,7 +101,6 @@ class Settled:
             NetworkBound(search.links, circuits, search.clock, typical_usd, self._prove).run(
                 0, 1, lambda: False
             )
-        del attempt
 
     def refine(self, has_second_core: bool) -> None:
         assert self._search.best

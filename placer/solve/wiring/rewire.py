@@ -48,7 +48,7 @@ def rewire_exhaustively(search: Search, changes_plan: bool) -> bool:
 
 
 def polish(search: Search) -> None:
-    """On the plan's own paths and hops, and a few more. It may mix optics, time purchases and use switches."""
+    """On the plan's own paths and hops, and a few more. It may mix optics, time orders and use switches."""
     assert search.best
     horizon, designs = search.horizon, search.best.designs
     if len(designs.circuits) > MOST_CIRCUITS:
