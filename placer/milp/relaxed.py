@@ -126,9 +126,7 @@ class RelaxedMoment:
         demanders: list[Demander] = [*self.jobs.values(), *self._services, *transfers, *feeds, self._uplinks]
         demanders += catchments(campuses, self.jobs, groups)
         streams = [s for each in (*self._services, *transfers, *feeds, self._uplinks) for s in each.streams]
-        self.bottlenecks = Bottlenecks(
-            campuses.model, study, streams, [job.links for job in self.jobs.values()], soft=likely
-        )
+        self.bottlenecks = Bottlenecks(campuses.model, study, streams, list(self.jobs.values()), soft=likely)
         if likely:
             campuses.allow_overflow()
         self._connectivity = None

@@ -25,7 +25,7 @@ class RelaxedTraffic:
         self._optics_usd: list[Expr] = []
         self.streams: list[Stream] = []
 
-    def _carry(self, a: str, b: str, gbps: Expr) -> None:
+    def carry(self, a: str, b: str, gbps: Expr) -> None:
         if self._floors.reachable(a, b, self.rules):
             self._pay(self._floors.rate(a, b, self.rules), gbps)
             self.streams.append(Stream([a], [b], gbps, self.rules))
@@ -56,7 +56,7 @@ class RelaxedTransfer(RelaxedTraffic):
             pair: share for pair, share in pair_shares(campuses, transfer).items() if pair[0] != pair[1]
         }
         for pair, share in self._pairs.items():
-            self._carry(*pair, bursts.left_over(transfer, *pair, share))
+            self.carry(*pair, bursts.left_over(transfer, *pair, share))
         self._ties_its_ends = transfer.has_steady_part
         ends = (transfer.source, transfer.target)
         self._shares = [campuses.shares_of(end) for end in ends]
@@ -175,7 +175,7 @@ class RelaxedFeed(RelaxedTraffic):
         self._source = feed.source
         self._hosts = {c: hosted for c, hosted in campuses.hosts[feed.workload].items() if c != feed.source}
         for campus, hosted in self._hosts.items():
-            self._carry(feed.source, campus, feed.gbps * hosted)
+            self.carry(feed.source, campus, feed.gbps * hosted)
 
     def ties(self) -> Iterator[Tie]:
         return (Tie([campus], [self._source], hosted, campus) for campus, hosted in self._hosts.items())
@@ -204,7 +204,7 @@ class RelaxedUplinks(RelaxedTraffic):
             self._model.require("uplink", total(rates) == uplink_gbps(campuses, campus))
             for gateway, gbps, active in zip(near, rates, chosen, strict=True):
                 self._model.require("uplink", gbps >= study.scenario.policy.uplink_gbps * active)
-                self._carry(campus, gateway, gbps)
+                self.carry(campus, gateway, gbps)
 
     def ties(self) -> Iterator[Tie]:
         for campus, gateways in self.gateways.items():

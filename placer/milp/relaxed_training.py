@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 from pyomo.core import value
@@ -15,7 +15,7 @@ from placer.candidates.layouts import MOST_CAMPUSES_FOR_EVERY_TREE, JobOptions
 from placer.milp.bottlenecks import Stream
 from placer.milp.campuses import Campuses
 from placer.milp.connectivity import FAINT, JoinPrice, Side, Tie
-from placer.milp.model import Expr, Model, Var, total
+from placer.milp.model import Expr, Var, total
 
 # With no more pieces than this, rounding them matters too much to leave for later.
 MOST_WHOLE_UNITS = 32
@@ -38,65 +38,6 @@ def add_share(campuses: Campuses, options: JobOptions, campus: str, hosted: Expr
     return share
 
 
-class JobLinks:
-    """What a job's links put across a bottleneck at the least, as a chain of them joins any two hosts.
-
-    It lies within one of `regions`, if any are given. `crossings` are 1 only if it spans a cut.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        options: JobOptions,
-        hosts: Mapping[str, Expr],
-        regions: Sequence[Sequence[str]] = (),
-        crossings: Callable[[Side], Iterable[Expr]] = lambda _: (),
-    ) -> None:
-        self._model, self._options, self._hosts = model, options, hosts
-        self._regions, self._crossings = regions, crossings
-
-    def _least_gbps(self, a: str, b: str) -> float:
-        return self._options.least_link_gbps(self._options.study.floors.rtt_ms.shortest(a, b))
-
-    def _likely(self) -> list[str]:
-        return [campus for campus, hosted in self._hosts.items() if value(hosted) > 0.4]
-
-    def streams(self) -> Iterator[Stream]:
-        for a, b in itertools.combinations(self._likely(), 2):
-            together = self._hosts[a] + self._hosts[b] - 1
-            yield Stream([a], [b], self._least_gbps(a, b) * together, self._options.rules)
-
-    def gbps_across(self, bottleneck: Bottleneck) -> Expr:
-        model, rules, hosts = self._model, self._options.rules, self._hosts
-        least: list[Expr] = []
-        for region in self._regions or [self._likely()]:
-            pairs = itertools.combinations(region, 2)
-            gbps = {
-                (a, b): share * self._least_gbps(a, b)
-                for a, b in pairs
-                if (share := bottleneck.share(a, b, rules))
-            }
-            if gbps and bottleneck.inside and len(gbps) > len(region):
-                sides = [model.amount("on_side", 1) for _ in range(2)]
-                for campus in region:
-                    model.require("bottleneck", sides[campus in bottleneck.inside] >= hosts[campus])
-                least.append(min(gbps.values()) * (total(sides) - 1))
-            else:
-                least += [each * (hosts[a] + hosts[b] - 1) for (a, b), each in gbps.items()]
-        if inside := bottleneck.inside:
-            one, two = (
-                [campus for campus in hosts if (campus in inside) == side][:1] for side in (True, False)
-            )
-            if gbps_at_least := bottleneck.least_share(one, two, rules) * self._options.least_link_gbps(0):
-                least += [gbps_at_least * crossing for crossing in self._crossings(inside)]
-        if not least:
-            return 0
-        tbps = model.amount("links_tbps")
-        for each in least:
-            model.require("bottleneck", tbps >= each / 1000)
-        return 1000 * tbps
-
-
 class RelaxedJob:
     def __init__(self, campuses: Campuses, families: JobFamilies) -> None:
         self._campuses, self._model, self._families = campuses, campuses.model, families
@@ -112,7 +53,6 @@ class RelaxedJob:
             campus: add_share(campuses, self.options, campus, hosted) for campus, hosted in self.hosts.items()
         }
         self.it_mw = {campus: self.total_it_mw * share for campus, share in self._shares.items()}
-        self.links = JobLinks(model, self.options, self.hosts, crossings=self.crossings)
         model.require("units_add_up", total(self._shares.values()) == 1)
         model.require("max_campuses", total(self.hosts.values()) <= self.job.max_campuses)
         self._alone: dict[str, Var] = {}
@@ -260,6 +200,30 @@ class RelaxedJob:
         if len(hosts := inside & self.hosts.keys()) == 1:
             (campus,) = hosts
             yield self.hosts[campus] - self._alone.get(campus, 0)
+
+    def _link_gbps(self) -> Iterator[tuple[str, str, Expr]]:
+        """A chain of links joins any two hosts. These are the likely ones, at the variables' present values."""
+        rtt_ms = self.options.study.floors.rtt_ms.shortest
+        for a, b in itertools.combinations([c for c, hosted in self.hosts.items() if hosted.value > 0.4], 2):
+            yield a, b, self.options.least_link_gbps(rtt_ms(a, b)) * (self.hosts[a] + self.hosts[b] - 1)
+
+    def streams(self) -> Iterator[Stream]:
+        return (Stream([a], [b], gbps, self.rules) for a, b, gbps in self._link_gbps())
+
+    def gbps_across(self, bottleneck: Bottleneck) -> Expr:
+        least = [
+            share * gbps for a, b, gbps in self._link_gbps() if (share := bottleneck.share(a, b, self.rules))
+        ]
+        if inside := bottleneck.inside:
+            one, two = ([c for c in self.hosts if (c in inside) == side][:1] for side in (True, False))
+            if gbps := bottleneck.least_share(one, two, self.rules) * self.options.least_link_gbps(0):
+                least += [gbps * crossing for crossing in self.crossings(inside)]
+        if not least:
+            return 0
+        tbps = self._model.amount("links_tbps")
+        for each in least:
+            self._model.require("bottleneck", tbps >= each / 1000)
+        return 1000 * tbps
 
     def direct_usd(self, join_usd: JoinPrice) -> Expr:
         firsts, join_usd = [group[0] if group else "" for group in self._families.groups], cache(join_usd)

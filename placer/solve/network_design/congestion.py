@@ -5,8 +5,9 @@ Where traffic still overflows, the duals are lengths for a metric inequality (Ir
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -27,7 +28,7 @@ NOISE = 1e-7
 MARGIN = 1 - 1e-5
 
 
-def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
+def fit(loading: Loading, paths: Paths, clock: Clock) -> list[Bottleneck]:
     """Reroute so that the least overflows. Gives what stands in the way, if anything does."""
     commodities, most_gbps = list(loading.held), loading.most_gbps()
     unit_gbps = max(each.gbps for each in commodities)
@@ -69,35 +70,45 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> Bottleneck | None:
     for each, held in mixed.items():
         loading.put(each, held)
     if over <= NOISE + 1.01 * (1 - MARGIN) * float(length @ most):
-        return None
+        return []
     length = np.where(length > 30 * WEIGHT_OF_COST, length, 0)
-    least = _metric(loading, paths, length)
-    # Only the circuits at hand know how fast their working paths must be.
-    own = {
-        (*sorted((each.a, each.b)), each.rules): _length(held, length) * each.rules.weight / each.gbps
-        for each, held in mixed.items()
-    }
-    return Bottleneck(
-        lambda a, b, rules: own.get((*sorted((a, b)), rules)) or least(a, b, rules),
-        float(length @ most) * unit_gbps,
-    )
+    # Any lengths give a true inequality. Places that are congested apart from each other get one each.
+    classes = _classes(loading, length)
+    ((core, _),) = Counter(classes.values()).most_common(1)
+    near = nx.Graph()
+    for link in np.flatnonzero(length).tolist():
+        near.add_node(link)
+        near.add_edges_from((link, classes[end]) for end in loading.links[link].ends if classes[end] != core)
+    parts = [[each for each in part if isinstance(each, int)] for part in nx.connected_components(near)]
+    lengths = [length, *(np.where(np.isin(links, part), length, 0) for part in parts if len(parts) > 1)]
+    return [Bottleneck(_metric(loading, paths, each), float(each @ most) * unit_gbps) for each in lengths]
+
+
+def _classes(loading: Loading, length: Floats) -> dict[str, str]:
+    """Nodes that links of no length join twice over are as one."""
+    free = nx.MultiGraph(link.ends for link, each in zip(loading.links, length, strict=True) if not each)
+    rings = nx.Graph(free)
+    rings.add_nodes_from(loading.source.graph.nodes)
+    rings.remove_edges_from([each for each in nx.bridges(rings) if free.number_of_edges(*each) == 1])
+    return {node: min(part) for part in nx.connected_components(rings) for node in sorted(part)}
 
 
 def _metric(loading: Loading, paths: Paths, length: Floats) -> Callable[[str, str, Rules], float]:
     """The least length that 1 Gb/s between two nodes takes up, spare paths included."""
-    free = nx.MultiGraph(link.ends for link, each in zip(loading.links, length, strict=True) if not each)
-    # Nodes that links of no length join twice over are as one.
-    rings = nx.Graph(free)
-    rings.remove_edges_from([each for each in nx.bridges(rings) if free.number_of_edges(*each) == 1])
-    first = {node: min(part) for part in nx.connected_components(rings) for node in part}
-
+    classes = _classes(loading, length)
+    # Only the circuits at hand know how fast their working paths must be.
+    own = {
+        (frozenset((each.a, each.b)), each.rules): each
+        for each in loading.held
+        if each.working_rtt_ms < math.inf
+    }
     known: dict[object, float] = {}
 
     def share(a: str, b: str, rules: Rules) -> float:
-        sides = frozenset((first.get(a, a), first.get(b, b)))
-        if (key := (sides, rules.survive_fraction, rules.max_rtt_ms)) not in known:
-            unit = Commodity(a, b, 1, rules, frozenset())
-            patterns = paths.patterns(unit, length + paths.barred(unit)) if len(sides) > 1 else ()
+        sides, like = frozenset((classes[a], classes[b])), own.get((frozenset((a, b)), rules))
+        if (key := like or (sides, rules.survive_fraction, rules.max_rtt_ms)) not in known:
+            unit = replace(like, gbps=1) if like else Commodity(a, b, 1, rules, frozenset())
+            patterns = paths.patterns(unit, length + paths.barred(unit)) if like or len(sides) > 1 else ()
             known[key] = min((_length(held, length) for held in patterns if held), default=0)
         return rules.weight * known[key]
 

@@ -40,7 +40,7 @@ class Designer:
         """The best so far."""
         self.built: Built | None = None
         """The last that passed the checker."""
-        self.bottleneck: Bottleneck | None = None
+        self.bottlenecks: list[Bottleneck] = []
         """What the traffic overfills, however it is routed."""
         self.unroutable: list[Commodity] = []
 
@@ -136,8 +136,8 @@ class Designer:
 
         if self.start():
             if self.routes.loading.excess:
-                self.bottleneck = fit(self.routes.loading, self.routes.paths, self._search.clock)
-            if not self.bottleneck:
+                self.bottlenecks = fit(self.routes.loading, self.routes.paths, self._search.clock)
+            if not self.bottlenecks:
                 self.repair(self.routes, repair_s)
                 self.routes.improve(work_s, heat=0.3)
                 self._keep(self.groom(False, repair_s))

@@ -92,7 +92,7 @@ class Construction:
         if self._failures % EVERY_FEW_FAILURES == 0 or not (attempt.short_mw or attempt.bottlenecks):
             with search.clock.share(SHARE_FOR_THE_EXACT_MODEL):
                 realise(search, sketch, min(self._failures // 2, ANY_CAMPUS), math.inf)
-        self._repacking.learn(attempt.short_mw, attempt.bottlenecks)
+        self._repacking.learn(attempt)
 
     def _in_every_future(self, sketch: Sketch) -> Sketch:
         if self._master is self._search:

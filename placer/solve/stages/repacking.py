@@ -15,33 +15,36 @@ from dataclasses import replace
 from pyomo.core import value
 
 from placer.candidates.cut_sets import Bottleneck
-from placer.candidates.layouts import JobOptions, Layout
-from placer.milp.bottlenecks import OVERFILL_USD, Bottlenecks, Stream
+from placer.candidates.layouts import JobOptions, Layout, link
+from placer.milp.bottlenecks import OVERFILL_USD, Bottlenecks
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import OVERFLOW_USD_PER_MW, Campuses, for_each_moment
 from placer.milp.estate import Estate
 from placer.milp.model import Expr, Model, total
 from placer.milp.relaxed import RELAPSE_USD, Placed, Sketch, overflows, placed_of
 from placer.milp.relaxed_serving import RelaxedService
-from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTransfer, RelaxedUplinks
-from placer.milp.relaxed_training import JobLinks, add_share
+from placer.milp.relaxed_traffic import RelaxedFeed, RelaxedTraffic, RelaxedTransfer, RelaxedUplinks
+from placer.milp.relaxed_training import add_share
 from placer.scenario.timeline import Moment
 from placer.solve.engine.highs import Solver
 from placer.solve.incumbent import Search
+from placer.solve.wiring.building import Attempt
 
 log = logging.getLogger("placer.solve")
 
 MOVE_S, GAP = 0.35, 0.05
+ENOUGH_JOBS = 4
+"""With fewer, moves stall, so those that are stopped short get longer."""
 FIRST_SIZE, MOST_CUT_ROUNDS = 3, 5
 REGIONS, CAMPUSES_A_REGION, CAMPUSES_A_LOAD = 3, 7, 12
 KV_PARTNERS = 3
 WORSE = 1.02
 """So much is accepted, to move on from a dead end."""
 # These steer jobs to few and near campuses, whose network is short. They are at usual prices.
-HOST_USD, HOST_USD_PER_MS = 1e6, 5e5
+LINK_USD, LINK_USD_PER_MS = 1e6, 1e6
 SCARCITY, SCARCITY_AT_BOTTLENECKS = 2, 20
 FIRST_WEIGHT, BREAKOUT, HEAVIEST = 3.0, 3.0, 1000.0
-LOAD_CHOICES_A_JOB = 25
+LOAD_CHOICES_A_JOB = 40
 
 Region = tuple[str, ...]
 """Campuses of which a job can link any two, nearest to the first first."""
@@ -50,58 +53,73 @@ Homes = Mapping[tuple[Moment, str], Region]
 
 
 class _Moment:
+    """Fiber costs `scarcity` times its price. Up to `partners` campuses may prefill for each."""
+
     def __init__(
         self,
         campuses: Campuses,
         regions: Mapping[str, Sequence[Region]],
         staying: set[str],
-        kv: int,
+        link_gbps: Mapping[tuple[str, str, str], float],
+        partners: int,
         scarcity: float,
     ) -> None:
-        """Fiber costs `scarcity` times its price."""
         self.campuses, model, study = campuses, campuses.model, campuses.study
-        self._scarcity = scarcity
-        jobs = model.horizon.jobs[model.moment]
+        self._link_gbps = link_gbps
         self._choices: list[tuple[str, str, bool, Expr]] = []
         """Each job's or load's choice of a campus, and whether that is in its own region."""
-        links = [self._add_job(options, regions[job], job in staying) for job, options in jobs.items()]
+        jobs = model.horizon.jobs[model.moment]
+        traffic = [self._add_job(options, regions[job], job in staying) for job, options in jobs.items()]
         alone = [(campus,) for campus in study.scenario.index.campuses]
-        self._services = [RelaxedService(campuses, each, alone, {}, kv) for each in study.services]
+        self._services = [RelaxedService(campuses, each, alone, {}, partners) for each in study.services]
         for load in study.scenario.loads:
             campuses.add_load(load, study.allowed(load) if load.splittable else regions[load.id][0])
-            self._choices += [
-                (load.id, c, True, each) for c, each in campuses.hosts[load.id].items() if not load.splittable
-            ]
+            hosts = {} if load.splittable else campuses.hosts[load.id]
+            self._choices += [(load.id, campus, True, hosted) for campus, hosted in hosts.items()]
         self._uplinks, bursts = RelaxedUplinks(campuses), Bursts(campuses)
-        traffic = [*self._services, self._uplinks, *(RelaxedFeed(campuses, feed) for feed in study.feeds)]
+        traffic += [*self._services, self._uplinks, *(RelaxedFeed(campuses, feed) for feed in study.feeds)]
         traffic += [RelaxedTransfer(campuses, each, {}, bursts) for each in campuses.transfers()]
         bursts.add_limits()
         model.pay("fiber", scarcity * total(each.fiber_usd + each.optics_usd for each in traffic))
-        streams: list[Stream] = [stream for each in traffic for stream in each.streams]
-        self.bottlenecks = Bottlenecks(model, study, streams, links, soft=True)
+        self.bottlenecks = Bottlenecks(
+            model, study, [s for each in traffic for s in each.streams], (), soft=True
+        )
         campuses.allow_overflow()
 
-    def _add_job(self, options: JobOptions, regions: Sequence[Region], stays: bool) -> JobLinks:
+    def _add_job(self, options: JobOptions, regions: Sequence[Region], stays: bool) -> RelaxedTraffic:
         campuses, model, job = self.campuses, self.campuses.model, options.job
-        rtt_ms, scale = options.study.floors.rtt_ms.shortest, model.horizon.price_scale
-        parts: dict[str, list[Expr]] = {}
+        links, parts = RelaxedTraffic(campuses, options.rules), defaultdict[str, list[Expr]](list)
         for region, chosen in zip(regions, model.one_of("region", len(regions)), strict=True):
-            for campus in region:
-                hosted = 1 if stays else model.choice("hosts")
+            hosts = {campus: 1 if stays else model.choice("hosts") for campus in region}
+            for campus, hosted in hosts.items():
                 model.require("host_in_region", hosted <= chosen)
+                parts[campus].append(hosted)
+                self._choices.append((job.id, campus, region is regions[0], hosted))
+            self._add_tree(options, links, hosts, chosen)
+        shares = [add_share(campuses, options, campus, total(each)) for campus, each in parts.items()]
+        model.require("units_add_up", total(shares) == 1)
+        model.require("max_campuses", total(map(total, parts.values())) <= job.max_campuses)
+        return links
+
+    def _add_tree(
+        self, options: JobOptions, links: RelaxedTraffic, hosts: Mapping[str, Expr], chosen: Expr
+    ) -> None:
+        """Each host but one is linked to an earlier one."""
+        model, floors, roots = self.campuses.model, options.study.floors, []
+        for place, (campus, hosted) in enumerate(hosts.items()):
+            roots.append(model.amount("root", 1))
+            linked = {other: model.amount("linked", 1) for other in list(hosts)[:place]}
+            model.require("host_linked", total(linked.values()) + roots[-1] == hosted)
+            for other, each in linked.items():
+                rtt_ms, (a, b) = floors.rtt_ms.shortest(campus, other), link(campus, other)
+                model.require("host_linked", each <= hosts[other])
                 model.pay(
                     "fiber",
-                    scale
-                    * (HOST_USD + self._scarcity * HOST_USD_PER_MS * rtt_ms(region[0], campus))
-                    * hosted,
+                    model.horizon.price_scale * (LINK_USD + LINK_USD_PER_MS * min(rtt_ms, 1e3)) * each,
                 )
-                parts.setdefault(campus, []).append(hosted)
-                self._choices.append((job.id, campus, region is regions[0], hosted))
-        hosts = {campus: total(each) for campus, each in parts.items()}
-        shares = [add_share(campuses, options, campus, hosted) for campus, hosted in hosts.items()]
-        model.require("units_add_up", total(shares) == 1)
-        model.require("max_campuses", total(hosts.values()) <= job.max_campuses)
-        return JobLinks(model, options, hosts, regions)
+                gbps = self._link_gbps.get((options.job.id, a, b)) or options.least_link_gbps(rtt_ms)
+                links.carry(a, b, gbps * each)
+        model.require("host_linked", total(roots) <= chosen)
 
     def as_at(self, moment: Moment, homes: Homes) -> Iterator[tuple[Expr, float]]:
         """A start for the search."""
@@ -126,6 +144,7 @@ class Repacking:
         self._weights: dict[str | Bottleneck | None, float] = defaultdict(lambda: FIRST_WEIGHT)
         """Of each campus's overflow, each bottleneck's and, under None, that of a relapse."""
         self._penalties_usd: dict[str | Bottleneck | None, float] = {}
+        self._link_gbps: dict[tuple[str, str, str], float] = {}
         self._kept_mw: Counter = Counter()
         self._ruled_out: list[Homes] = []
         self._troubled: set[str] = set()
@@ -149,11 +168,14 @@ class Repacking:
             for each in (*scenario.training, *(load for load in scenario.loads if not load.splittable))
         ]
 
-    def learn(self, short_mw: Mapping[str, float], bottlenecks: Iterable[Bottleneck]) -> None:
+    def learn(self, attempt: Attempt) -> None:
         """Its best placement could not be built."""
-        self._kept_mw.update(short_mw)
+        self._kept_mw.update(attempt.short_mw)
+        self._link_gbps |= attempt.link_gbps
         for each in self._bottlenecks.values():
-            each |= dict.fromkeys(bottlenecks)
+            each |= dict.fromkeys(attempt.bottlenecks)
+        if attempt.bottlenecks:
+            self._scarcity = min(2 * max(self._scarcity, SCARCITY_AT_BOTTLENECKS), HEAVIEST / 4)
         self._ruled_out.append(self._homes(self.best))
         self._usd = math.inf
         if self.best:
@@ -169,7 +191,9 @@ class Repacking:
         stopped = self._solve(homes, free)
         self._idle = 0 if sum(self._penalties_usd.values()) < before * 0.9 else self._idle + 1
         if self._idle:
-            self._size = max(2, self._size + (-1 if stopped else 1))
+            self._size += (
+                -1 if stopped and self._size > ENOUGH_JOBS else not stopped or self._size < ENOUGH_JOBS
+            )
             # What stays violated weighs ever more, which leads out of a local minimum (Morris's breakout).
             for limit, usd in self._penalties_usd.items():
                 growth = min(BREAKOUT, HEAVIEST / self._weights[limit])
@@ -257,7 +281,12 @@ class Repacking:
                 n: self._regions(moment, n, homes, free, anchors.get(n, [])) for n in self._movable(moment)
             }
             moments[moment] = _Moment(
-                each, regions, regions.keys() - free, KV_PARTNERS if needs_kv else 0, self._scarcity
+                each,
+                regions,
+                regions.keys() - free,
+                self._link_gbps,
+                KV_PARTNERS if needs_kv else 0,
+                self._scarcity,
             )
             for bottleneck in self._bottlenecks[moment]:
                 moments[moment].bottlenecks.add(bottleneck)
@@ -273,7 +302,7 @@ class Repacking:
         for _ in range(MOST_CUT_ROUNDS):
             penalties_usd = self._penalties(moments.values(), relapse)
             solver = Solver(model, cost_usd + total(penalties_usd.values()), search.clock)
-            seconds = MOVE_S * math.sqrt(len(moments)) * (1 + self._idle / 4)
+            seconds = MOVE_S * math.sqrt(len(moments)) * (1 + min(self._idle, 6))
             start = solver.numbered(each for m, part in moments.items() for each in part.as_at(m, homes))
             found = solver.search(seconds, GAP, start=start, quick=True, patience=2 if homes else 20)
             if found.values is None or found.usd > WORSE * self._usd:

@@ -38,7 +38,7 @@ from placer.solve.wiring.steps import DIVE, tidy, with_whole_gpus
 log = logging.getLogger("placer.solve")
 
 SEARCH_S = 0.4
-GAP, GAP_FOR_GPUS = 0.01, 1e-4
+GAP, GAP_FOR_GPUS = 1e-3, 1e-4
 # Pairs are never full, and hops end short of their reach.
 LIKELY_OVER_FULL_PAIRS = 1.6
 # A circuit on lit routes still needs wavelengths of its own.
@@ -140,12 +140,16 @@ class Allocation:
         linear = Linear(solver, self._separate, lasting=("bottleneck",))
         if linear.solve({}, rounds=UNTIL_NONE).values is None:
             return None
-        for room, overflows in ((1, False), (0, False), (0, True)):
-            if (values := self._whole(solver, linear, room, overflows)) is not None:
-                break
-        else:
+        circuits = [each for workloads in self._workloads.values() for each in workloads.circuits]
+        values = None
+        for room, overflows in ((1, False), (1, True), (0, True)):
+            if (found := self._whole(solver, linear, room, overflows)) is not None:
+                solver.load(values := found)
+                if self.workloads_fit():
+                    break
+        if values is None:
             return None
-        tidy(solver, values, [each for workloads in self._workloads.values() for each in workloads.circuits])
+        tidy(solver, values, circuits)
         moments = {
             moment: read_design(
                 workloads, self._estate, moment, lambda circuits: ([], list(map(_routed, circuits)))

@@ -29,6 +29,8 @@ class Attempt:
     short_mw: Mapping[str, float] = field(default_factory=dict)
     """By campus: IT MW that whole replicas and optics lacked."""
     bottlenecks: list[Bottleneck] = field(default_factory=list)
+    link_gbps: dict[tuple[str, str, str], float] = field(default_factory=dict)
+    """By job and ends: what its links still needed at a bottleneck."""
 
 
 def build(
@@ -46,6 +48,9 @@ def build(
         designs = allocation.solve()
         attempt.short_mw = allocation.overflow_mw() if designs else {}
         log.debug("%.1f s: allocated, short of %s", search.clock.elapsed_s, designs and attempt.short_mw)
+        if designs and allocation.overfills():
+            links = (each for each in designs.circuits if each.rules.kind == "training")
+            attempt.link_gbps |= {(each.rules.owner or "", each.a, each.b): each.gbps for each in links}
         if not (designs and allocation.workloads_fit()) or (attempt.bottlenecks and allocation.overfills()):
             if breadth >= WIDER:
                 break
@@ -57,11 +62,11 @@ def build(
         attempt.built = designer.offer()
         if attempt.built or designer.unroutable:
             break
-        if designer.bottleneck:
+        if designer.bottlenecks:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)
             breadth = max(breadth, WIDER)
-            attempt.bottlenecks.append(designer.bottleneck)
-            lessons.bottlenecks.append(designer.bottleneck)
+            attempt.bottlenecks += designer.bottlenecks
+            lessons.bottlenecks += designer.bottlenecks
         elif networked := designer.designs():
             for campus, mw in _optics_mw(networked).items():
                 lessons.optics_mw[campus] = max(lessons.optics_mw.get(campus, 0), SPARE_FOR_OPTICS * mw)
