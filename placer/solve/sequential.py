@@ -46,7 +46,7 @@ def in_sequence(search: Search) -> None:
     try:
         with search.clock.counting_work():
             construction = Construction(blind)
-            construction.move(WORK_S_A_WORKLOAD * len(search.horizon.scenario.index.workloads))
+            construction.place_by_diving(WORK_S_A_WORKLOAD * len(search.horizon.scenario.index.workloads))
             search.begin("choosing the network for it")
             if sketch := construction.repaired(MOST_REPAIRS):
                 Builder(own).build(sketch)

@@ -88,6 +88,7 @@ def _small(search: Search, whole: Whole, is_main: bool) -> None:
     if not whole.is_tiny and Shortcut.RELAXATION.is_on:
         with search.clock.share(STAGED_SHARE_BEFORE_WHOLE):
             construction = Construction(search)
+            construction.place_greedily()
             for _ in range(CONSTRUCTION_STEPS_BEFORE_WHOLE):
                 if not search.plan:
                     construction.step()
@@ -130,6 +131,7 @@ def in_stages(
     rebuild(search)
     if not search.plan:
         construction = Construction(search)
+        construction.place_greedily()
         for steps in itertools.count():
             construction.step()
             if search.plan or search.infeasible:

@@ -11,6 +11,7 @@ from placer.solve.engine.linear import Limits, Linear
 from placer.solve.engine.tree import FRACTION
 
 NEARLY = 0.9
+BEARABLE_STEP = 0.002
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Decisions:
     columns: Sequence[int]
     optional: bool = False
     """Rounding down may be better than up: true of opening something, not of choosing among alternatives."""
+    batches: int = 0
+    """In about so many, where there is a hurry."""
 
 
 def dive(linear: Linear, stages: Sequence[Decisions], limits: Limits, rounds: int = 0) -> Outcome:
@@ -57,6 +60,18 @@ def _round(
         together = rounded(nearly, True)
         if (outcome := linear.solve(together)).values is not None:
             return together, outcome
+    # Many fractions are mostly independent of each other, and one at a time would take too long.
+    batch = (
+        np.argsort(-parts, kind="stable")[: np.count_nonzero(parts) // stage.batches].tolist()
+        if stage.batches
+        else []
+    )
+    while len(batch) > 1:
+        for up in (True, False):
+            outcome = linear.solve(together := rounded(batch, up), before.usd * (1 + BEARABLE_STEP))
+            if outcome.values is not None:
+                return together, outcome
+        batch = batch[: len(batch) // 3]
     largest = [int(np.argmax(parts))]
     up, down = rounded(largest, True), rounded(largest, False)
     raised = linear.solve(up)

@@ -1,4 +1,4 @@
-"""A first plan, soon: a dive places the work, and repairs go on from there until it can be built."""
+"""A first plan, soon: a greedy placement, and repairs from there until it can be built."""
 
 import logging
 import math
@@ -8,8 +8,9 @@ from placer.candidates.survey import all_groups
 from placer.milp.relaxed import Placed, Sketch
 from placer.scenario.envelope import envelope
 from placer.solve.incumbent import Search
+from placer.solve.stages.greedy import Greedy
 from placer.solve.stages.placing import Placing
-from placer.solve.stages.repacking import Repacking
+from placer.solve.stages.repacking import Repacking, homes_of
 from placer.solve.stages.shortlist import shortlisted
 from placer.solve.wiring.building import build
 from placer.solve.wiring.realise import ANY_CAMPUS, realise
@@ -25,7 +26,7 @@ SHARE_FOR_THE_EXACT_MODEL = 0.1
 
 
 class Construction:
-    """At first the futures are taken as one. Each restart takes longer, and is more thorough."""
+    """At first the futures are taken as one. A restart keeps them apart, and begins with a dive."""
 
     def __init__(self, search: Search) -> None:
         self._search, self._steps, self._failures, self._restarts = search, 0, 0, 0
@@ -34,31 +35,38 @@ class Construction:
         self._master = (
             search.on(envelope(search.horizon.scenario)) if len(search.horizon.futures) > 1 else search
         )
-        self._repacking = self._dive()
+        self._repacking = Repacking(self._master, {})
 
-    def _dive(self) -> Repacking:
-        search, master = self._search, self._master
+    def place_greedily(self) -> None:
+        """For the price of power, or if that overflows for the best fit."""
+        search, master, tried = self._search, self._master, list[Repacking]()
         search.begin("placing")
-        groups = all_groups(master.horizon)
-        if not self._restarts:
-            groups = shortlisted(master, groups, search.start.campuses if search.start else ())
-        placing = self._placing = Placing(master, master.surveys(groups), hasty=not self._restarts)
-        earlier = (
-            list(search.start.placed.values())
-            if search.start and master is search and not self._restarts
-            else ()
-        )
-        return Repacking(master, placing.first(earlier), self._restarts)
+        for tight in (False, True):
+            homes = Greedy(master.horizon, tight).place(
+                search.start.placed if search.start and not tight else {}
+            )
+            tried.append(Repacking(master, homes))
+            tried[-1].settle()
+            if not tried[-1].penalty_usd:
+                break
+        self._repacking = min(tried, key=lambda each: each.penalty_usd)
 
-    def move(self, work_s: float) -> None:
-        """Improve on the dive, until that has failed a few times."""
-        placing, idle_moves = self._placing, 0
-        with self._search.clock.allow(work_s):
+    def place_by_diving(self, work_s: float) -> None:
+        """In the master problem, with moves until they have failed a few times."""
+        master, idle_moves = self._master, 0
+        self._search.begin("placing")
+        groups = all_groups(master.horizon)
+        placing = Placing(
+            master, master.surveys(groups if self._restarts else shortlisted(master, groups, ())), hasty=True
+        )
+        placing.first()
+        with master.clock.allow(work_s):
             while idle_moves < MOST_IDLE_MOVES:
                 before_usd = placing.usd
                 placing.move()
                 idle_moves = 0 if placing.usd < before_usd else idle_moves + 1
-        self._repacking = Repacking(self._master, placing.best)
+        self._repacking = Repacking(master, homes_of(placing.best) if placing.best else {}, self._restarts)
+        self._repacking.best = placing.best
 
     def repaired(self, most_moves: int) -> Sketch | None:
         """A placement in which nothing overflows."""
@@ -77,7 +85,7 @@ class Construction:
             len(search.horizon.scenario.campuses)
         ):
             self._restarts, self._master = self._restarts + 1, search
-            self._repacking = self._dive()
+            self.place_by_diving(0)
         if sketch := self.repaired(1):
             self._build(sketch)
 

@@ -111,14 +111,10 @@ class Placing:
             best, self.best = np.pad(self._best, (0, len(self._solver.columns) - len(self._best))), None
             self._price(self._solver.integers(best))
 
-    def first(self, earlier: Sequence[Placed] = ()) -> Sketch | None:
+    def first(self) -> Sketch | None:
         """Each job in turn takes its likeliest groups, and the rest is rounded; or else HiGHS searches."""
         fixed = dict.fromkeys(self._solver.named("other_family", "kv_joined"), 0.0)
-        for each, there in zip(self._relaxed.moments.values(), earlier, strict=False):
-            for workload in (*each.whole_loads, *each.jobs):
-                kept = fixed | self._as_in(there, each.campuses.hosts[workload], workload)
-                fixed = fixed if self._relax(kept, 0).values is None else kept
-        grouped = self._regrouping.first(fixed) if self._regrouping and not earlier else None
+        grouped = self._regrouping.first(fixed) if self._regrouping else None
         if grouped and (sketch := self._settle(grouped, math.inf)):
             return sketch
         dived = JobDive(self._relaxed, self._solver, self._linear).run(fixed)

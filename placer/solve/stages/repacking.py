@@ -15,7 +15,9 @@ from dataclasses import replace
 from pyomo.core import value
 
 from placer.candidates.cut_sets import Bottleneck
+from placer.candidates.families import Group
 from placer.candidates.layouts import JobOptions, Layout, link
+from placer.candidates.survey import all_groups
 from placer.milp.bottlenecks import OVERFILL_USD, Bottlenecks
 from placer.milp.bursts import Bursts
 from placer.milp.campuses import OVERFLOW_USD_PER_MW, Campuses, for_each_moment
@@ -28,6 +30,7 @@ from placer.milp.relaxed_training import add_share
 from placer.scenario.timeline import Moment
 from placer.solve.engine.highs import Solver
 from placer.solve.incumbent import Search
+from placer.solve.stages.greedy import LINK_USD, LINK_USD_PER_MS, Homes, movable
 from placer.solve.wiring.building import Attempt
 
 log = logging.getLogger("placer.solve")
@@ -40,16 +43,20 @@ REGIONS, CAMPUSES_A_REGION, CAMPUSES_A_LOAD = 3, 7, 12
 KV_PARTNERS = 3
 WORSE = 1.02
 """So much is accepted, to move on from a dead end."""
-# These steer jobs to few and near campuses, whose network is short. They are at usual prices.
-LINK_USD, LINK_USD_PER_MS = 1e6, 1e6
 SCARCITY, SCARCITY_AT_BOTTLENECKS = 2, 20
 FIRST_WEIGHT, BREAKOUT, HEAVIEST = 3.0, 3.0, 1000.0
 LOAD_CHOICES_A_JOB = 40
 
 Region = tuple[str, ...]
 """Campuses of which a job can link any two, nearest to the first first."""
-Homes = Mapping[tuple[Moment, str], Region]
-"""By moment and job or whole load."""
+
+
+def homes_of(sketch: Sketch) -> Homes:
+    return {
+        (moment, each.id): placed.job_campuses.get(each.id) or placed.campuses[each.id]
+        for moment, placed in sketch.moments.items()
+        for each in movable(moment)
+    }
 
 
 class _Moment:
@@ -58,6 +65,7 @@ class _Moment:
     def __init__(
         self,
         campuses: Campuses,
+        groups: Sequence[Group],
         regions: Mapping[str, Sequence[Region]],
         staying: set[str],
         link_gbps: Mapping[tuple[str, str, str], float],
@@ -70,8 +78,7 @@ class _Moment:
         """Each job's or load's choice of a campus, and whether that is in its own region."""
         jobs = model.horizon.jobs[model.moment]
         traffic = [self._add_job(options, regions[job], job in staying) for job, options in jobs.items()]
-        alone = [(campus,) for campus in study.scenario.index.campuses]
-        self._services = [RelaxedService(campuses, each, alone, {}, partners) for each in study.services]
+        self._services = [RelaxedService(campuses, each, groups, {}, partners) for each in study.services]
         for load in study.scenario.loads:
             campuses.add_load(load, study.allowed(load) if load.splittable else regions[load.id][0])
             hosts = {} if load.splittable else campuses.hosts[load.id]
@@ -133,9 +140,11 @@ class _Moment:
 
 
 class Repacking:
-    def __init__(self, search: Search, start: Sketch | None, seed: int = 0) -> None:
+    def __init__(self, search: Search, homes: Homes, seed: int = 0) -> None:
         self._search, self._horizon, self._random = search, search.horizon, random.Random(seed)
-        self.best = start
+        self._homes, self._groups = homes, all_groups(search.horizon)
+        self.best: Sketch | None = None
+        """Its homes, with the rest placed around them."""
         self._usd, self._size, self._idle = math.inf, FIRST_SIZE, 0
         self._bottlenecks: dict[Moment, dict[Bottleneck, None]] = {
             moment: dict(study.cut_sets.overfilled) for moment, study in self._horizon.studies.items()
@@ -152,21 +161,18 @@ class Repacking:
         self._spare_mw: dict[str, float] = {}
         self._linked: dict[tuple[str, str, str], bool] = {}
 
-    def _homes(self, sketch: Sketch | None) -> Homes:
-        return {
-            (moment, name): campuses
-            for moment, placed in (sketch.moments.items() if sketch else ())
-            for name, campuses in {**placed.campuses, **placed.job_campuses}.items()
-            if name in self._movable(moment)
-        }
-
     @staticmethod
     def _movable(moment: Moment) -> list[str]:
-        scenario = moment.scenario
-        return [
-            each.id
-            for each in (*scenario.training, *(load for load in scenario.loads if not load.splittable))
-        ]
+        return [each.id for each in movable(moment)]
+
+    @property
+    def penalty_usd(self) -> float:
+        return sum(self._penalties_usd.values()) if self.best else math.inf
+
+    def settle(self) -> None:
+        """Place the services and the amounts around the homes as they are."""
+        if all((m, name) in self._homes for m in self._horizon.moments for name in self._movable(m)):
+            self._solve(self._homes, set())
 
     def learn(self, attempt: Attempt) -> None:
         """Its best placement could not be built."""
@@ -176,17 +182,17 @@ class Repacking:
             each |= dict.fromkeys(attempt.bottlenecks)
         if attempt.bottlenecks:
             self._scarcity = min(2 * max(self._scarcity, SCARCITY_AT_BOTTLENECKS), HEAVIEST / 4)
-        self._ruled_out.append(self._homes(self.best))
+        self._ruled_out.append(self._homes)
         self._usd = math.inf
         if self.best:
             self.best = replace(self.best, overflows=True, is_ruled_out=True)
 
     def move(self) -> None:
-        homes = self._homes(self.best)
+        homes = self._homes
         if any(self._bottlenecks.values()) and self._scarcity == SCARCITY:
             self._scarcity, self._usd = SCARCITY_AT_BOTTLENECKS, math.inf
-        if self._usd == math.inf and homes:
-            self._solve(homes, set())
+        if self._usd == math.inf:
+            self.settle()
         free, before = self._pick(homes), sum(self._penalties_usd.values())
         stopped = self._solve(homes, free)
         self._idle = 0 if sum(self._penalties_usd.values()) < before * 0.9 else self._idle + 1
@@ -282,6 +288,7 @@ class Repacking:
             }
             moments[moment] = _Moment(
                 each,
+                self._groups,
                 regions,
                 regions.keys() - free,
                 self._link_gbps,
@@ -343,6 +350,7 @@ class Repacking:
         self.best = Sketch(
             usd, {moment: each.placed() for moment, each in moments.items()}, overflows(model), is_ruled_out
         )
+        self._homes = homes_of(self.best)
         self._troubled, self._spare_mw = set(), {}
         for each in moments.values():
             campuses = each.campuses

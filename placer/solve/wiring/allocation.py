@@ -37,6 +37,7 @@ from placer.solve.wiring.steps import DIVE, tidy, with_whole_gpus
 
 log = logging.getLogger("placer.solve")
 
+BATCHES = 3
 SEARCH_S = 0.4
 GAP, GAP_FOR_GPUS = 1e-3, 1e-4
 # Pairs are never full, and hops end short of their reach.
@@ -166,7 +167,7 @@ class Allocation:
         """A dive, from which HiGHS goes on if it has had to overflow. GPUs are rounded last."""
         fixed = dict.fromkeys(solver.named("room_to_round"), float(room))
         fixed |= dict.fromkeys(() if overflows else solver.named("overflow_mw"), 0.0)
-        stages = [Decisions(solver.named(name), optional) for name, optional in DIVE]
+        stages = [Decisions(solver.named(name), optional, BATCHES) for name, optional in DIVE]
         dived = dive(linear, stages, {column: (each, each) for column, each in fixed.items()}).values
         if dived is None and not overflows:
             return None
