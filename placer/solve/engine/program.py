@@ -27,6 +27,8 @@ Term = tuple[ArrayLike, ArrayLike, ArrayLike]
 """Rows, columns and coefficients, broadcast together. Rows count from 0 within one call."""
 
 VIOLATION = 1e-4
+MOST_COLUMNS_FOR_SIMPLEX = 15_000
+INTERIOR_GAP, INTERIOR_STEP_S_A_ROW = 1e-7, 5e-6
 
 
 class Program:
@@ -53,6 +55,12 @@ class Program:
         self._lp.addCol(
             usd / self.unit_usd, 0, math.inf, len(rows), np.array(rows, np.int32), np.array(factors, float)
         )
+
+    def limit(self, column: int, least: float) -> float:
+        """Gives the least that it had."""
+        _, _, before, most, _ = self._lp.getCol(column)
+        self._lp.changeColBounds(column, least, most)
+        return before
 
     def duals(self) -> Values:
         """By row, of the last relaxation."""
@@ -99,6 +107,56 @@ class Program:
                 self._add(matrix[rows], least[rows], np.full(len(rows), np.inf), False)
                 waiting[rows], count = False, count + len(rows)
         return count
+
+    @property
+    def is_large(self) -> bool:
+        return self._lp.getNumCol() > MOST_COLUMNS_FOR_SIMPLEX
+
+    def relax_by_interior_point(self) -> Outcome:
+        """With all lazy rows. On large flow models it is many times quicker, but it always starts afresh."""
+        self.admit(None)
+        self.clock.tick()
+        highs = new_highs()
+        must_work(highs.passModel(self._lp.getLp()), "load the model")
+        set_options(
+            highs,
+            solver="ipx",
+            run_crossover="off",
+            time_limit=self.clock.left_s,
+            ipm_optimality_tolerance=INTERIOR_GAP,
+        )
+        step_s = INTERIOR_STEP_S_A_ROW * highs.getNumRow()
+        highs.cbIpmInterrupt.subscribe(lambda call: call.interrupt(not self.clock.left_s))
+        try:
+            highs.run()
+        finally:
+            highs.clearCallbacks()
+        info = highs.getInfo()
+        self.clock.work_s += step_s * info.ipm_iteration_count
+        if highs.getModelStatus().name == "kInfeasible":
+            return self.relax()
+        solution = highs.getSolution()
+        if not (solution.value_valid and solution.dual_valid):
+            return Outcome("stopped")
+        values = np.array(solution.col_value)
+        bound_usd = self._dual_objective(np.array(solution.row_dual), values) * self.unit_usd
+        return Outcome("stopped", info.objective_function_value * self.unit_usd, bound_usd, values)
+
+    def _dual_objective(self, duals: Values, values: Values) -> float:
+        """Any duals give a bound, so the method need not have converged.
+
+        Unbounded columns count as bounded far beyond any of the values, against rounding in their reduced costs.
+        """
+        self._lp.ensureColwise()
+        lp = self._lp.getLp()
+        least, most = np.array(lp.row_lower_), np.array(lp.row_upper_)
+        duals = np.where(np.isinf(most), np.maximum(duals, 0), duals)
+        matrix = csr_array(
+            (lp.a_matrix_.value_, lp.a_matrix_.index_, lp.a_matrix_.start_), (len(values), len(duals))
+        )
+        reduced = np.array(lp.col_cost_) - matrix @ duals
+        upper = np.minimum(lp.col_upper_, 100 * (np.abs(values).max() + 1))
+        return float(lp.offset_ + duals @ least + reduced @ np.where(reduced > 0, lp.col_lower_, upper))
 
     def relax(self) -> Outcome:
         lp, retried = self._lp, False

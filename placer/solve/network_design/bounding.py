@@ -6,6 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from placer.scenario.timeline import Moment
 from placer.solve.assembly.design import Designs
 from placer.solve.clock import Clock
@@ -17,11 +19,9 @@ from placer.solve.network_design.relaxation import Relaxation
 log = logging.getLogger("placer.solve")
 
 STALL_ROUNDS = 4
-STALL_WITHOUT_FLOWS, STALL = 0.01, 3e-4
+STALL_WITHOUT_FLOWS, STALL = 0.03, 3e-4
 ROUNDS_A_CLEARING = 4
 MOST_SEARCHES = 6
-# Solvers work to tolerances.
-SAFETY = 1 - 1e-7
 
 
 def circuits_of(designs: Designs) -> dict[Moment, list[Commodity]]:
@@ -59,27 +59,33 @@ class MomentBound:
         self._parts, self._on_bound, self._clock = _merged(commodities), on_bound, clock
         self.relaxation = Relaxation(links, moment, list(self._parts), clock, typical_usd)
         self._program, self._cuts = self.relaxation.program, Cuts(self.relaxation)
-        self.usd, self.has_flows, self.is_solved = 0.0, False, False
+        self.usd, self.has_flows = 0.0, False
         self.solutions: deque[Values] = deque(maxlen=1)
 
     def _prove(self, usd: float) -> None:
-        if SAFETY * usd > self.usd:
-            self.usd = SAFETY * usd
+        if usd > self.usd:
+            self.usd = usd
             self._on_bound()
 
     def cut(self, stall: float, enough: Callable[[], bool]) -> None:
         """Rounds of cuts, until they add little."""
         history: list[float] = []
         while self.usd < math.inf and not enough():
-            outcome = self._program.relax()
+            is_slow = self._program.is_large and self.has_flows
+            outcome = self._program.relax_by_interior_point() if is_slow else self._program.relax()
             self._prove(outcome.bound_usd)
             if outcome.values is None:
                 return
             history.append(outcome.usd)
-            if len(history) % ROUNDS_A_CLEARING == 0:
+            if is_slow:
+                self.solutions.append(outcome.values)
+            elif len(history) % ROUNDS_A_CLEARING == 0:
                 self._program.drop_slack_cuts()
             lazy = self._program.admit(outcome.values)
-            stalled = len(history) > STALL_ROUNDS and outcome.usd <= history[-1 - STALL_ROUNDS] * (1 + stall)
+            rounds = 1 if is_slow else STALL_ROUNDS
+            stalled = len(history) > rounds and outcome.usd <= history[-1 - rounds] * (
+                1 + stall * (1 + 9 * is_slow)
+            )
             if stalled or not lazy + self._cuts.add(outcome.values):
                 self.solutions.extend([outcome.values] if self.has_flows else [])
                 break
@@ -93,8 +99,29 @@ class MomentBound:
     def root(self, enough: Callable[[], bool]) -> None:
         self.cut(STALL_WITHOUT_FLOWS, enough)
         if self.usd < math.inf and not enough():
+            self._program.relax()
+            self._program.drop_slack_cuts()
             self.has_flows = self.relaxation.add_flows()
             self.cut(STALL, enough)
+
+    def dive(self, enough: Callable[[], bool]) -> dict[int, float]:
+        """Round up the count that is nearest to it, and again. Gives a start for branching."""
+        program, counts, limits = self._program, self.relaxation.count, dict[int, float]()
+        try:
+            while not enough() and (values := program.relax().values) is not None:
+                parts = np.where(
+                    np.abs(values[counts] - np.round(values[counts])) > 1e-5, values[counts] % 1, 0
+                )
+                if not parts.any():
+                    self._note(values)
+                    return {int(column): round(values[column]) for column in counts}
+                column = int(counts[parts.argmax()])
+                before = program.limit(column, math.ceil(values[column]))
+                limits.setdefault(column, before)
+        finally:
+            for column, least in limits.items():
+                program.limit(column, least)
+        return {}
 
     def branch(self, seconds: float, gap: float, enough: Callable[[], bool]) -> None:
         """HiGHS takes no cuts while it branches, so it starts again with those that its optimum violates."""
@@ -106,17 +133,19 @@ class MomentBound:
         for _ in range(MOST_SEARCHES):
             if self.usd == math.inf or enough():
                 return
-            self._program.relax()
-            self._program.drop_slack_cuts()
-            found = self._program.search(seconds, gap, goes_on=goes_on, on_solution=self._note)
+            start = {}
+            if not self._program.is_large:
+                self._program.relax()
+                self._program.drop_slack_cuts()
+                start = self.dive(enough) if self.has_flows else {}
+            found = self._program.search(seconds, gap, start=start, goes_on=goes_on, on_solution=self._note)
             # With no solution in hand, presolve's word is not enough for `infeasible`.
             self._prove(found.bound_usd if found.status != "infeasible" else 0)
             log.debug("%.1f s: branching bounds the network at %.0f", self._clock.elapsed_s, self.usd)
             if found.status != "optimal" or found.values is None:
                 return
             if not self._program.admit(found.values) + self._cuts.add(found.values):
-                break
-        self.is_solved = True
+                return
 
     def _note(self, values: Values) -> None:
         self.solutions.extend([values] if self.has_flows else [])

@@ -175,6 +175,8 @@ class Cuts:
 
     def _cut_sets(self, values: Values) -> Iterator[Cut]:
         """The traffic across a cut fits its edges in whole modules, and what must survive fits those left."""
+        if all(edge.module_gbps >= self._model.load_gbps.sum() for edge in self._model.edges):
+            return iter(())
         model, member = self._model, self._grown_sets(values)
         a, b = (np.array([self._number[getattr(each, end)] for each in model.commodities]) for end in "ab")
         crossing, across = (
