@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from placer.candidates.offers import Market
-from placer.candidates.transmission import transmissions
 from placer.network.cuts import CutFinder
 from placer.network.graph import FiberGraph
 from placer.scenario.traffic import Rules
@@ -34,7 +33,7 @@ class Bottleneck:
 
 class CutSets:
     def __init__(self, market: Market, graph: FiberGraph) -> None:
-        scenario, options = market.scenario, transmissions(market)
+        scenario, options = market.scenario, market.transmissions
         self._graph, self._finder = graph, CutFinder([(route.from_, route.to) for route in graph.routes])
         self.route_gbps = np.zeros(len(graph.routes))
         for number, route in enumerate(graph.routes):

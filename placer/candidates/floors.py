@@ -4,7 +4,7 @@ import bisect
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,12 +15,14 @@ from placer.candidates.offers import Market
 from placer.candidates.shortcuts import Shortcut
 from placer.network.distances import Distances
 from placer.network.graph import FiberGraph, Weights
-from placer.scenario.catalog import LineSystem
 from placer.scenario.sites import Route
 from placer.scenario.traffic import Rules
 
 # A lease's price is split between opening its routes and carrying traffic, so that it is not counted twice.
 LEASE_OPENING_SHARE = 0.5
+NEAR_MS = 3.0
+"""Within this, a circuit's ends cost as much as its length, so its paths are worth pricing one by one."""
+MOST_PATHS = 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,13 @@ class Floors:
             )
             for route in lease.routes:
                 self._lease_usd_per_km[route] = min(self._lease_usd_per_km.get(route, usd), usd)
-        floors = np.array([self._route_floors(route) for route in graph.routes]).reshape(-1, 3)
+        self._options, self._has_switch = market.transmissions, self._scenario.policy.protection_switch
+        amplified = [each.hop_usd_per_gbps for each in self._options if each.line_system]
+        self._hop_usd = 0.0 if market.leases or self._has_switch else min(amplified, default=0)
+        """The least that 1 Gb/s pays for the optics and terminals of one amplified hop, however short."""
+        floors = np.array([self._route_floors(route) for route in graph.routes]).reshape(-1, 4)
+        self._beyond_a_hop_usd: Weights = floors[:, 3]
+        self._rates: dict[tuple[str, str, float], tuple[float, float]] = {}
         self.route_usd: Weights = floors[:, 0]
         """Using a route at all: its fixed cost, one pair and its amplifiers."""
         self.pair_usd: Weights = floors[:, 1]
@@ -91,27 +99,58 @@ class Floors:
         return rtt_ms < math.inf and rtt_ms <= (rules.max_rtt_ms or math.inf) + 1e-9
 
     def rate(self, a: str, b: str, rules: Rules) -> Rate:
+        if (key := (a, b, rules.survive_fraction)) not in self._rates:
+            self._rates[key] = self._rates[b, a, key[2]] = self._rate(*key)
+        optics_usd, fiber_usd = self._rates[key]
+        return Rate(rules.weight * optics_usd, rules.weight * fiber_usd)
+
+    def _rate(self, a: str, b: str, survive: float) -> tuple[float, float]:
         """With k routes out of an end, k / (k − 1) times the share that must survive is held.
 
         It is held from end to end, unless a protection switch lets each hop have spares of its own.
         """
-        survive, has_switch = rules.survive_fraction, self._scenario.policy.protection_switch
         ways = min(len(self._graph.arcs_from[a]), len(self._graph.arcs_from[b]))
-        held = 1 if has_switch else max(1, survive * ways / max(ways - 1, 1))
-        optics_usd = self._optics_usd(self.rtt_ms.shortest(a, b))
-        lit_usd = (held - survive) * self._lit.shortest(a, b)
-        if survive:
-            lit_usd += survive * self._lit.after_failure(a, b)
-        if has_switch:
-            if survive:
-                lit_usd = max(
-                    lit_usd, self._cut_by_cut_usd(a, b, survive), self._cut_by_cut_usd(b, a, survive)
-                )
-            return Rate(rules.weight * optics_usd, rules.weight * lit_usd)
-        if survive:
-            spare_usd = self._optics_usd(self.rtt_ms.after_failure(a, b))
-            optics_usd = (held - survive) * optics_usd + survive * spare_usd
-        return Rate(rules.weight * optics_usd, rules.weight * max(0, lit_usd - optics_usd))
+        held = 1 if self._has_switch else max(1, survive * ways / max(ways - 1, 1))
+
+        def with_spares(distances: Distances, usd: Callable[[float], float] = float) -> float:
+            spare_usd = survive and survive * usd(distances.after_failure(a, b))
+            return (held - survive) * usd(distances.shortest(a, b)) + spare_usd
+
+        shortest_usd, lit_usd = self._optics_usd(self.rtt_ms.shortest(a, b)), with_spares(self._lit)
+        if self._has_switch:
+            cuts_usd = (self._cut_by_cut_usd(*ends, survive) for ends in ((a, b), (b, a)) if survive)
+            return shortest_usd, max([lit_usd, *cuts_usd])
+        if self._hop_usd and self.rtt_ms.shortest(a, b) <= NEAR_MS:
+            # A path of unamplified hops alone pays nothing beyond a hop, but may pay less than for one.
+            first_usd = min(self._hop_usd, self._unamplified_usd(self.rtt_ms.shortest(a, b)))
+            lit_usd = max(lit_usd, self._on_disjoint_paths_usd(a, b, survive, first_usd))
+        optics_usd = with_spares(self.rtt_ms, self._optics_usd)
+        return optics_usd, max(0, lit_usd - optics_usd)
+
+    def _unamplified_usd(self, rtt_ms: float) -> float:
+        usable = (each for each in self._options if not each.line_system)
+        km = rtt_ms * self._km_per_ms * (1 - 1e-9)
+        return km * min((each.hop_usd_per_gbps / each.reach_km for each in usable), default=math.inf)
+
+    def _on_disjoint_paths_usd(self, a: str, b: str, survive: float, first_usd: float) -> float:
+        """The cheapest flow that outlives any one route, where each path pays `first_usd` and then by the km.
+
+        It holds `survive` / (t − 1) on each of the t best disjoint paths, for some t.
+        """
+        graph, weights = self._graph, self._beyond_a_hop_usd
+        found = graph.arcs.disjoint(weights, graph.node_number[a], graph.node_number[b])
+        totals = [0.0]
+        for paths in itertools.islice(found, MOST_PATHS if survive > 0.5 else 2 if survive else 1):
+            totals.append(sum(first_usd + float(weights[np.array(arcs) // 2].sum()) for arcs in paths))
+        if len(totals) < 3:
+            return totals[-1]
+        usd = [survive * totals[t] / (t - 1) for t in range(2, len(totals)) if survive * t >= t - 1]
+        if survive < 1 and (paths_in_all := 1 / (1 - survive)) <= len(totals) - 1:
+            usd.append((1 - survive) * float(np.interp(paths_in_all, range(len(totals)), totals)))
+        elif len(totals) > MOST_PATHS:
+            # Each further path costs at least what the last did.
+            usd.append(survive * (totals[-1] - totals[-2]))
+        return min(usd, default=0)
 
     def _cut_by_cut_usd(self, a: str, b: str, survive: float) -> float:
         """The nodes within each price of `a` form a cut, whose k routes hold k / (k − 1) times `survive`."""
@@ -135,54 +174,29 @@ class Floors:
             )
         return self._covering_usd[min(bisect.bisect_left(self._covered_km, km), len(self._covered_km) - 1)]
 
-    def _route_floors(self, route: Route) -> tuple[float, float, float]:
+    def _route_floors(self, route: Route) -> tuple[float, float, float, float]:
         fixed_usd = prices.route_usd(self._scenario, route)
-        pairs = self._pairs(route) if self._market.can_light(route.id) else []
-        pair_usd = min((usd for usd, _ in pairs), default=math.inf)
+        pairs = list(self._pairs(route)) if self._market.can_light(route.id) else []
+        pair_usd, *per_gbps = map(min, zip(*pairs, strict=True)) if pairs else (math.inf, 0, 0)
         if route.id in self._lease_usd_per_km:
             lease_usd = LEASE_OPENING_SHARE * self._lease_usd_per_km[route.id] * route.length_km
-            return min(fixed_usd + pair_usd, lease_usd), min(pair_usd, lease_usd), 0
-        if not pairs:
-            return fixed_usd, 0, 0
-        return fixed_usd + pair_usd, pair_usd, min(usd for _, usd in pairs)
+            return min(fixed_usd + pair_usd, lease_usd), min(pair_usd, lease_usd), 0, 0
+        return (fixed_usd + pair_usd, pair_usd, per_gbps[0], per_gbps[1]) if pairs else (fixed_usd, 0, 0, 0)
 
-    def _pairs(self, route: Route) -> list[tuple[float, float]]:
-        """For each way to light a pair along a route, the least for the pair and for 1 Gb/s on it.
+    def _pairs(self, route: Route) -> Iterator[tuple[float, float, float]]:
+        """For each way to light a pair: the least for it, for 1 Gb/s on it, and for that less `_hop_usd`.
 
-        The dearest optics fill a pair best, so the second counts both. Protected lines share their optics.
+        The dearest optics fill a pair best, so the last two count both. Protected lines share their optics.
         """
         fiber_usd, km = prices.pair_usd(self._scenario, route), route.length_km
-        return [
-            (pair_usd := fiber_usd + km * line_usd, (pair_usd / wavelengths + km * optic_usd) / gbps)
-            for reach_km, line_usd, wavelengths, optic_usd, gbps in self._lightings
-            if km <= reach_km + 1e-9
-        ]
-
-    @cached_property
-    def _lightings(self) -> list[tuple[float, float, float, float, float]]:
-        """Each optic on each line system: its reach, the line's USD a km, the wavelengths on a pair,
-        a wavelength's USD a km, and its rate."""
-        market, policy, found = self._market, self._scenario.policy, []
-        for optic in (optic for optic in market.optics if market.reach_km[optic.id] > 0):
-            reach_km = market.reach_km[optic.id]
-            optic_usd = 0 if policy.protection_switch else market.wavelength_usd[optic.id] / reach_km
-            if not optic.spacing_ghz:
-                found.append((reach_km, 0.0, 1 / optic.fiber_pairs, optic_usd, optic.gbps))
-                continue
-            for line in self._scenario.line_systems:
-                if wavelengths := market.channels[optic.id, line.id] * (1 - policy.spectrum_reserve):
-                    km = min(reach_km, line.max_span_km * (line.max_spans or math.inf))
-                    found.append((km, self._line_usd_per_km(line), wavelengths, optic_usd, optic.gbps))
-        return found
-
-    def _line_usd_per_km(self, line: LineSystem) -> float:
-        """n spans cost two terminals and n − 1 amplifiers, and cover at most n × `max_span_km`."""
-        terminals_usd = 2 * line.terminal_capex_usd
-        most = line.max_spans or math.inf
-        span_usd = min(
-            terminals_usd, line.amplifier_capex_usd + (terminals_usd - line.amplifier_capex_usd) / most
-        )
-        return prices.annuity_usd(self._scenario, span_usd, line.life_years) / line.max_span_km
+        for each in (option for option in self._options if km <= option.reach_km + 1e-9):
+            share, line_usd = km / each.reach_km, fiber_usd + km * each.amplifiers_usd_per_km
+            hop_usd = each.terminals_usd / each.pair_gbps if self._has_switch else each.hop_usd_per_gbps
+            yield (
+                line_usd + share * each.terminals_usd,
+                line_usd / each.pair_gbps + share * hop_usd,
+                line_usd / each.pair_gbps + share * max(0, hop_usd - self._hop_usd),
+            )
 
 
 def covers(optics: Sequence[tuple[float, float]], most_km: float) -> tuple[list[float], list[float]]:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from placer.candidates import prices
 from placer.candidates.shortcuts import Shortcut
+from placer.candidates.transmission import transmissions
 from placer.network.graph import Trail
 from placer.physics import optics
 from placer.physics.delay import equipment_rtt_ms
@@ -144,7 +145,11 @@ class Market:
         offered = self.optics = [
             optic for optic in scenario.optics if optic.id in self._on_sale or optic.id in self._sunk
         ]
-        self.reach_km = {optic.id: optics.longest_reach_km(scenario, optic) for optic in offered}
+        self.transmissions = transmissions(scenario, offered)
+        self.reach_km = {
+            optic.id: max((each.reach_km for each in self.transmissions if each.optic is optic), default=0)
+            for optic in offered
+        }
         self.longest_km = max(self.reach_km.values(), default=0)
         self.leases = [lease for lease in scenario.leases if lease.max_count != 0]
         self.wavelength_usd = {optic.id: prices.wavelength_usd(scenario, optic) for optic in offered}

@@ -123,13 +123,13 @@ class Skeleton:
         usd, once_usd = (graph.distances(each, firsts)[:, columns] for each in (self._usd, self._once_usd))
         rank = np.argsort(np.argsort(usd, axis=1), axis=1)
         arc_usd: Weights = np.repeat(self._usd, 2)
-        trees = [graph.tree(arc_usd, node)[1] for node in firsts]
+        trees = [graph.arcs.tree(arc_usd, node)[1] for node in columns]
         for g, h in itertools.combinations(range(len(firsts)), 2):
             if usd[g, h] == np.inf:
                 continue
             self._study.tick()
             a, b = (group if len(group) > 1 else group[0] for group in (self._groups[g], self._groups[h]))
-            first = graph.trail(graph.arcs_to(arc_usd, trees[g], firsts[h]))
+            first = graph.trail(graph.arcs.arcs_to(arc_usd, trees[g], columns[h]))
             yield Edge(a, b, usd[g, h], once_usd[g, h], first.routes)
             if min(rank[g, h], rank[h, g]) > NEIGHBOURS_WITH_SECOND_PATH:
                 yield Edge(a, b, usd[g, h], once_usd[g, h], first.routes)

@@ -5,12 +5,13 @@ and a remainder that each hop pays once, as it does its optics.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from placer.candidates import prices
-from placer.candidates.offers import Market
 from placer.physics import optics
 from placer.scenario.catalog import LineSystem, Optic
+from placer.scenario.model import Scenario
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,16 @@ class Transmission:
         return self.wavelength_usd / self.optic.gbps + self.terminals_usd / self.pair_gbps
 
 
-def transmissions(market: Market) -> list[Transmission]:
-    scenario, found = market.scenario, []
-    for optic in market.optics:
-        usd = market.wavelength_usd[optic.id]
+def transmissions(scenario: Scenario, offered: Iterable[Optic]) -> list[Transmission]:
+    found = []
+    for optic in offered:
+        usd = prices.wavelength_usd(scenario, optic)
         if not optic.spacing_ghz:
-            reach_km = market.reach_km[optic.id]
+            reach_km = optics.longest_reach_km(scenario, optic)
             found.append(Transmission(optic, None, reach_km, math.inf, 1 / optic.fiber_pairs, usd, 0, 0))
             continue
         for line, reach_km in optics.reaches_km(scenario, optic):
-            if line and reach_km > 0 and (channels := market.channels[optic.id, line.id]):
+            if line and reach_km > 0 and (channels := sum(optics.channels(optic, line).values())):
                 ends_usd = prices.annuity_usd(scenario, 2 * line.terminal_capex_usd, line.life_years)
                 span_usd = min(
                     ends_usd, prices.annuity_usd(scenario, line.amplifier_capex_usd, line.life_years)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from placer.network.arcs import ArcGraph
 from placer.physics.delay import route_rtt_ms
 from placer.scenario.model import Scenario
 from placer.scenario.sites import Junction
@@ -64,17 +64,11 @@ class FiberGraph:
         return merged
 
     def _index_arcs(self, tails: list[int]) -> None:
-        self.tails = np.array(tails, dtype=np.int32)
-        self.heads = self.tails.reshape(-1, 2)[:, ::-1].ravel()
+        self.arcs = ArcGraph(len(self.nodes), np.array(tails, dtype=np.int32).reshape(-1, 2))
+        self.tails, self.heads = self.arcs.tails, self.arcs.heads
         self.arcs_from: dict[str, list[int]] = {node: [] for node in self.nodes}
         for arc, tail in enumerate(tails):
             self.arcs_from[self.nodes[tail]].append(arc)
-        self._order = np.lexsort((self.heads, self.tails))
-        keys = self.tails[self._order].astype(np.int64) * len(self.nodes) + self.heads[self._order]
-        self._starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        firsts = self._order[self._starts]
-        self._columns = self.heads[firsts]
-        self._rows = np.searchsorted(self.tails[firsts], np.arange(len(self.nodes) + 1)).astype(np.int32)
 
     def _index_failures(self, scenario: Scenario) -> None:
         self.failures = [Failure(route.id, (number,)) for number, route in enumerate(self.routes)]
@@ -109,38 +103,16 @@ class FiberGraph:
     def total(self, weights: Weights, trail: Trail) -> float:
         return float(sum(weights[self.route_number[route]] for route in trail.routes))
 
-    def matrix(self, arc_values: NDArray, merge: np.ufunc = np.minimum) -> csr_array:
-        """Arc values as a matrix, with parallel arcs merged."""
-        data = merge.reduceat(arc_values[self._order], self._starts) if self.routes else arc_values
-        return csr_array((data, self._columns, self._rows), shape=(len(self.nodes), len(self.nodes)))
-
     def distances(self, weights: Weights, sources: Sequence[str]) -> Weights:
         """From each source to every node, for a weight on each route."""
         numbers = [self.node_number[source] for source in sources]
-        found = dijkstra(self.matrix(np.repeat(weights, 2)), indices=numbers)
+        found = dijkstra(self.arcs.matrix(np.repeat(weights, 2)), indices=numbers)
         return np.asarray(found).reshape(len(sources), len(self.nodes))
-
-    def tree(self, arc_weights: Weights, source: str) -> tuple[Weights, NDArray[np.int32]]:
-        """Distances from a source, and the node before each on its shortest path."""
-        return dijkstra(self.matrix(arc_weights), indices=self.node_number[source], return_predecessors=True)
-
-    def arcs_to(self, arc_weights: Weights, before: NDArray[np.int32], target: str) -> list[int]:
-        """The arcs of a tree's path to a target; none if it is out of reach."""
-        arcs = []
-        node = self.node_number[target]
-        while (previous := before[node]) >= 0:
-            parallel = (arc for arc in self.arcs_from[self.nodes[previous]] if self.heads[arc] == node)
-            arcs.append(min(parallel, key=arc_weights.__getitem__))
-            node = previous
-        return arcs[::-1]
 
     def trail(self, arcs: Sequence[int]) -> Trail:
         nodes = (self.nodes[self.tails[arcs[0]]], *(self.nodes[self.heads[arc]] for arc in arcs))
         return Trail(nodes, tuple(self.routes[arc // 2].id for arc in arcs))
 
     def shortest(self, weights: Weights, source: str, target: str) -> Trail | None:
-        arc_weights = np.repeat(weights, 2)
-        distance, before = self.tree(arc_weights, source)
-        if np.isinf(distance[self.node_number[target]]):
-            return None
-        return self.trail(self.arcs_to(arc_weights, before, target))
+        arcs = self.arcs.shortest(np.repeat(weights, 2), self.node_number[source], self.node_number[target])
+        return self.trail(arcs) if arcs else None

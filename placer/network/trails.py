@@ -1,8 +1,8 @@
 """Finding trails between two nodes: all of them, or a few that are diverse."""
 
 import heapq
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -45,34 +45,8 @@ def every_trail(graph: FiberGraph, a: str, b: str, max_rtt_ms: float, most: int)
 
 def disjoint_pair(graph: FiberGraph, weights: Weights, a: str, b: str) -> list[Trail]:
     """The lightest two trails with no route in common (Suurballe), found together to avoid traps."""
-    arc_weights = np.repeat(weights, 2)
-    distance, before = graph.tree(arc_weights, a)
-    if np.isinf(distance[graph.node_number[b]]):
-        return []
-    first = graph.arcs_to(arc_weights, before, b)
-    potential = np.minimum(distance, distance[graph.node_number[b]])
-    residual = np.maximum(arc_weights + potential[graph.tails] - potential[graph.heads], 0)
-    residual[first] = np.inf
-    residual[[arc ^ 1 for arc in first]] = 0
-    distance, before = graph.tree(residual, a)
-    if np.isinf(distance[graph.node_number[b]]):
-        return []
-    arcs = {*first, *graph.arcs_to(residual, before, b)}
-    leaving: dict[str, list[int]] = defaultdict(list)
-    for arc in sorted(arc for arc in arcs if arc ^ 1 not in arcs):
-        leaving[graph.nodes[graph.tails[arc]]].append(arc)
-    return [_walk(graph, leaving, a, b) for _ in range(2)]
-
-
-def _walk(graph: FiberGraph, leaving: dict[str, list[int]], a: str, b: str) -> Trail:
-    nodes, arcs = [a], list[int]()
-    while nodes[-1] != b:
-        arcs.append(leaving[nodes[-1]].pop())
-        head = graph.nodes[graph.heads[arcs[-1]]]
-        if head in nodes:  # weightless routes can close a loop
-            del arcs[nodes.index(head) :], nodes[nodes.index(head) :]
-        nodes.append(head)
-    return graph.trail(arcs)
+    found = graph.arcs.disjoint(weights, graph.node_number[a], graph.node_number[b])
+    return [graph.trail(arcs) for arcs in next(itertools.islice(found, 1, None), ())]
 
 
 def diverse_trails(graph: FiberGraph, weights: Weights, a: str, b: str) -> list[Trail]:

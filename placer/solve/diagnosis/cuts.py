@@ -54,7 +54,7 @@ def _must_meet(study: Study) -> Iterator[tuple[str, str, Sequence[str], Sequence
 def cut_off(study: Study) -> Iterator[Finding]:
     """Ends and users that no chain of routes reaches, whatever the limits."""
     graph = FiberGraph(study.scenario)
-    _, part = connected_components(graph.matrix(np.repeat(graph.km, 2)), directed=False)
+    _, part = connected_components(graph.arcs.matrix(np.repeat(graph.km, 2)), directed=False)
     for subject, words, one, two in _must_meet(study):
         parts = [{part[graph.node_number[node]] for node in end} for end in (one, two)]
         if not parts[0] & parts[1]:

@@ -24,8 +24,6 @@ Values = NDArray[np.float64]
 Status = highspy.HighsModelStatus
 
 POLISH_S = 2.0
-# HiGHS 1.16 can cut off the optimum when it merges parallel rows and columns, as at a full campus.
-WITHOUT_PARALLEL_MERGING = 1 << 13
 QUICK = {
     "mip_pscost_minreliable": "1",
     "mip_allow_restart": False,
@@ -172,7 +170,7 @@ class Solver:
             objective_bound=cutoff_usd / self.unit_usd if is_mip else math.inf,
         )
         if on_bound:
-            must_work(highs.setOptionValue("presolve_rule_off", WITHOUT_PARALLEL_MERGING), "limit presolve")
+            make_sure(highs)
         if quick:
             set_options(highs, **QUICK)
         if start:
@@ -255,6 +253,11 @@ def _with_extra_costs(highs: Any, extra: Mapping[int, float], fallback: Values) 
     highs.run()
     is_feasible = highs.getInfo().primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
     return np.array(highs.getSolution().col_value) if is_feasible else fallback
+
+
+def make_sure(highs: Any) -> None:
+    """For a proof: HiGHS 1.16 can cut off the optimum when it merges parallel rows and columns."""
+    must_work(highs.setOptionValue("presolve_rule_off", 1 << 13), "limit presolve")
 
 
 def stopwatch(clock: Clock) -> Callable[[], float]:

@@ -11,9 +11,9 @@ from scipy.sparse import coo_array, csr_array
 
 from placer.solve.clock import Clock
 from placer.solve.engine.highs import (
-    QUICK,
     Outcome,
     Values,
+    make_sure,
     must_work,
     new_highs,
     outcome_of,
@@ -27,6 +27,7 @@ Term = tuple[ArrayLike, ArrayLike, ArrayLike]
 """Rows, columns and coefficients, broadcast together. Rows count from 0 within one call."""
 
 VIOLATION = 1e-4
+HEURISTIC_EFFORT = 0.3
 MOST_COLUMNS_FOR_SIMPLEX = 15_000
 INTERIOR_GAP, INTERIOR_STEP_S_A_ROW = 1e-7, 5e-6
 
@@ -185,54 +186,38 @@ class Program:
             self._lp.deleteRows(len(rows), rows.astype(np.int32))
             self._is_cut = np.delete(self._is_cut, rows).tolist()
 
-    def copy(self) -> Any:
-        """For `search`, which may then run while this program changes."""
-        highs = new_highs()
-        must_work(highs.passModel(self._lp.getLp()), "load the model")
-        whole = np.array(self._whole, dtype=np.int32)
-        highs.changeColsIntegrality(len(whole), whole, np.ones(len(whole), dtype=np.uint8))
-        return highs
-
     def search(
         self,
         seconds: float,
         gap: float,
-        *,
-        limits: Mapping[int, tuple[float, float]] | None = None,
-        start: Mapping[int, float] | None = None,
-        cutoff_usd: float = math.inf,
-        goes_on: Callable[[float], bool] = lambda _: True,
-        on_solution: Callable[[Values], None] | None = None,
-        quick: bool = False,
+        start: Mapping[int, float],
+        goes_on: Callable[[float], bool],
+        on_solution: Callable[[Values], None],
     ) -> Outcome:
         """Branch and bound. `goes_on` is told of each bound."""
         self.clock.tick()
-        highs, spent_s = self.copy(), stopwatch(self.clock)
-        if limits:
-            lower, upper = np.array(list(limits.values()), dtype=float).T.copy()
-            highs.changeColsBounds(len(limits), np.array(list(limits), dtype=np.int32), lower, upper)
+        highs, spent_s, whole = new_highs(), stopwatch(self.clock), np.array(self._whole, dtype=np.int32)
+        must_work(highs.passModel(self._lp.getLp()), "load the model")
+        highs.changeColsIntegrality(len(whole), whole, np.ones(len(whole), dtype=np.uint8))
         if start:
             highs.setSolution(
                 len(start), np.array(list(start), np.int32), np.array(list(start.values()), float)
             )
         set_options(
-            highs, time_limit=self.clock.left_s, mip_rel_gap=gap, objective_bound=cutoff_usd / self.unit_usd
+            highs, time_limit=self.clock.left_s, mip_rel_gap=gap, mip_heuristic_effort=HEURISTIC_EFFORT
         )
-        if quick:
-            set_options(highs, **QUICK)
+        set_options(highs, mip_lp_solver="ipx" if self.is_large else "choose")
+        make_sure(highs)
 
         def watch(call: Any) -> None:
-            wanted = goes_on(min(cutoff_usd, call.data_out.mip_dual_bound * self.unit_usd))
+            wanted = goes_on(call.data_out.mip_dual_bound * self.unit_usd)
             call.interrupt(not (spent_s() < seconds and wanted and self.clock.left_s))
 
         highs.cbMipInterrupt.subscribe(watch)
-        if on_solution:
-            highs.cbMipImprovingSolution.subscribe(
-                lambda call: on_solution(np.array(call.data_out.mip_solution))
-            )
+        highs.cbIpmInterrupt.subscribe(lambda call: call.interrupt(not self.clock.left_s))
+        highs.cbMipImprovingSolution.subscribe(lambda call: on_solution(np.array(call.data_out.mip_solution)))
         try:
             highs.run()
         finally:
             highs.clearCallbacks()
-        found = outcome_of(highs, self.unit_usd, whole=bool(self._whole))
-        return Outcome(found.status, found.usd, min(found.bound_usd, cutoff_usd), found.values)
+        return outcome_of(highs, self.unit_usd, whole=bool(self._whole))

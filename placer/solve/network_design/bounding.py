@@ -138,7 +138,7 @@ class MomentBound:
                 self._program.relax()
                 self._program.drop_slack_cuts()
                 start = self.dive(enough) if self.has_flows else {}
-            found = self._program.search(seconds, gap, start=start, goes_on=goes_on, on_solution=self._note)
+            found = self._program.search(seconds, gap, start, goes_on, self._note)
             # With no solution in hand, presolve's word is not enough for `infeasible`.
             self._prove(found.bound_usd if found.status != "infeasible" else 0)
             log.debug("%.1f s: branching bounds the network at %.0f", self._clock.elapsed_s, self.usd)

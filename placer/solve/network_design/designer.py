@@ -19,6 +19,7 @@ from placer.solve.network_design.local_search import LocalSearch
 log = logging.getLogger("placer.solve")
 
 MOST_GROOMINGS = 4
+MOST_EXPRESS_HOPS, EXPRESS_HOPS_IN_HASTE, CIRCUITS_TO_SWEEP = 1000, 60, 30
 REPAIR_STEPS = 6
 SHARE_FOR_HOPS = 0.3
 # A campus with less to spare is no place to regenerate.
@@ -81,12 +82,13 @@ class Designer:
         """The routing over routes, on hops. Where hops cannot follow it, it is changed."""
         for _ in range(MOST_GROOMINGS):
             grooming = Grooming(self._links, self.routes.loading.routing(), self._unpowered)
-            links = grooming.candidates(express)
+            links = grooming.candidates(MOST_EXPRESS_HOPS if express else EXPRESS_HOPS_IN_HASTE)
             hops = self._over_hops(grooming.routing(), links)
             if not (express or (hops and not hops.loading.excess)):
-                links += [*grooming.candidates(True), *self._single_hops()]
+                links += [*grooming.candidates(MOST_EXPRESS_HOPS), *self._single_hops()]
                 hops = self._over_hops(grooming.routing(), links)
             if hops:
+                hops.sweep(CIRCUITS_TO_SWEEP)
                 self.repair(hops, repair_s)
                 return hops
             if not grooming.out_of_reach:

@@ -3,12 +3,10 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from placer.network.graph import Trail
 from placer.solve.network_design.links import Link, Links, Path, Routing, module_usd, trail_of
-
-MOST_EXPRESS_HOPS = 1500
 
 
 class Grooming:
@@ -111,11 +109,11 @@ class Grooming:
             chain = self._chains[_one_way(section)]
             yield chain if chain is None or _one_way(section) == section else chain[::-1]
 
-    def candidates(self, express: bool) -> list[Link]:
-        """The hops in use, leases and existing hops; with `express`, also those that pass stations."""
+    def candidates(self, most_express: int) -> list[Link]:
+        """The hops in use, leases and existing hops, and the busiest of the hops that would pass stations."""
         found = [*self._links.fixed, *(hop for chain in self._chains.values() for hop in chain or ())]
-        through: Mapping[Trail, float] = self._through_gbps() if express else {}
-        for trail in sorted(through, key=lambda trail: -through[trail])[:MOST_EXPRESS_HOPS]:
+        through = self._through_gbps()
+        for trail in sorted(through, key=lambda trail: -through[trail])[:most_express]:
             found += self._links.hops(trail)
         return found
 

@@ -13,7 +13,7 @@ from placer.candidates.lanes import Stretch
 from placer.candidates.offers import Offer
 from placer.candidates.providers import providers_along
 from placer.candidates.stretches import Stretches
-from placer.candidates.transmission import Transmission, transmissions
+from placer.candidates.transmission import Transmission
 from placer.network.graph import FiberGraph, Trail
 from placer.scenario.sites import Route
 from placer.scenario.timeline import Moment
@@ -129,7 +129,7 @@ class Links:
     @cached_property
     def routes(self) -> dict[str, Link]:
         """Each route that can be lit, with its share of a hop's optics and terminals."""
-        options, graph = transmissions(self.market), self.graph
+        options, graph = self.market.transmissions, self.graph
         found = {}
         for route, rtt_ms in zip(graph.routes, graph.rtt_ms.tolist(), strict=True):
             if self.market.can_light(route.id) and (modules := self._estimates(route, options)):

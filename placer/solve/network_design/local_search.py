@@ -6,7 +6,7 @@ Slightly worse networks are accepted too, as in simulated annealing.
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from placer.solve.network_design.loading import NOISE_GBPS, Chain, Floats, Held,
 from placer.solve.network_design.paths import Paths, shares
 
 MOST_HALVINGS = 4
-MOST_CIRCUITS_A_MOVE = 60
+MOST_PATHS_A_MOVE = 80
 TEMPERATURE = 0.04
 """At first, in the mean cost of a link in use."""
 # Work is counted, not timed, so that one thread repeats its plan. These make a unit about a second.
-TREE_S, TREE_S_A_LINK = 2.2e-4, 5e-7
+TREE_S, TREE_S_A_LINK = 1.9e-4, 1e-7
+
+Taken = tuple[Commodity, Chain | None, float]
+"""So many Gb/s off one path, or with no path the whole commodity."""
 
 
 class LocalSearch:
@@ -43,7 +46,7 @@ class LocalSearch:
 
     @property
     def work_s(self) -> float:
-        return self.paths.trees * (TREE_S + TREE_S_A_LINK * len(self.loading.links))
+        return self.paths.graph.trees * (TREE_S + TREE_S_A_LINK * len(self.loading.links))
 
     @property
     def usd(self) -> float:
@@ -130,13 +133,12 @@ class LocalSearch:
             commodity, self.loading.held[commodity]
         )
 
-    def _recreate(self, taken: Iterable[tuple[Commodity, Chain | None, float]]) -> bool:
-        """Each is so many Gb/s off one path, or with no path the whole commodity."""
+    def _recreate(self, taken: Iterable[Taken]) -> bool:
         loading, chance = self.loading, self._random
         parts: dict[Commodity, list[tuple[Chain | None, float]]] = {}
         for commodity, chain, gbps in taken:
             parts.setdefault(commodity, []).append((chain, gbps))
-        steps: list[tuple[Commodity, Chain | None, float]] = []
+        steps: list[Taken] = []
         for commodity, each in parts.items():
             self._before.setdefault(commodity, dict(loading.held[commodity]))
             chain, gbps = each[0]
@@ -153,17 +155,20 @@ class LocalSearch:
             for commodity, chain, gbps in steps
         )
 
-    def _across(self, links: Sequence[int], whole: float) -> list[tuple[Commodity, Chain | None, float]]:
-        """The paths on these links; with a chance of `whole`, each stands for all of its commodity."""
+    def _across(self, links: Sequence[int], whole: float, also: Set[int] | None = None) -> list[Taken]:
+        """The paths on these links, and on one of those `also` given.
+
+        With a chance of `whole`, each stands for all of its commodity.
+        """
         loading, wanted = self.loading, set(links)
-        users = list(dict.fromkeys(each for link in links for each in loading.users[link]))
-        self._random.shuffle(users)
-        return [
+        users = dict.fromkeys(each for link in links for each in loading.users[link])
+        found = [
             (each, None if self._random.random() < whole else chain, gbps)
-            for each in users[:MOST_CIRCUITS_A_MOVE]
+            for each in users
             for chain, gbps in loading.held[each].items()
-            if not wanted.isdisjoint(chain)
+            if not (wanted.isdisjoint(chain) or (also and also.isdisjoint(chain)))
         ]
+        return self._random.sample(found, min(len(found), MOST_PATHS_A_MOVE))
 
     def _drop(self, link: int) -> bool:
         self._shunned = [link] if self._random.random() < 0.8 else []
@@ -186,16 +191,21 @@ class LocalSearch:
         return self._recreate(self._across(links, self._random.choice((0, 0.3, 1))))
 
     def _add(self, link: int) -> bool:
-        """Offer an unused link beside this one for nothing, to the traffic that passes its ends."""
+        """Offer a link for nothing to the paths that pass both its ends: an express hop, or a chord."""
         loading, chance = self.loading, self._random
-        unused = [k for k in self._at[chance.choice(loading.ends[link].tolist())] if not loading.users[k]]
-        if not unused:
+        commodity = chance.choice(list(loading.users[link]))
+        chain = chance.choice([each for each in loading.held[commodity] if link in each])
+        stops = set(loading.ends[list(chain)].ravel().tolist())
+        beside = [k for k in self._at[chance.choice(loading.ends[link].tolist())] if k not in chain]
+        chords = [k for k in beside if stops.issuperset(loading.ends[k].tolist())]
+        if not beside:
             return False
-        new = chance.choice(unused)
+        new = chance.choice(chords if chords and chance.random() < 0.8 else beside)
         self._opening = np.ones(len(loading.links))
-        self._opening[new] = 0
-        sides = [self._across(self._at[end], 0) for end in loading.ends[new].tolist()]
-        return self._recreate([each for each in sides[0] if each in sides[1]] or sides[0] + sides[1])
+        self._opening[new], self._smooth = 0, chance.choice((0.5, 1))
+        one, two = (set(self._at[end]) for end in loading.ends[new].tolist())
+        passing = self._across(sorted(one), 0, two)
+        return self._recreate(passing or self._across(sorted(one | two), 0))
 
     def _shuffle(self, _: int) -> bool:
         chosen = self._random.sample(
@@ -222,6 +232,24 @@ class LocalSearch:
         self._opening, self._smooth, self._shunned = 1.0, 0.02, []
         return all(self._recreate([(each, None, 0)]) for each in list(self._before))
 
+    def sweep(self, most: int) -> None:
+        """Offer each of the largest commodities, and then each of its paths, the best way at true prices."""
+        loading, began_s = self.loading, self.work_s
+        self._opening, self._smooth, self._shunned = 1.0, 0.02, []
+        for each in sorted(self._commodities, key=lambda each: -each.gbps)[:most]:
+            for chain in (None, *loading.held[each]):
+                if chain is None or chain in loading.held[each]:
+                    usd, snapshot, self._before, saves = self.usd, loading.snapshot(), {}, False
+                    try:
+                        saves = (
+                            self._recreate([(each, chain, loading.held[each].get(chain or (), 0))])
+                            and self.usd < usd
+                        )
+                    finally:
+                        if not saves:
+                            loading.restore(snapshot, self._before)
+        self._clock.work_s += self.work_s - began_s
+
     def improve(self, work_s: float, heat: float = 1, until_within_limits: bool = False) -> None:
         """It ends on the best routing that it met, also if time runs out."""
         loading, began_s = self.loading, self.work_s
@@ -236,7 +264,7 @@ class LocalSearch:
                 if until_within_limits and not loading.excess:
                     break
                 self._clock.tick()
-                self.paths.trees += 1
+                self.paths.graph.trees += 1
                 snapshot, self._before = loading.snapshot(), {}
                 bearable_usd = usd - heat * TEMPERATURE * (1 - done) * typical_usd * math.log(
                     1 - self._random.random()

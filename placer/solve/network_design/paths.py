@@ -1,16 +1,16 @@
 """The cheapest paths for one commodity that keep its rules: diversity, RTT limits, hubs and dates."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
+from placer.network.arcs import ArcGraph
 from placer.network.trails import SLACK_MS
 from placer.solve.network_design.links import Commodity
-from placer.solve.network_design.loading import Chain, Floats, Held, Loading, Numbers
+from placer.solve.network_design.loading import Chain, Floats, Held, Loading
 
 TOLERANCE = 1e-8
 MOST_LAGRANGE_STEPS = 4
@@ -19,24 +19,13 @@ MOST_OVERLAPPING_PATHS = 6
 
 
 class Paths:
-    """Link `k` is arc `2k` from its first end to its second, and arc `2k + 1` back."""
-
     def __init__(self, loading: Loading) -> None:
         self._links, self._source, self._rtt_ms = loading.links, loading.source, loading.rtt_ms
         graph = self._source.graph
         used = sorted(set(loading.ends.ravel().tolist()))
         self._node = {graph.nodes[each]: number for number, each in enumerate(used)}
-        ends = np.searchsorted(used, loading.ends)
-        self._tails, self._heads, size = ends.ravel(), ends[:, ::-1].ravel(), len(used)
-        self._order = np.lexsort((self._heads, self._tails))
-        self._starts = np.flatnonzero(np.diff((self._tails * size + self._heads)[self._order], prepend=-1))
-        firsts = self._order[self._starts]
-        rows = np.searchsorted(self._tails[firsts], np.arange(size + 1))
-        index = (self._heads[firsts].astype(np.int32), rows.astype(np.int32))
-        self._matrix = csr_array((np.ones(len(firsts)), *index), shape=(size, size))
-        self._arcs: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for arc, pair in enumerate(zip(self._tails.tolist(), self._heads.tolist(), strict=True)):
-            self._arcs[pair].append(arc)
+        self.graph = ArcGraph(len(used), np.searchsorted(used, loading.ends))
+        self._tails, self._heads = self.graph.tails, self.graph.heads
         self._failures = [self._source.failures(link) for link in self._links]
         self._cut: dict[int, list[int]] = defaultdict(list)
         for link, failures in enumerate(self._failures):
@@ -45,21 +34,6 @@ class Paths:
         self._hubs = [hub for hub in self._source.scenario.policy.hubs if hub in self._node]
         self._barred: dict[Commodity, Floats] = {}
         self._harmless: dict[Commodity, frozenset[int]] = {}
-        self.trees = 0
-        """Shortest-path trees grown: a repeatable measure of work."""
-
-    def _tree(self, arc_usd: Floats, source: int) -> tuple[Floats, Numbers]:
-        self.trees += 1
-        self._matrix.data[:] = np.minimum.reduceat(arc_usd[self._order], self._starts)
-        return dijkstra(self._matrix, indices=source, return_predecessors=True)
-
-    def _arcs_to(self, arc_usd: Floats, before: Numbers, node: int) -> list[int]:
-        arcs = []
-        while (previous := int(before[node])) >= 0:
-            parallel = self._arcs[previous, node]
-            arcs.append(parallel[0] if len(parallel) == 1 else min(parallel, key=arc_usd.__getitem__))
-            node = previous
-        return arcs[::-1]
 
     def rtt_ms(self, chain: Chain) -> float:
         return sum(self._links[link].rtt_ms for link in chain)
@@ -89,7 +63,9 @@ class Paths:
                 closed[:] = True
             elif commodity.rules.max_rtt_ms:
                 arc_ms = np.repeat(self._rtt_ms, 2)
-                there, back = (self._tree(arc_ms, self._node[end])[0] for end in (commodity.a, commodity.b))
+                there, back = (
+                    self.graph.tree(arc_ms, self._node[end])[0] for end in (commodity.a, commodity.b)
+                )
                 via_ms = (there[self._tails] + arc_ms + back[self._heads]).reshape(-1, 2).min(axis=1)
                 closed |= via_ms > commodity.rules.max_rtt_ms + SLACK_MS
             self._barred[commodity] = np.where(closed, np.inf, 0)
@@ -134,14 +110,14 @@ class Paths:
             ways += [self._via(arc_usd, b, self._node[hub], a)[::-1] for hub in self._hubs]
             arcs = min(filter(None, ways), key=lambda each: arc_usd[each].sum(), default=[])
         else:
-            arcs = self._arcs_to(arc_usd, self._tree(arc_usd, a)[1], b)
+            arcs = self.graph.shortest(arc_usd, a, b)
         return tuple(arc // 2 for arc in arcs) or None
 
     def _via(self, arc_usd: Floats, a: int, hub: int, b: int) -> list[int]:
         early_usd = np.where(self._heads == b, np.inf, arc_usd)
-        first = self._arcs_to(early_usd, self._tree(early_usd, a)[1], hub)
+        first = self.graph.shortest(early_usd, a, hub)
         late_usd = np.where(np.isin(self._heads, self._tails[first]), np.inf, arc_usd)
-        second = self._arcs_to(late_usd, self._tree(late_usd, hub)[1], b)
+        second = self.graph.shortest(late_usd, hub, b)
         return first + second if first and second else []
 
     def cheapest(self, commodity: Commodity, usd: Floats, limit_ms: float) -> Chain | None:
@@ -163,38 +139,16 @@ class Paths:
             fast, slow = (between, slow) if self.rtt_ms(between) <= limit_ms else (fast, between)
         return fast if self._is_legal(commodity, fast) else None
 
-    def disjoint(self, one: str, two: str, usd: Floats, count: int) -> list[Chain]:
-        """The lightest paths with no link in common, by successive shortest paths (Suurballe)."""
+    def _disjoint(self, one: str, two: str, usd: Floats, count: int) -> list[Chain]:
+        """The lightest paths with no link in common."""
         if not {one, two} <= self._node.keys():
             return []
-        a, b = self._node[one], self._node[two]
-        reduced, flow = np.repeat(usd, 2), set[int]()
-        for _ in range(count):
-            residual = reduced.copy()
-            back = [arc ^ 1 for arc in flow]
-            residual[back], residual[list(flow)] = -reduced[list(flow)], np.inf
-            np.maximum(residual, 0, out=residual)
-            far, before = self._tree(residual, a)
-            if far[b] == np.inf:
-                return []
-            for arc in self._arcs_to(residual, before, b):
-                flow ^= {arc ^ 1 if arc ^ 1 in flow else arc}
-            potential = np.minimum(far, far[b])
-            reduced += potential[self._tails] - potential[self._heads]
-        leaving: dict[int, list[int]] = defaultdict(list)
-        for arc in sorted(flow):
-            leaving[int(self._tails[arc])].append(arc)
-        chains = []
-        for _ in range(count):
-            arcs = [leaving[a].pop()]
-            while (node := int(self._heads[arcs[-1]])) != b:
-                arcs.append(leaving[node].pop())
-            chains.append(tuple(arc // 2 for arc in arcs))
-        return chains
+        found = itertools.islice(self.graph.disjoint(usd, self._node[one], self._node[two]), count - 1, None)
+        return [tuple(arc // 2 for arc in arcs) for arcs in next(found, ())]
 
     def diverse(self, commodity: Commodity, usd: Floats, count: int) -> list[Chain]:
         """So many paths that no one failure cuts two of, enough of them fast; none if it finds none."""
-        chains = self.disjoint(commodity.a, commodity.b, usd, count)
+        chains = self._disjoint(commodity.a, commodity.b, usd, count)
         if not chains or self._suit(commodity, chains):
             return chains
         left_usd, seconds_work = usd, commodity.rules.survive_fraction < 1 or count > 2
@@ -215,7 +169,7 @@ class Paths:
             worst = [link for link in next(iter(firsts)) if blocking[link]] or list(next(iter(firsts)))
             left_usd = left_usd.copy()
             left_usd[max(worst, key=lambda link: len(self._failures[link]))] = np.inf
-            chains = self.disjoint(commodity.a, commodity.b, left_usd, count)
+            chains = self._disjoint(commodity.a, commodity.b, left_usd, count)
         return []
 
     def _completed(

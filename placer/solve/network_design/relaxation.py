@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import dijkstra
 from placer.candidates import prices
 from placer.candidates.floors import covers
 from placer.candidates.holdings import under_contract
-from placer.candidates.transmission import Transmission, transmissions
+from placer.candidates.transmission import Transmission
 from placer.network.graph import Trail
 from placer.network.trails import SLACK_MS
 from placer.scenario.sites import Lease, Route
@@ -79,7 +79,7 @@ class Relaxation:
     ) -> None:
         self.links, self.commodities, self._moment = links, commodities, moment
         self._market = links.horizon.studies[moment].market
-        self._scenario, self._options = self._market.scenario, transmissions(self._market)
+        self._scenario, self._options = self._market.scenario, self._market.transmissions
         self.has_switch = bool(self._scenario.policy.protection_switch)
         self.program = Program(clock, max(typical_usd, links.horizon.price_scale) / 1e4)
         self.load_gbps = np.array([each.rules.weight * each.gbps for each in commodities])

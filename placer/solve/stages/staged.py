@@ -17,6 +17,7 @@ MOVES_BEFORE_BUILDING = 4
 MOST_IDLE_MOVES = 12
 LIKELY_SAVING = 0.2
 """The share of a first network's cost that a longer search may save."""
+SAVING_BY_A_SWITCH = 0.4
 NETWORK_S, REPAIR_S = 0.1, 0.5
 IMPROVING_S_A_CIRCUIT = 0.015
 MOST_CIRCUITS_TO_POLISH = 150
@@ -105,7 +106,7 @@ class Builder:
     """Each step is taken only if the plan could then be the best."""
 
     def __init__(self, search: Search) -> None:
-        self._search = search
+        self._search, self._has_switch = search, bool(search.horizon.scenario.policy.protection_switch)
 
     def build(self, sketch: Sketch) -> Attempt:
         search = self._search
@@ -121,10 +122,11 @@ class Builder:
                 designer.improve(IMPROVING_S_A_CIRCUIT * (len(designer.commodities.all) + 5))
             built = designer.built or built
             if self._is_promising(built, LIKELY_SAVING / 3):
-                self.polish(sketch, 0, built)
+                self.polish(sketch, int(self._has_switch), built)
         return attempt
 
     def _is_promising(self, built: Built, saving: float) -> bool:
+        saving += SAVING_BY_A_SWITCH * self._has_switch
         return built.usd - saving * built.network_usd <= self._search.usd and not self._search.finished
 
     def polish(self, sketch: Sketch, breadth: int, built: Built) -> None:

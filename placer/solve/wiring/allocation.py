@@ -41,7 +41,7 @@ BATCHES = 3
 SEARCH_S = 0.4
 GAP, GAP_FOR_GPUS = 1e-3, 1e-4
 # Pairs are never full, and hops end short of their reach.
-LIKELY_OVER_FULL_PAIRS = 1.6
+LIKELY_OVER_FULL_PAIRS, SHARE_AT_THE_ENDS = 1.25, 0.7
 # A circuit on lit routes still needs wavelengths of its own.
 SHARE_OF_A_LIT_ROUTE = 0.02
 LIKELY_WATTS_PER_GBPS = 0.06
@@ -114,15 +114,14 @@ class Allocation:
     def _price(self, campuses: Campuses, circuits: Sequence[Circuit], lessons: Lessons) -> None:
         model, graph = campuses.model, campuses.study.graph
         route_usd, usd_per_gbps = campuses.study.floors.route_usd, self._links.usd_per_gbps
+        amplified = (each for each in campuses.study.market.transmissions if each.line_system)
+        ends_usd = SHARE_AT_THE_ENDS * min((each.hop_usd_per_gbps for each in amplified), default=0)
         for circuit in circuits:
             opening_usd = []
             for lane, gbps in circuit.held.items():
                 routes = lane.lines[0].routes
-                usd = (
-                    LIKELY_OVER_FULL_PAIRS
-                    * circuit.rules.weight
-                    * sum(usd_per_gbps.get(r, 0) for r in routes)
-                )
+                along_usd = LIKELY_OVER_FULL_PAIRS * sum(usd_per_gbps.get(route, 0) for route in routes)
+                usd = circuit.rules.weight * (ends_usd + along_usd)
                 model.pay("optics", usd * gbps)
                 unlit = ((max(SHARE_OF_A_LIT_ROUTE, 1 - self._lit.get(r, 0)), r) for r in routes)
                 opening_usd.append(sum(share * route_usd[graph.route_number[r]] for share, r in unlit))
