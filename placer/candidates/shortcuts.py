@@ -107,17 +107,17 @@ class Shortcut(Enum):
         "circuit with spare paths holds more than its rate on one route.",
     )
     CUT_CAPACITY = (
-        "solve.diagnosis.cuts",
+        "candidates.cut_sets",
         "dropped",
-        "A route holds no more than full pairs of its densest optic and all its leases. Not used where hops "
-        "exist already.",
+        "A route holds no more than full pairs of its densest option, all its leases and what exists. What "
+        "must survive fits a cut without its worst route or shared risk.",
     )
     RATE_PRICES = (
         "candidates.floors",
         "with the relaxation",
         "Each Gb/s pays for optics and full pairs over the shortest distance, at the lowest price so far. "
         "So does the spare capacity that the end with fewer routes needs. With a protection switch, spares "
-        "pay for fiber only, cut by cut.",
+        "pay for fiber only, cut by cut. With neither a switch nor leases, a short path pays for a whole hop.",
     )
     ROUTE_PRICES = (
         "candidates.skeleton",
@@ -139,6 +139,20 @@ class Shortcut(Enum):
         "milp.packing",
         "with the relaxation",
         "Jobs that lie wholly in a group fit the IT MW of the campuses that they open there.",
+    )
+    NETWORK_RELAXATION = (
+        "solve.network_design.relaxation",
+        "with the relaxation",
+        "No hop is longer than its option's reach, so its routes can share its optics and terminals by the km; "
+        "a protected hop's two lines pay half of its optics each. A circuit's paths contain a flow with no more "
+        "than the larger of what must survive and what need not on any edge, unless a switch protects it. What "
+        "exists is paid for, and is upgraded for nothing.",
+    )
+    SETTLED_CIRCUITS = (
+        "solve.stages.settled",
+        "with the relaxation",
+        "Where each workload that could have traffic has one campus, and there are no uplinks, moves, feeds or "
+        "burst rights, every plan has the same circuits. Its placement then costs no less than with no network.",
     )
     RELAXATION = (
         "milp.relaxed",
@@ -182,16 +196,55 @@ NONE: tuple[Shortcut, ...] = ()
 """A label, a figure for the outputs, or a rule or cost that every model has in full."""
 LOADED: tuple[Shortcut, ...] = ()
 """The loader turns it into other fields, which answer for it."""
-_PRICE = (S.RATE_PRICES, S.ROUTE_PRICES, S.LAYOUT_PRICES, S.SUNK_CREDIT, S.GOODPUT_CAP)
+_PRICE = (S.NETWORK_RELAXATION, S.RATE_PRICES, S.ROUTE_PRICES, S.LAYOUT_PRICES, S.SUNK_CREDIT, S.GOODPUT_CAP)
 _EQUIPMENT_PRICE = (S.OPTIC_DOMINANCE, *_PRICE)
-_CAPACITY = (S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.CUT_CAPACITY, S.RATE_PRICES, S.GOODPUT_CAP)
-_OPTICAL_REACH = (S.OPTIC_DOMINANCE, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES, S.IDLE_HOPS)
-_MAP = (S.REACH, S.TIGHTENING, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES, S.LAYOUT_PRICES, S.IDLE_HOPS)
-_DELAY = (S.REACH, S.POOLING, S.RATE_PRICES, S.LAYOUT_PRICES, S.GOODPUT_CAP, S.KV_CAP)
-_FAILURES = (S.REACH, S.TIGHTENING, S.EQUIPMENT_CAP, S.CUT_CAPACITY, S.RATE_PRICES, S.ROUTE_PRICES)
-_TRAFFIC = (S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.FLEET_CAP, S.CUT_CAPACITY, S.ROUTE_PRICES)
-_SHARING = (S.POOLING, S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.CUT_CAPACITY, S.RATE_PRICES)
-_TIME = (S.OPTIC_DOMINANCE, S.GOODPUT_CAP, S.EQUIPMENT_CAP, S.IDLE_HOPS, S.SUNK_CREDIT, S.RELAXATION)
+_CAPACITY = (
+    S.NETWORK_RELAXATION,
+    S.OPTIC_DOMINANCE,
+    S.EQUIPMENT_CAP,
+    S.CUT_CAPACITY,
+    S.RATE_PRICES,
+    S.GOODPUT_CAP,
+)
+_OPTICAL_REACH = (
+    S.NETWORK_RELAXATION,
+    S.OPTIC_DOMINANCE,
+    S.CUT_CAPACITY,
+    S.RATE_PRICES,
+    S.ROUTE_PRICES,
+    S.IDLE_HOPS,
+)
+_MAP = (
+    S.NETWORK_RELAXATION,
+    S.REACH,
+    S.TIGHTENING,
+    S.CUT_CAPACITY,
+    S.RATE_PRICES,
+    S.ROUTE_PRICES,
+    S.LAYOUT_PRICES,
+    S.IDLE_HOPS,
+)
+_DELAY = (S.NETWORK_RELAXATION, S.REACH, S.POOLING, S.RATE_PRICES, S.LAYOUT_PRICES, S.GOODPUT_CAP, S.KV_CAP)
+_FAILURES = (
+    S.NETWORK_RELAXATION,
+    S.REACH,
+    S.TIGHTENING,
+    S.EQUIPMENT_CAP,
+    S.CUT_CAPACITY,
+    S.RATE_PRICES,
+    S.ROUTE_PRICES,
+)
+_TRAFFIC = (S.SETTLED_CIRCUITS, S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.FLEET_CAP, S.CUT_CAPACITY, S.ROUTE_PRICES)
+_SHARING = (S.NETWORK_RELAXATION, S.POOLING, S.EQUIPMENT_CAP, S.GOODPUT_CAP, S.CUT_CAPACITY, S.RATE_PRICES)
+_TIME = (
+    S.NETWORK_RELAXATION,
+    S.OPTIC_DOMINANCE,
+    S.GOODPUT_CAP,
+    S.EQUIPMENT_CAP,
+    S.IDLE_HOPS,
+    S.SUNK_CREDIT,
+    S.RELAXATION,
+)
 _STEP = (S.MODE_DOMINANCE, S.USUAL_DEGREES, S.GOODPUT_CAP, S.LAYOUT_PRICES, S.REACH)
 _SERVING = (S.FLEET_CAP, S.KV_CAP, S.USER_POOLS)
 _POWER = (S.FLEET_CAP, S.KV_CAP, S.PACKING, S.LAYOUT_PRICES, S.IDLE_HOPS)
@@ -220,7 +273,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
     Policy: {
         "survive_fraction node_diverse accepted_srlgs": _FAILURES,
         "protection_switch": (*_FAILURES, S.OPTIC_DOMINANCE, S.SUNK_CREDIT),
-        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "provider_diverse": (S.NETWORK_RELAXATION, S.POOLING, S.RELAXATION),
         "spectrum_reserve opt_in": _CAPACITY,
         "uplink_gbps background_gbps_per_mw": _TRAFFIC,
         "backend_oversubscription frontend_oversubscription": _SHARING,
@@ -260,15 +313,15 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "from_ to length_km": (*_MAP, *_DELAY),
         "fiber_pairs available_from": (*_MAP, S.OPTIC_DOMINANCE),
         "pair_usd_per_km_year fixed_usd_per_year term_years one_off_usd pair_one_off_usd_per_km": _PRICE,
-        "min_pairs": (S.SUNK_CREDIT, S.RELAXATION),
+        "min_pairs": (S.NETWORK_RELAXATION, S.SUNK_CREDIT, S.RELAXATION),
         "srlg": _FAILURES,
-        "provider": _LEFT_OUT,
+        "provider": (S.NETWORK_RELAXATION, *_LEFT_OUT),
         "rtt_ms": _DELAY,
         "fiber": (*_DELAY, *_OPTICAL_REACH),
         "loss_db amplifier_sites_km": _OPTICAL_REACH,
         "hut_racks rack_usd_per_year": (S.OPTIC_DOMINANCE, S.RELAXATION),
         "lead_time_months": (S.EQUIPMENT_CAP, S.IDLE_HOPS, S.RELAXATION),
-        "use": (S.IDLE_HOPS, S.GOODPUT_CAP, S.RELAXATION),
+        "use": (S.NETWORK_RELAXATION, S.SETTLED_CIRCUITS, S.IDLE_HOPS, S.GOODPUT_CAP, S.RELAXATION),
         "geometry along": LOADED,
         "kind cuts_per_year repair_hours": NONE,
     },
@@ -276,12 +329,12 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "routes gbps max_count available_from": (*_MAP, S.EQUIPMENT_CAP, S.GOODPUT_CAP),
         "usd_per_year port_capex_usd life_years one_off_usd": _PRICE,
         "term_years lead_time_months min_count": (*_PRICE, S.EQUIPMENT_CAP, S.RELAXATION),
-        "provider": (S.POOLING, S.RELAXATION),
-        "watts fixed_usd_per_year": _LEFT_OUT,
+        "provider": (S.NETWORK_RELAXATION, S.POOLING, S.RELAXATION),
+        "watts fixed_usd_per_year": (S.NETWORK_RELAXATION, *_LEFT_OUT),
         "kind": NONE,
     },
     BurstRight: {
-        "routes max_gbps available_from": (S.REACH, S.CUT_CAPACITY, S.ROUTE_PRICES),
+        "routes max_gbps available_from": (S.SETTLED_CIRCUITS, S.REACH, S.CUT_CAPACITY, S.ROUTE_PRICES),
         "provider usd_per_gbps_year usd_per_gbps_hour": NONE,
     },
     ExistingHop: {
@@ -324,7 +377,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "expert_parameters": (*_STEP, *_SERVING)
     },
     Workload: {
-        "campuses": (S.CUT_CAPACITY, S.LAYOUT_PRICES),
+        "campuses": (S.SETTLED_CIRCUITS, S.CUT_CAPACITY, S.LAYOUT_PRICES),
         "required_campuses": (S.FLEET_CAP,),
         "growth_factor": (S.POOLING, S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.RELAXATION),
         "start end after move_gb move_deadline_hours campus_tags banned_campuses": LOADED,
@@ -333,7 +386,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
     GpuWorkload: {
         "llm accelerator": (*_STEP, *_POWER),
         "survive_fraction": _FAILURES,
-        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "provider_diverse": (S.NETWORK_RELAXATION, S.POOLING, S.RELAXATION),
         "telemetry_to telemetry_gbps_per_1000_gpus": _TRAFFIC,
     },
     Training: {
@@ -363,7 +416,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "survive_fraction": _FAILURES,
         "growth_factor": (S.POOLING, S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.RELAXATION),
         "traffic_class": _SHARING,
-        "provider_diverse": (S.POOLING, S.RELAXATION),
+        "provider_diverse": (S.NETWORK_RELAXATION, S.POOLING, S.RELAXATION),
         "start end": LOADED,
         "peak_hours_per_month": NONE,
     },

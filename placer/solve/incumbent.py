@@ -32,8 +32,10 @@ NOISE_USD = 0.01
 WEIGHT_OF_OTHER_FUTURES = 0.01
 USEFUL_SAVING, USEFUL_NARROWING = 2e-4, 0.25
 """Shares of the plan's cost, and of the gap."""
-PATIENCE, PATIENCE_S, PATIENCE_WITH_ALL_CANDIDATES_S = 0.6, 2.0, 15.0
+PATIENCE, PATIENCE_S = 0.6, 2.0
 """A share of the time that the last useful step took to come, and the least."""
+LONG_PATIENCE_S, WIDE_GAP = 15.0, 0.02
+"""The least while a proof can come, or much is still open."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Search:
                 or not self.bound_usd
             ):
                 self._milestone = since_s, _, _ = now_s, self.usd, self.gap
-            least_s = PATIENCE_WITH_ALL_CANDIDATES_S if self.is_exhaustive else PATIENCE_S
+            least_s = LONG_PATIENCE_S if self.is_exhaustive or self.gap > WIDE_GAP else PATIENCE_S
             self.stalled = bool(self.plan) and now_s - since_s > max(least_s, PATIENCE * since_s)
             return self.stalled
 

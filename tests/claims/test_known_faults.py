@@ -13,6 +13,7 @@ BEST_USD = {
     "existing-hop-goodput-cap/scenario.yaml": 125_100_009,
     "oversubscribed-flow-in-pieces/scenario.yaml": 92_000,
     "protection-switch-false-bound/pinned.yaml": 3_251_400,
+    "protection-switch-false-bound/scenario.yaml": 3_251_400,
     "required-campus-false-infeasible/scenario.yaml": 13_145_638,
     "upgrade-negative-cost/scenario.yaml": 446_000,
     "upgrade-negative-cost/silent.yaml": 470_000,

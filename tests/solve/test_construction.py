@@ -1,0 +1,131 @@
+"""A plan comes whenever an easy one exists."""
+
+import math
+from pathlib import Path
+
+import pytest
+from builders import campus, flow, route, scenario
+from solve.support import job, world
+
+import placer
+from benchmarks.generate import generate
+from placer.candidates.horizon import Horizon
+from placer.scenario.envelope import envelope
+from placer.scenario.loading import from_mapping
+from placer.solve.clock import Clock
+from placer.solve.incumbent import Search
+from placer.solve.stages.construction import Construction
+from placer.solve.stages.greedy import Greedy
+from placer.solve.stages.prover import Prover
+from placer.solve.stages.repacking import Repacking
+
+FAULTS = Path(__file__).parent / "faults"
+ROOT = Path(__file__).parents[2]
+
+
+def constructed(given, most_steps):
+    search = Search(given, Clock(math.inf, repeatable=True), 1, threads=1)
+    construction = Construction(search)
+    construction.place_greedily()
+    for _ in range(most_steps):
+        if not search.plan:
+            construction.step()
+    assert placer.check(given, search.plan).ok
+    return search.plan
+
+
+@pytest.mark.parametrize(
+    "kind", ["ordinary", "full", "few-pairs", "protected", "leases", "periods", "futures"]
+)
+def test_a_planted_scenario_gets_a_plan(kind):
+    constructed(from_mapping(generate(12, 1, kind=kind)), most_steps=25)
+
+
+@pytest.mark.parametrize(
+    "path", [ROOT / "benchmarks/large-b", FAULTS / "futures-20.json"], ids=lambda path: path.name
+)
+def test_a_large_scenario_gets_a_plan_at_once(path):
+    constructed(placer.load(path), most_steps=2)
+
+
+@pytest.mark.parametrize(("name", "usd"), [("three", 12_476_600), ("five", 22_988_600)])
+def test_only_as_many_loads_cross_a_one_pair_route_as_it_holds(name, usd):
+    plan = placer.solve(placer.load(FAULTS / f"bottleneck-{name}.yaml"), threads=1, gap=0.005)
+    assert plan.status == "optimal" and plan.cost.total_usd_per_year == pytest.approx(usd, abs=1)
+
+
+def behind_one_pair(**load):
+    """A pair holds 32 × 800 = 25,600 Gb/s, so one of the two loads can have b's cheap power."""
+    return scenario(
+        campuses=[campus("a"), campus("b", energy_usd_per_mwh=10), campus("c", energy_usd_per_mwh=10)],
+        routes=[route("ab", "a", "b", 80, fiber_pairs=1), route("bc", "b", "c", 10)],
+        loads=[{"id": name, "it_mw": 1, **load} for name in "xy"],
+        flows=[flow(f"to-{name}", "a", name, 16_000) for name in "xy"],
+    )
+
+
+def test_the_bound_counts_pairs():
+    search = Search(behind_one_pair(), Clock(math.inf), 0)
+    Prover(search).advance(20)
+    # 438,000 at a and 87,600 at b; a pair is 28,000, and 20 wavelengths are 40,000.
+    assert 438_000 + 87_600 + 40_000 <= search.bound_usd <= 438_000 + 87_600 + 68_000 + 0.01
+
+
+def test_flows_that_overfill_a_cut_only_together_are_proven_infeasible():
+    search = Search(behind_one_pair(campuses=["b", "c"]), Clock(math.inf), 0)
+    Prover(search).advance(20)
+    assert search.infeasible
+
+
+def test_a_repair_moves_a_load_from_behind_a_bottleneck():
+    search = Search(behind_one_pair(), Clock(math.inf, repeatable=True), 0)
+    (moment,) = search.horizon.moments
+    repacking = Repacking(search, {(moment, "x"): ("b",), (moment, "y"): ("c",)})
+    repacking.settle()
+    assert repacking.best.overflows
+    repacking.move()
+    assert not repacking.best.overflows and ("a",) in repacking.best.moments[moment].campuses.values()
+
+
+def test_the_best_fit_packs_what_the_cheapest_power_does_not():
+    tight = scenario(
+        campuses=[campus("cheap", power_mw=6, energy_usd_per_mwh=10), campus("dear", power_mw=4)],
+        loads=[{"id": name, "it_mw": mw} for name, mw in (("x", 4), ("y", 3), ("z", 3))],
+    )
+    horizon = Horizon(tight)
+
+    def homes(tight):
+        return {name: at for (_, name), (at,) in Greedy(horizon, tight).place({}).items()}
+
+    assert homes(False)["x"] == "cheap"
+    assert homes(True) == {"x": "dear", "y": "cheap", "z": "cheap"}
+
+
+def test_a_job_that_fills_its_campuses_makes_room_for_its_optics():
+    """a and b hold the job's 1 MW exactly, and nothing for the optics between them."""
+    campuses = [
+        campus("a", power_mw=0.5),
+        campus("b", power_mw=0.5),
+        campus("c", power_mw=0.6, energy_usd_per_mwh=90),
+    ]
+    given = world(
+        campuses=campuses,
+        routes=[route("ab", "a", "b", 10), route("bc", "b", "c", 10)],
+        optics=[
+            {"id": "o", "gbps": 800, "spacing_ghz": 150, "reach_km": 1000, "capex_usd": 5000, "watts": 30}
+        ],
+        training=[job(max_campuses=2)],
+    )
+    assert "c" in constructed(given, most_steps=6).training[0].campuses
+
+
+def test_the_envelope_has_the_least_power_and_the_most_work_of_any_future():
+    futures = [
+        {"id": "short", "probability": 0.6, "changes": {"campuses.a.power_mw": 20}},
+        {"id": "busy", "probability": 0.4, "changes": {"loads.x.it_mw": 9}},
+    ]
+    given = scenario(
+        periods=[2027, 2028], futures=futures, campuses=[campus("a")], loads=[{"id": "x", "it_mw": 5}]
+    )
+    hardest = envelope(given).snapshots[-1].scenario
+    assert (hardest.campuses[0].power_mw, hardest.loads[0].it_mw) == (20, 9)
