@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from placer.setbacks import STRICT
+
 REPO = Path(__file__).parents[2]
 LOOK_EVERY_S = 0.1
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -49,7 +51,8 @@ def run(
         child = subprocess.Popen(
             [sys.executable, *map(str, arguments)],
             cwd=REPO,
-            env={**os.environ, "PYTHONUTF8": "1", **(environment or {})},
+            # A fault that the search would survive must still show here.
+            env={**os.environ, "PYTHONUTF8": "1", STRICT: "1", **(environment or {})},
             stdout=file,
             stderr=subprocess.PIPE,
             encoding="utf-8",

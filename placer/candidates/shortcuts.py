@@ -117,7 +117,7 @@ class Shortcut(Enum):
         "with the relaxation",
         "Each Gb/s pays for optics and full pairs over the shortest distance, at the lowest price so far. "
         "So does the spare capacity that the end with fewer routes needs. With a protection switch, spares "
-        "pay for fiber only, cut by cut. With neither a switch nor leases, a short path pays for a whole hop.",
+        "pay for fiber only, cut by cut. With no switch and no leases, a short path pays for a whole hop.",
     )
     ROUTE_PRICES = (
         "candidates.skeleton",
@@ -143,16 +143,17 @@ class Shortcut(Enum):
     NETWORK_RELAXATION = (
         "solve.network_design.relaxation",
         "with the relaxation",
-        "No hop is longer than its option's reach, so its routes can share its optics and terminals by the km; "
-        "a protected hop's two lines pay half of its optics each. A circuit's paths contain a flow with no more "
-        "than the larger of what must survive and what need not on any edge, unless a switch protects it. What "
-        "exists is paid for, and is upgraded for nothing.",
+        "No hop is longer than its option's reach, so its routes can share its optics and terminals by the "
+        "km; a protected hop's two lines pay half of its optics each. A circuit's paths contain a flow with "
+        "no more than the larger of what must survive and what need not on any edge, unless a switch "
+        "protects it. What exists is paid for, and is upgraded for nothing.",
     )
     SETTLED_CIRCUITS = (
         "solve.stages.settled",
         "with the relaxation",
-        "Where each workload that could have traffic has one campus, and there are no uplinks, moves, feeds or "
-        "burst rights, every plan has the same circuits. Its placement then costs no less than with no network.",
+        "Where each workload that could have traffic has one campus, and there are no uplinks, moves, feeds "
+        "or burst rights, every plan has the same circuits. Its placement then costs no less than with no "
+        "network.",
     )
     RELAXATION = (
         "milp.relaxed",

@@ -202,7 +202,7 @@ class RelaxedJob:
             yield self.hosts[campus] - self._alone.get(campus, 0)
 
     def _link_gbps(self) -> Iterator[tuple[str, str, Expr]]:
-        """A chain of links joins any two hosts. These are the likely ones, at the variables' present values."""
+        """A chain of links joins any two hosts. These are likely at the variables' present values."""
         rtt_ms = self.options.study.floors.rtt_ms.shortest
         for a, b in itertools.combinations([c for c, hosted in self.hosts.items() if hosted.value > 0.4], 2):
             yield a, b, self.options.least_link_gbps(rtt_ms(a, b)) * (self.hosts[a] + self.hosts[b] - 1)

@@ -12,13 +12,15 @@ from placer.candidates.floors import Floors, Rate
 from placer.candidates.offers import Market
 from placer.check.circuits import TracedCircuit
 from placer.milp import fleet
+from placer.solve import strategy
+from placer.solve.incumbent import Search
 
 CASES = Path(__file__).parent / "cases"
 SECONDS = 1
 
 
 def false_claims(case):
-    return " ".join(compare(YAML(typ="safe").load(CASES / case), 0, 20).false_claims)
+    return " ".join(compare(YAML(typ="safe").load(CASES / case), 0, 3 * SECONDS).false_claims)
 
 
 @pytest.mark.parametrize("seed", range(7, 19))
@@ -50,6 +52,13 @@ def test_a_checker_that_takes_a_flow_in_pieces_is_caught(monkeypatch):
     assert "'in pieces' gave a checked plan" in false_claims("oversubscribed-flow-in-pieces/scenario.yaml")
 
 
-def test_a_price_bound_that_is_too_high_is_caught(monkeypatch):
+def test_a_price_floor_that_is_too_high_is_caught(monkeypatch):
     monkeypatch.setattr(Floors, "rate", lambda *_: Rate(100, 0))
+    monkeypatch.setattr(strategy, "is_settled", lambda _: False)
+    assert "as if large" in false_claims("oversubscribed-flow-in-pieces/scenario.yaml")
+
+
+def test_a_network_bound_that_is_too_high_is_caught(monkeypatch):
+    prove = Search.prove_network
+    monkeypatch.setattr(Search, "prove_network", lambda search, usd: prove(search, 3 * usd))
     assert "as if large" in false_claims("oversubscribed-flow-in-pieces/scenario.yaml")

@@ -135,7 +135,8 @@ def test_the_time_limit_covers_start_up_and_writing(cli, tiny, plan, solver_give
     calls = solver_gives(plan)
     monkeypatch.setattr(solving, "monotonic", iter([100, 103]).__next__)
     assert cli("solve", tiny, *limit, "--gap", 0, "--threads", 1).code == 0
-    assert [calls[0][name] for name in ("time_limit_s", "spent_s", "gap", "threads")] == [20, 3 + 2, 0, 1]
+    assert [calls[0][name] for name in ("spent_s", "gap", "threads")] == [3 + 2, 0, 1]
+    assert calls[0]["time_limit_s"] == (20 if "--time-limit" in limit else None)
 
 
 def test_a_limit_that_start_up_uses_up_still_allows_a_short_search(

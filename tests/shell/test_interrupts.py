@@ -71,11 +71,11 @@ def test_the_best_plan_is_still_written(python, cli, tiny, tmp_path, name, momen
 WHEN_THE_TERMINAL_CLOSES = """
 import sys
 from placer.solve import search
-def hang_up(*given, rewire=search._rewire):
+def hang_up(*given, finish=search.finish, **more):
     os.close(int(os.environ["TERMINAL"]))
     ctrl_c()
-    return rewire(*given)
-search._rewire = hang_up
+    return finish(*given, **more)
+search.finish = hang_up
 """
 
 
@@ -100,12 +100,12 @@ import time
 from placer.cli import best_so_far
 from placer.solve import search
 best_so_far.EVERY_S = 0.01
-def linger(*given):
+def linger(*given, **more):
     for _ in range(6000):
         if os.path.exists("out/best-so-far.json"):
             ctrl_c()
         time.sleep(0.01)
-search._rewire = linger
+search.finish = linger
 """
 
 

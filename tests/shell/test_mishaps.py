@@ -17,13 +17,13 @@ from placer.setbacks import STRICT
 from placer.solve import search
 
 
-def fail(*_):
+def fail(*_, **__):
     raise KeyError("boom")
 
 
 def test_a_fault_in_the_search_is_a_warning_beside_a_plan(cli, tiny, monkeypatch):
     monkeypatch.delenv(STRICT)
-    monkeypatch.setattr(search, "_rewire", fail)
+    monkeypatch.setattr(search, "finish", fail)
     outcome = cli("solve", tiny)
     assert outcome.code == 0 and "warning: While refining the network: internal fault" in outcome.err
     assert cli("check", tiny, "out/plan.json").code == 0

@@ -55,6 +55,7 @@ def test_the_cheaper_campus_fills_with_whole_replicas_or_stages(strategy, at_a):
 def test_open_degrees_are_as_deep_as_the_split_needs(power_mw, stages):
     # One, two and four stages take 20, 41 / 2 and 83 / 4 microbatch times, so a deeper pipeline is slower.
     deep = job(strategies=["pipeline"], pipeline_parallel=None, batch_tokens=20_000_000, min_efficiency=0.9)
+    deep["gpu_value_usd_per_year"] = 100  # or two and four stages would tie, on five wavelengths
     assert (
         optimum(split(deep, gpu={"hbm_gb": 1000}, **sized(*power_mw))).training[0].pipeline_parallel == stages
     )

@@ -67,8 +67,8 @@ def _round(
         else []
     )
     while len(batch) > 1:
-        for up in (True, False):
-            outcome = linear.solve(together := rounded(batch, up), before.usd * (1 + BEARABLE_STEP))
+        for upwards in (True, False):
+            outcome = linear.solve(together := rounded(batch, upwards), before.usd * (1 + BEARABLE_STEP))
             if outcome.values is not None:
                 return together, outcome
         batch = batch[: len(batch) // 3]

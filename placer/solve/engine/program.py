@@ -146,7 +146,7 @@ class Program:
     def _dual_objective(self, duals: Values, values: Values) -> float:
         """Any duals give a bound, so the method need not have converged.
 
-        Unbounded columns count as bounded far beyond any of the values, against rounding in their reduced costs.
+        Unbounded columns count as bounded far beyond any value, against rounding in their reduced costs.
         """
         self._lp.ensureColwise()
         lp = self._lp.getLp()

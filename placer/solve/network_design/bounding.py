@@ -114,7 +114,7 @@ class MomentBound:
                 )
                 if not parts.any():
                     self._note(values)
-                    return {int(column): round(values[column]) for column in counts}
+                    return {int(column): round(float(values[column])) for column in counts}
                 column = int(counts[parts.argmax()])
                 before = program.limit(column, math.ceil(values[column]))
                 limits.setdefault(column, before)

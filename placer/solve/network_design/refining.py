@@ -70,9 +70,9 @@ class Refining:
             }
         return found
 
-    def improve(self, most_idle_rounds: float, until: Callable[[], bool] = lambda: False) -> None:
+    def improve(self, most_idle_rounds: int) -> None:
         self._idle_rounds = 0
-        while self._can_route and self._idle_rounds < most_idle_rounds and not (self.is_close() or until()):
+        while self._can_route and self._idle_rounds < most_idle_rounds and not self.is_close():
             self._search.clock.tick()
             self.round()
 
@@ -90,7 +90,7 @@ class Refining:
     def bound(self) -> None:
         self._run_bound(self._search.clock, math.inf)
 
-    def solve(self, most_idle_rounds: float, has_second_core: bool) -> None:
+    def solve(self, most_idle_rounds: int, has_second_core: bool) -> None:
         search, clock = self._search, self._search.clock
         search.begin("refining the network")
         if has_second_core:
@@ -100,12 +100,11 @@ class Refining:
                     while thread.is_alive() and not (self.is_close() or self._has_suggestion()):
                         clock.tick()
                         thread.join(0.02)
-            self.improve(min(most_idle_rounds, 1) if most_idle_rounds < math.inf else math.inf)
-            return
-        with clock.share(SHARE_BEFORE_BOUND):
-            self.improve(1)
-        with clock.share(SHARE_FOR_BOUND):
-            self.bound()
+        else:
+            with clock.share(SHARE_BEFORE_BOUND):
+                self.improve(1)
+            with clock.share(SHARE_FOR_BOUND):
+                self.bound()
         self.improve(most_idle_rounds)
 
     def _has_suggestion(self) -> bool:

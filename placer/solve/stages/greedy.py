@@ -1,4 +1,4 @@
-"""A placement with no model: largest first, each job and load takes the best campuses that still have room."""
+"""A placement with no model: largest first, each job and load takes the best campuses that have room."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -149,7 +149,7 @@ class Repacking:
         self._bottlenecks: dict[Moment, dict[Bottleneck, None]] = {
             moment: dict(study.cut_sets.overfilled) for moment, study in self._horizon.studies.items()
         }
-        self._scarcity = SCARCITY
+        self._scarcity: float = SCARCITY
         self._weights: dict[str | Bottleneck | None, float] = defaultdict(lambda: FIRST_WEIGHT)
         """Of each campus's overflow, each bottleneck's and, under None, that of a relapse."""
         self._penalties_usd: dict[str | Bottleneck | None, float] = {}

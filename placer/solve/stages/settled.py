@@ -103,5 +103,7 @@ class Settled:
             )
 
     def refine(self, has_second_core: bool) -> None:
+        """The more circuits, the longer a better network may hide."""
         assert self._search.best
-        Refining(self._search, self._search.best, self._prove).solve(math.inf, has_second_core)
+        refining = Refining(self._search, self._search.best, self._prove)
+        refining.solve(len(refining.designer.commodities.all) + 1, has_second_core)
