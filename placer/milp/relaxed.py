@@ -47,7 +47,8 @@ class Placed:
     @property
     def outline(self) -> tuple[object, ...]:
         loads = (campuses for workload, campuses in self.campuses.items() if workload not in self.kv_pairs)
-        return (*self.job_campuses.values(), self.open_campuses, *self.kv_pairs.values(), *loads)
+        ends = (*self.kv_pairs.values(), *self.gateways.items())
+        return (*self.job_campuses.values(), self.open_campuses, *ends, *loads)
 
 
 @dataclass(frozen=True)

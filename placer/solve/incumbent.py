@@ -30,10 +30,10 @@ log = logging.getLogger("placer.solve")
 NOISE_USD = 0.01
 # Minimising the worst future alone would leave the others careless.
 WEIGHT_OF_OTHER_FUTURES = 0.01
-USEFUL_SAVING, USEFUL_NARROWING = 2e-4, 0.25
-"""Shares of the plan's cost, and of the gap."""
-PATIENCE, PATIENCE_S = 0.6, 2.0
-"""A share of the time that the last useful step took to come, and the least."""
+USEFUL_SAVING, USEFUL_PROOF, USEFUL_NARROWING = 2e-4, 1e-3, 0.25
+"""Shares of the plan's cost, twice, and of the gap."""
+PATIENCE, PATIENCE_S, NARROW_GAP = 1.0, 2.0, 0.005
+"""A share of the time that the last useful step took to come, and the least. Less at stake gets less."""
 LONG_PATIENCE_S, WIDE_GAP = 15.0, 0.02
 """The least while a proof can come, or much is still open."""
 
@@ -149,18 +149,22 @@ class Search:
 
     def has_stalled(self) -> bool:
         """Whether neither the plan nor the gap has moved usefully for a good part of the search so far."""
-        with self._lock:
-            since_s, usd, gap = self._milestone
-            now_s = self.clock.spent_s
-            if (
-                self.usd < usd * (1 - USEFUL_SAVING)
-                or self.gap < gap * (1 - USEFUL_NARROWING)
-                or not self.bound_usd
-            ):
-                self._milestone = since_s, _, _ = now_s, self.usd, self.gap
-            least_s = LONG_PATIENCE_S if self.is_exhaustive or self.gap > WIDE_GAP else PATIENCE_S
-            self.stalled = bool(self.plan) and now_s - since_s > max(least_s, PATIENCE * since_s)
-            return self.stalled
+        since_s = self._milestone[0]
+        least_s = LONG_PATIENCE_S if self.is_exhaustive or self.gap > WIDE_GAP else PATIENCE_S
+        patience_s = max(least_s, PATIENCE * min(1, self.gap / NARROW_GAP) * since_s)
+        self.stalled = bool(self.plan and self.bound_usd) and self._spent_s - since_s > patience_s
+        return self.stalled
+
+    def _note_a_useful_step(self) -> None:
+        _, usd, gap = self._milestone
+        narrower = min(gap * (1 - USEFUL_NARROWING), gap - USEFUL_PROOF)
+        if self.usd < usd * (1 - USEFUL_SAVING) or self.gap < narrower or not self.bound_usd:
+            self._milestone = self._spent_s, self.usd, self.gap
+
+    @property
+    def _spent_s(self) -> float:
+        """One thread counts work, so that it always stops at the same point."""
+        return self.clock.work_s if self.threads == 1 else self.clock.elapsed_s
 
     def offer(self, designs: Designs, same_circuits: bool = False) -> Built | None:
         """Keep designs if they pass the checker and are the best so far. Gives None if they fail."""
@@ -198,6 +202,7 @@ class Search:
         self._report()
 
     def _report(self) -> None:
+        self._note_a_useful_step()
         if self._progress and not self.infeasible:
             committed_usd = self.horizon.committed_usd
             total_usd = committed_usd + self.usd if self.plan else None

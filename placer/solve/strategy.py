@@ -30,8 +30,8 @@ SHARE_FOR_PLACEMENT = 0.85
 SHARE_FOR_POLISH = 0.5
 STEPS_BEFORE_PROVING, SHARE_OF_A_TURN_WITHOUT_A_PLAN = 8, 0.05
 IDLE_NETWORK_ROUNDS = 3
-SHARE_BEFORE_POLISH = 0.65
-AFTER_A_STALL, AFTER_THE_GAP = (1.0, 0.15), (4.0, 0.5)
+SHARE_BEFORE_POLISH, LEAST_S_TO_IMPROVE = 0.65, 2.0
+AFTER_A_STALL, AFTER_THE_GAP = (0.8, 0.12), (4.0, 0.5)
 """For the network alone: the least seconds, and the share of what the search has taken."""
 # With fewer pairs of a workload and a campus, the bound is done before a second process has started.
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
@@ -170,12 +170,12 @@ def finish(search: Search, changes_plan: bool) -> None:
             return
         with clock.allow(seconds):
             refining = Refining(search, search.best)
-            if not changes_plan:
+            if not changes_plan or seconds < LEAST_S_TO_IMPROVE:
                 refining.bound()
                 return
-            with clock.share(SHARE_BEFORE_POLISH):
+            with clock.share(1 if search.stalled else SHARE_BEFORE_POLISH):
                 refining.solve(IDLE_NETWORK_ROUNDS, has_second_core=False)
-            if not refining.is_close():
+            if not (refining.is_close() or search.stalled):
                 polish(search)
 
 

@@ -49,8 +49,8 @@ class Placing:
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
         self._linear = Linear(self._solver, relaxed.separate, LASTING)
         self._relax, self._jobs = self._linear.solve_fixed, relaxed.jobs
-        has_cuts = any(each.has_cuts for each in relaxed.moments.values())
-        self._regrouping = None if has_cuts or not self._jobs else Regrouping(relaxed, self._solver)
+        self._has_cuts = any(each.has_cuts for each in relaxed.moments.values())
+        self._regrouping = None if self._has_cuts or not self._jobs else Regrouping(relaxed, self._solver)
         self._names = list(dict.fromkeys(job.job.id for job in self._jobs))
         self._groups = list(dict.fromkeys(group for survey in surveys.values() for group in survey.groups))
         self.campuses = {campus for group in self._groups for campus in group}
@@ -85,7 +85,14 @@ class Placing:
         stages = [Decisions(self._solver.named(name), optional) for name, optional in ROUNDING]
         limits = {column: (number, number) for column, number in fixed.items()}
         values = dive(self._linear, stages, limits, self._rounds).values
-        return None if values is None else self._price(self._solver.integers(values))
+        if values is None:
+            return None
+        whole, gateways = self._solver.integers(values), self._solver.named("gateway")
+        if self._has_cuts and gateways:
+            # Which gateway is cheapest depends on the fiber that it shares, and only cuts show that.
+            rest = {column: (whole[column],) * 2 for column in whole.keys() - set(gateways)}
+            values = dive(self._linear, [Decisions(gateways)], rest, UNTIL_NONE).values
+        return self._price(whole if values is None else self._solver.integers(values))
 
     def _price(self, fixed: Mapping[int, float]) -> Sketch | None:
         """A whole-number solution with all its cuts. Moves start from it if it is the best."""
