@@ -31,7 +31,7 @@ SHARE_FOR_POLISH = 0.5
 STEPS_BEFORE_PROVING, SHARE_OF_A_TURN_WITHOUT_A_PLAN = 8, 0.05
 IDLE_NETWORK_ROUNDS = 3
 SHARE_BEFORE_POLISH, LEAST_S_TO_IMPROVE = 0.65, 2.0
-AFTER_A_STALL, AFTER_THE_GAP = (0.8, 0.12), (4.0, 0.5)
+AFTER_A_STALL, AFTER_THE_GAP = (0.8, 0.12), (4.0, 0.2)
 """For the network alone: the least seconds, and the share of what the search has taken."""
 # With fewer pairs of a workload and a campus, the bound is done before a second process has started.
 LEAST_CHOICES_FOR_A_SECOND_CORE = 50
