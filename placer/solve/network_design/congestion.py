@@ -20,7 +20,7 @@ from placer.solve.network_design.links import Commodity
 from placer.solve.network_design.loading import Floats, Held, Loading
 from placer.solve.network_design.paths import Paths
 
-MOST_ROUNDS = 40
+MOST_ROUNDS, OTHER_TIES = 40, 2
 # Against an overflow, cost only breaks ties.
 WEIGHT_OF_COST = 1e-4
 NOISE = 1e-7
@@ -52,16 +52,25 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> list[Bottleneck]:
 
     for number, each in enumerate(commodities):
         offer(number, dict(loading.held[each]))
+    # Round shared risks, paths are found by a heuristic. Breaking its ties otherwise may show what it missed.
+    chance = np.random.default_rng(0)
+    ties = [
+        *(tie_break * chance.exponential(size=len(most)) ** 2 for _ in range(OTHER_TIES)),
+        0 * tie_break,
+        tie_break,
+    ]
     for _ in range(MOST_ROUNDS):
         values, duals, known = program.relax().values, program.duals(), len(columns)
         assert values is not None
         length, over = np.maximum(duals[: len(most)], 0), float(values[overflows].sum())
         for number, each in enumerate(commodities if over > NOISE else ()):
             if (worth := duals[len(most) + number]) > 20 * WEIGHT_OF_COST * each.gbps / unit_gbps:
-                for held in paths.patterns(each, length + tie_break + paths.barred(each)):
+                for held in paths.patterns(each, length + ties[-1] + paths.barred(each)):
                     offer(number, held, length + tie_break, worth - NOISE - 1e-3 * over)
         if len(columns) == known:
-            break
+            ties.pop()
+            if over <= NOISE or not ties:
+                break
     assert values is not None
     mixed: dict[Commodity, Held] = {each: defaultdict(float) for each in commodities}
     for (each, held), share in zip(columns, values[len(most) :].tolist(), strict=False):
@@ -96,12 +105,8 @@ def _classes(loading: Loading, length: Floats) -> dict[str, str]:
 def _metric(loading: Loading, paths: Paths, length: Floats) -> Callable[[str, str, Rules], float]:
     """The least length that 1 Gb/s between two nodes takes up, spare paths included."""
     classes = _classes(loading, length)
-    # Only the circuits at hand know how fast their working paths must be.
-    own = {
-        (frozenset((each.a, each.b)), each.rules): each
-        for each in loading.held
-        if each.working_rtt_ms < math.inf
-    }
+    # The circuits at hand are measured exactly, with their risks and delays. Others only between classes.
+    own = {(frozenset((each.a, each.b)), each.rules): each for each in loading.held}
     known: dict[object, float] = {}
 
     def share(a: str, b: str, rules: Rules) -> float:
