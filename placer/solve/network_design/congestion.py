@@ -90,7 +90,9 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> list[Bottleneck]:
         near.add_edges_from((link, classes[end]) for end in loading.links[link].ends if classes[end] != core)
     parts = [[each for each in part if isinstance(each, int)] for part in nx.connected_components(near)]
     lengths = [length, *(np.where(np.isin(links, part), length, 0) for part in parts if len(parts) > 1)]
-    return [Bottleneck(_metric(loading, paths, each), float(each @ most) * unit_gbps) for each in lengths]
+    # A bottleneck that is exactly full must not count as overfilled, so the margin goes the other way.
+    ample_gbps = most * unit_gbps / MARGIN**2
+    return [Bottleneck(_metric(loading, paths, each), float(each @ ample_gbps)) for each in lengths]
 
 
 def _classes(loading: Loading, length: Floats) -> dict[str, str]:
