@@ -92,7 +92,13 @@ def fit(loading: Loading, paths: Paths, clock: Clock) -> list[Bottleneck]:
     lengths = [length, *(np.where(np.isin(links, part), length, 0) for part in parts if len(parts) > 1)]
     # A bottleneck that is exactly full must not count as overfilled, so the margin goes the other way.
     ample_gbps = most * unit_gbps / MARGIN**2
-    return [Bottleneck(_metric(loading, paths, each), float(each @ ample_gbps)) for each in lengths]
+    found = [Bottleneck(_metric(loading, paths, each), float(each @ ample_gbps)) for each in lengths]
+    is_overfilled = any(
+        sum(each.gbps * bottleneck.share(each.a, each.b, each.rules) for each in commodities)
+        > bottleneck.most_gbps
+        for bottleneck in found
+    )
+    return found if is_overfilled else []
 
 
 def _classes(loading: Loading, length: Floats) -> dict[str, str]:
