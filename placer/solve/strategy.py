@@ -152,6 +152,8 @@ def _improve(
     staged = Staged(search, prover, first)
     staged.begin()
     if is_main:
+        # On one core, a short limit should find a bound too.
+        prover.take_turn()
         in_sequence(search)
     staged.solve(most_moves)
 

@@ -18,6 +18,7 @@ from placer.solve.stages.construction import Construction
 from placer.solve.stages.greedy import Greedy
 from placer.solve.stages.prover import Prover
 from placer.solve.stages.repacking import Repacking
+from placer.solve.wiring.building import build
 
 FAULTS = Path(__file__).parent / "faults"
 ROOT = Path(__file__).parents[2]
@@ -129,3 +130,20 @@ def test_the_envelope_has_the_least_power_and_the_most_work_of_any_future():
     )
     hardest = envelope(given).snapshots[-1].scenario
     assert (hardest.campuses[0].power_mw, hardest.loads[0].it_mw) == (20, 9)
+
+
+def test_early_traffic_goes_round_a_campus_that_has_no_power_yet():
+    # The hops at b would be the cheapest way from a to c, but their optics draw power.
+    given = scenario(
+        periods=[2027, 2028],
+        optics=[
+            {"id": "o", "gbps": 800, "spacing_ghz": 150, "reach_km": 1000, "capex_usd": 5000, "watts": 30}
+        ],
+        campuses=[campus("a"), campus("b", power_mw={2027: 0, 2028: 10}), campus("c")],
+        routes=[route("ab", "a", "b", 80), route("bc", "b", "c", 80), route("ac", "a", "c", 400)],
+        flows=[flow("early", "a", "c", 400), flow("late", "a", "b", {2027: 0, 2028: 400})],
+    )
+    search = Search(given, Clock(math.inf, repeatable=True), 1, threads=1)
+    construction = Construction(search)
+    construction.place_greedily()
+    assert build(search, construction.repaired(1), 0, 0.05, 0.1).built

@@ -127,6 +127,7 @@ class Relaxation:
                 installed.update(dict.fromkeys(line.routes, link.pairs))
                 yield self._existing(link, line)
         for route in self._scenario.routes:
+            self.program.clock.tick()
             if pairs := installed[route.id]:
                 self.program.pay(
                     route.fixed_usd_per_year + pairs * route.length_km * route.pair_usd_per_km_year
