@@ -38,6 +38,8 @@ class Clock:
     @property
     def left_s(self) -> float:
         deadline = min(self._deadline, self._soft_deadline) if self._can_stop() else self._deadline
+        if not self.repeatable:
+            deadline = min(deadline, self._started + self._most_spent_s)
         is_over = self.interrupted or self.spent_s >= self._most_spent_s or self._has_stalled()
         return 0 if is_over else max(0, deadline - time.monotonic())
 

@@ -53,3 +53,10 @@ def test_ctrl_c_before_any_plan_claims_nothing():
     plan = search.solve(refined_once(), progress=lambda _: signal.raise_signal(signal.SIGINT))
     assert (plan.status, plan.interrupted, plan.cost) == ("no_plan", True, None)
     assert [finding.limit for finding in plan.diagnosis] == ["time"]
+
+
+def test_an_allowance_is_what_is_left_for_a_solver_that_cannot_be_interrupted():
+    timer = clock.Clock(1000)
+    with timer.allow(100):
+        assert timer.left_s <= 100
+    assert timer.left_s > 100
