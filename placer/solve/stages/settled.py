@@ -15,6 +15,7 @@ from placer.solve.wiring.building import build
 
 SHARE_FOR_PLACEMENT = 0.3
 NETWORK_S, REPAIR_S = 0.05, 2.0
+ROUTES_A_ROUND = 5
 
 
 def is_settled(search: Search) -> bool:
@@ -103,7 +104,8 @@ class Settled:
             )
 
     def refine(self, has_second_core: bool) -> None:
-        """The more circuits, the longer a better network may hide."""
+        """The more circuits and routes, the longer a better network may hide."""
         assert self._search.best
         refining = Refining(self._search, self._search.best, self._prove)
-        refining.solve(len(refining.designer.commodities.all) + 1, has_second_core)
+        choices = len(refining.designer.commodities.all) + len(self._search.links.routes) // ROUTES_A_ROUND
+        refining.solve(choices + 1, has_second_core)
