@@ -132,7 +132,7 @@ def test_the_envelope_has_the_least_power_and_the_most_work_of_any_future():
     assert (hardest.campuses[0].power_mw, hardest.loads[0].it_mw) == (20, 9)
 
 
-def test_early_traffic_goes_round_a_campus_that_has_no_power_yet():
+def test_early_traffic_passes_by_a_campus_that_has_no_power_yet():
     # The hops at b would be the cheapest way from a to c, but their optics draw power.
     given = scenario(
         periods=[2027, 2028],

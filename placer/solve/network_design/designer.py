@@ -35,6 +35,7 @@ class Designer:
         self.commodities = Commodities(self._links, designs)
         self._spare_watts = _spare_watts(designs)
         self._unpowered = {c for c, watts in self._spare_watts.items() if watts < LEAST_WATTS_FOR_TRANSIT}
+        self._unpowered |= self._links.powerless.keys()
         self._seeds = 0
         self.routes: LocalSearch = self._search_over([*self._links.fixed, *self._links.routes.values()], {})
         self.hops: LocalSearch | None = None

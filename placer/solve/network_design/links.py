@@ -134,8 +134,7 @@ class Links:
         for route, rtt_ms in zip(graph.routes, graph.rtt_ms.tolist(), strict=True):
             if self.market.can_light(route.id) and (modules := self._estimates(route, options)):
                 trail = Trail((route.from_, route.to), (route.id,))
-                closed = self._unlit(trail.routes) | self._powerless(trail)
-                found[route.id] = Link((trail,), rtt_ms, modules, closed=closed)
+                found[route.id] = Link((trail,), rtt_ms, modules, closed=self._unlit(trail.routes))
         return found
 
     @cached_property
@@ -224,7 +223,7 @@ class Links:
         else:
             closed = frozenset() if wavelengths else self._unlit(stretch.routes) | self._not_on_sale(offer)
         if offer.watts:
-            closed |= self._powerless(stretch.lines[0])
+            closed = closed.union(*(self.powerless.get(end, ()) for end in stretch.ends))
         modules = tuple(self._module(each, wavelengths) for _, each in offers)
         provider = offer.lease.provider if offer.lease else None
         return Link(
@@ -255,13 +254,15 @@ class Links:
             if any(moment.scenario.index.routes[route].fiber_pairs == 0 for route in routes)
         )
 
-    def _powerless(self, trail: Trail) -> frozenset[Moment]:
-        """When an end is a campus that has power only at other times. Traffic then goes round it."""
-        moments, found = self.horizon.moments, frozenset[Moment]()
-        for end in self.scenario.index.campuses.keys() & {trail.nodes[0], trail.nodes[-1]}:
-            without = {each for each in moments if not each.scenario.index.campuses[end].power_mw}
-            found |= without if len(without) < len(moments) else set()
-        return found
+    @cached_property
+    def powerless(self) -> dict[str, frozenset[Moment]]:
+        """By campus that has power only at other times: when no hop can end there."""
+        moments = self.horizon.moments
+        found = {
+            campus: frozenset(each for each in moments if not each.scenario.index.campuses[campus].power_mw)
+            for campus in self.scenario.index.campuses
+        }
+        return {campus: when for campus, when in found.items() if 0 < len(when) < len(moments)}
 
     def _not_on_sale(self, offer: Offer) -> frozenset[Moment]:
         dates = offer.available_from
