@@ -146,4 +146,4 @@ def test_early_traffic_passes_by_a_campus_that_has_no_power_yet():
     search = Search(given, Clock(math.inf, repeatable=True), 1, threads=1)
     construction = Construction(search)
     construction.place_greedily()
-    assert build(search, construction.repaired(1), 0, 0.05, 0.1).built
+    assert build(search, construction.repaired(1), 0.05, 0.1).built

@@ -284,14 +284,6 @@ class Relaxation:
         ways = min(len(self.links.graph.arcs_from[end]) for end in (commodity.a, commodity.b))
         return max(1, commodity.rules.survive_fraction * ways / max(ways - 1, 1))
 
-    @property
-    def protects_flows(self) -> bool:
-        """Whether each protected circuit has a flow that outlives the loss of any one edge."""
-        alone = {flow.commodities[0] for flow in self._flows if len(flow.commodities) == 1}
-        return not self.has_switch and all(
-            each in alone for each in self.commodities if each.rules.survive_fraction
-        )
-
     def add_flows(self) -> bool:
         """Says whether the map is small enough for any."""
         arcs = 2 * len(self.edges)

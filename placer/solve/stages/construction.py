@@ -93,7 +93,7 @@ class Construction:
         """The local search knows no protection switch, upgrade or budget. The exact model knows them all."""
         search, self.sketch = self._search, sketch
         search.begin("routing")
-        attempt = build(search, sketch, 0, NETWORK_S, (1 + self._failures / 4) * REPAIR_S)
+        attempt = build(search, sketch, NETWORK_S, (1 + self._failures / 4) * REPAIR_S)
         if attempt.built:
             return
         self._failures += 1

@@ -91,7 +91,7 @@ class Settled:
         if not (plan and (sketch := Start(search.horizon, plan).sketch)):
             return
         search.begin("routing")
-        build(search, sketch, 0, NETWORK_S, REPAIR_S)
+        build(search, sketch, NETWORK_S, REPAIR_S)
         if search.plan:
             return
         circuits = {moment: _circuits(study, moment) for moment, study in search.horizon.studies.items()}

@@ -111,7 +111,7 @@ class Builder:
     def build(self, sketch: Sketch) -> Attempt:
         search = self._search
         search.begin("routing")
-        attempt = build(search, sketch, 0, NETWORK_S, REPAIR_S)
+        attempt = build(search, sketch, NETWORK_S, REPAIR_S)
         built, designer = attempt.built, attempt.designer
         if not (built and designer):
             if not (attempt.short_mw or attempt.bottlenecks):

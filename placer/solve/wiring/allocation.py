@@ -5,7 +5,7 @@ It is the exact model without hops. Each circuit has its likeliest paths, at a p
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pyomo.core import value
@@ -81,18 +81,10 @@ class _Estimates(GuidedRouter):
 
 
 class Allocation:
-    def __init__(
-        self,
-        search: Search,
-        sketch: Sketch,
-        breadth: int,
-        lessons: Lessons,
-        lit: Mapping[str, float] | None = None,
-    ) -> None:
+    def __init__(self, search: Search, sketch: Sketch, breadth: int, lessons: Lessons) -> None:
         horizon = search.horizon
         self._search, self._usd, self._links = search, abs(sketch.usd), search.links
-        likely, ends = likely_network(horizon, sketch)
-        self._lit = dict(lit or likely)
+        self._lit, ends = likely_network(horizon, sketch)
         self._model = Model(horizon)
         self._campuses, self._workloads, self._bottlenecks = for_each_moment(self._model), {}, []
         routers: dict[object, _Estimates] = {}

@@ -33,18 +33,11 @@ class Attempt:
     """By job and ends: what its links still needed at a bottleneck."""
 
 
-def build(
-    search: Search,
-    sketch: Sketch,
-    breadth: int,
-    work_s: float,
-    repair_s: float,
-    lit: Mapping[str, float] | None = None,
-) -> Attempt:
+def build(search: Search, sketch: Sketch, work_s: float, repair_s: float) -> Attempt:
     """`work_s` goes to a better network, and up to `repair_s` to one that is within its limits."""
-    attempt, lessons = Attempt(), Lessons()
+    attempt, lessons, breadth = Attempt(), Lessons(), 0
     for _ in range(MOST_REPAIRS):
-        allocation = Allocation(search, sketch, breadth, lessons, lit)
+        allocation = Allocation(search, sketch, breadth, lessons)
         designs = allocation.solve()
         attempt.short_mw = allocation.overflow_mw() if designs else {}
         log.debug("%.1f s: allocated, short of %s", search.clock.elapsed_s, designs and attempt.short_mw)
