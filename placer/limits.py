@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from placer.prices import HOURS_PER_YEAR
 from placer.scenario.model import Scenario
 from placer.scenario.rules import FILTERS, OF_THE_NETWORK, Quantity, Rule, Term
 from placer.scenario.settings import Economics, Policy
@@ -20,9 +21,10 @@ Value: TypeAlias = Any
 WorkloadIds: TypeAlias = tuple[str, ...] | None
 """None stands for all."""
 
-HOURS_PER_YEAR = 8760
 SCALES = {"USD": 1e6, "m3": 1e4, "tonnes": 1e3, "GPUs": 1e3, "m2": 100, "Gb/s": 100, "pair-km": 100}
 """By unit: an amount that matters about as much as 1 MW. A solver's tolerances are absolute."""
+AT_THE_METER = ("power_mw", "carbon_tonnes")
+"""The quantities that grow with all that draws power, optics and idle GPUs too."""
 WHOLE_UNITS = ("pairs", "racks", "wavelengths", "campuses", "routes")
 
 

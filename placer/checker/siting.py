@@ -34,6 +34,8 @@ def _placement_problem(workload: Workload, row: Placement, slices: int) -> str |
         return f"has the stage {row.stage}; it must be {' or '.join(stages)}"
     if row.gpus_by_slice and isinstance(workload, Training | Load):
         return "differs between slices of the day, which only serving and preemptible work may"
+    if row.gpus_by_slice and not any(row.gpus_by_slice):
+        return "has no GPUs in any slice of the day"
     if not isinstance(workload, OnGpus):
         return "is a load, which has no GPUs" if row.gpus or row.accelerator else None
     return _accelerator_problem(workload, row.accelerator) or _slices_problem(

@@ -112,6 +112,22 @@ def transfers(scenario: Scenario) -> list[Transfer]:
     return [transfer for transfer in found if transfer.gbps > 0]
 
 
+def without_transfers(scenario: Scenario) -> Scenario:
+    """An unchecked copy with the same work, and none of the traffic that `transfers` lists."""
+    jobs = dict.fromkeys(("checkpoint_to", "telemetry_to"))
+    services = dict.fromkeys(("telemetry_to", "expert_shards_from", "max_staleness_s"))
+    silent = scenario.model_copy(
+        update={
+            "flows": (),
+            "handovers": (),
+            "training": tuple(each.model_copy(update=jobs) for each in scenario.training),
+            "inference": tuple(each.model_copy(update=services) for each in scenario.inference),
+        }
+    )
+    assert not transfers(silent), "a bound would count a kind of transfer twice"
+    return silent
+
+
 def _weights(scenario: Scenario, service: Inference) -> Iterator[Transfer]:
     """What each campus of a service fetches: shards of experts, and a learner's latest weights."""
     llm = scenario.index.llms[service.llm]

@@ -37,6 +37,8 @@ class Needs:
     """Marks a field that has no meaning without this other field of its row."""
 
     field: str
+    is_harmless: bool = False
+    """It may be true of the row all the same, as in a table's column, and so gets only a warning."""
 
 
 @dataclass(frozen=True)

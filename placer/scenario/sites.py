@@ -76,7 +76,7 @@ class Campus(Node):
     """Those that it can house; any if left out."""
     build_usd_per_it_mw: Price = 0
     """Capital for buildings, on the most IT MW so far."""
-    build_life_years: Annotated[Positive, Needs("build_usd_per_it_mw")] = 15
+    build_life_years: Annotated[Positive, Needs("build_usd_per_it_mw", is_harmless=True)] = 15
     built_it_mw: Amount = 0
     """That stand already. Their capital is sunk."""
     energy_hourly: Hourly | None = None

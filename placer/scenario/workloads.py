@@ -262,7 +262,9 @@ class Demand(Row):
     """It may be split between campuses."""
     hourly: Annotated[Id, Ref("daily_shapes")] | Hourly | None = None
     """A row of `daily_shapes`, or 24 factors on `requests_per_s` from local midnight."""
-    utc_offset: Annotated[float, Field(ge=-12, le=14, multiple_of=0.25), Needs("hourly")] = 0
+    utc_offset: Annotated[
+        float, Field(ge=-12, le=14, multiple_of=0.25), Needs("hourly", is_harmless=True)
+    ] = 0
     """Local time less UTC, in hours."""
 
     @property

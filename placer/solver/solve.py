@@ -283,7 +283,7 @@ def bounded(search: Search) -> Plan:
             "gap": gap,
             "network_gap": network_gap if has_network_bound else None,
             "search_hints": frozen(dict(search.pseudocosts)),
-            "candidates": _candidates(search, has_network_bound) + _degrees(search) + _idle_optics(search),
+            "candidates": _candidates(search, has_network_bound) + _degrees(search) + _for_rules(search),
             "cost": search.plan.cost.model_copy(update=bounds),
         }
     )
@@ -305,7 +305,9 @@ def _degrees(search: Search) -> str:
     )
 
 
-def _idle_optics(search: Search) -> str:
-    rewarded = {each.quantity for inputs in search.horizon.inputs.values() for each in inputs.rewarded}
-    is_moot = rewarded.isdisjoint(("power_mw", "carbon_tonnes")) or not search.horizon.scenario.routes
-    return "" if is_moot else " No optic is lit only to draw power for a rule."
+def _for_rules(search: Search) -> str:
+    inputs = search.horizon.inputs.values()
+    power = " No optic is lit, nor an unusable GPU bought, only to draw power for a rule."
+    hosts = " A host that a rule asks for gets about 0.1 kW or more."
+    asks_for_hosts = any(one.quantity == "hosts" for each in inputs for one in each.rewarded)
+    return power * any(each.gains_by_idle_power for each in inputs) + hosts * asks_for_hosts

@@ -60,6 +60,11 @@ def largest(
 def find_largest(resizing: Resizing, budget_usd: float | None, **options: Any) -> Plan:
     solving = Solving(resizing.scenario, **options)
     with solving.running():
+        if isinstance(job := resizing.row, Training) and len(job.accelerators) > 1:
+            setbacks.note(
+                f"GPUs of different kinds do not compare, so the size of {job.id} and its bound are for "
+                f"{job.accelerators[0]} alone. To ask about another, set its accelerator."
+            )
         return _Largest(solving, resizing, budget_usd).plan()
 
 

@@ -33,7 +33,9 @@ FAULTS = {
     "hourly: 'codng' is not in daily_shapes; did you mean 'coding'?": lambda: serving(
         demand("a", 1, hourly="codng")
     ),
-    "hourly: is missing; utc_offset needs it": lambda: serving(demand("a", 1, utc_offset=2)),
+    "average_draw: must be at least the idle_draw of gpu, which is 0.3, not 0.2": lambda: serving(
+        inference={"average_draw": 0.2}, gpu={"idle_draw": 0.3}
+    ),
     "day: the hours must rise, such as [0, 8, 16]": lambda: serving(day=[8, 0]),
     "decode_tokens_per_s_per_gpu: must be above 0, not 0": lambda: serving(
         inference={"decode_tokens_per_s_per_gpu": 0}
@@ -63,6 +65,10 @@ def test_one_fault_names_the_field(ending):
 
 
 WARNINGS = {
+    "utc_offset has no effect without hourly: at-a": lambda: serving(demand("a", 1, utc_offset=2)),
+    "build_life_years has no effect without build_usd_per_it_mw: a": lambda: serving(
+        campuses=[campus("a", build_life_years=20)]
+    ),
     "day has no effect with one hour": lambda: serving(day=3),
     "average over 3 for a": lambda: serving(campuses=[campus("a", energy_hourly=[50] * 24)]),
     "no rack_gpus: gpu": lambda: serving(policy={"whole_racks": True}),

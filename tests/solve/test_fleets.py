@@ -6,12 +6,15 @@ and draws 0.5 kW. A request/s of chat takes 2 GPUs for prefill and 1 for decode.
 
 import pytest
 from builders import campus, flow, junction, route, scenario
-from solve.support import GPU, LLM, demand, gpus, hosts, job, lit, rates, service, split, world
+from solve.support import GPU, LLM, demand, gpus, hosts, job, lit, optimum, rates, service, split, world
 
 import placer
 from placer.outputs.formats import FORMATS
 from placer.solver.candidates.horizon import Horizon
+from placer.solver.clock import Clock
 from placer.solver.model import fleet
+from placer.solver.search import strategy
+from placer.solver.search.incumbent import Search
 
 RUNNING = 10_438
 LEAN = {"id": "lean", "system_watts": 500, "capex_usd": 60_000}
@@ -375,3 +378,66 @@ def test_a_change_of_accelerator_in_place_moves_nothing():
     plan = placer.studies.replan(given, earlier)
     assert owned(plan) == {"a": {"gpu": 20, "lean": 10}} and placer.check(given, plan).ok
     assert plan.moved_it_mw == 0
+
+
+@pytest.mark.parametrize(
+    "fetching",
+    [
+        {"rollouts_for": "job", "max_staleness_s": 2},
+        {"expert_shards_from": "a", "expert_shard_deadline_s": 0.8},
+    ],
+)
+def test_weights_between_pinned_campuses_are_paid_for_once(solved, fetching):
+    # 1,000 Gb/s either way, on 2 wavelengths. Rollouts add 209 GPUs.
+    given = world(
+        llm={"experts": 8, "expert_parameters": 50e9} if "expert_shards_from" in fetching else None,
+        campuses=[campus("a"), campus("b")],
+        routes=[route("ab", "a", "b", 100)],
+        training=[job(campuses=["a"])],
+        inference=[service(precision="bf16", campuses=["b"], **fetching)],
+        demand=[demand("b", 10)],
+    )
+    solved(given, (1030 + 209 * ("rollouts_for" in fetching)) * RUNNING + 34_000, tight=False)
+
+
+def test_the_idle_gpus_of_a_rack_count_towards_a_least_power():
+    # 1,000 GPUs draw 1 MW, and the 8 more that fill 14 racks 4 kW.
+    given = world(
+        gpu={"rack_gpus": 72, "idle_draw": 0.5},
+        policy={"whole_racks": True},
+        campuses=[campus("a")],
+        training=[job()],
+    )
+    ruled = given.with_rules({"r": placer.total("power_mw") >= 1.003})
+    assert optimum(ruled).cost.total_usd_per_year == pytest.approx(1008 * 10_000 + 1004 * 438)
+    search = Search(ruled, Clock(30), 0)
+    strategy.solve_roughly(search)
+    assert search.bound_usd == pytest.approx(1003 * 438)
+
+
+def test_an_hour_of_one_gpu_makes_a_host(solved):
+    work = {"id": "batch", "accelerator": "gpu", "gpu_hours_per_day": 1}
+    given = world(campuses=[campus("a")], preemptible=[work])
+    solved(given.with_rules({"r": placer.total("hosts") >= 1}), 10_000 + 438 / 24, tight=False)
+
+
+def test_no_gpus_in_any_slice_make_no_host():
+    given = chat(demand("a", 10), campuses=[campus("b")], day=[0, 12])
+    plan = placer.solve(given)
+    empty = {"campus": "b", "gpus": 1, "it_mw": 0.001, "gpus_by_slice": (0, 0)}
+    plan = plan.model_copy(
+        update={"placements": (*plan.placements, plan.placements[0].model_copy(update=empty))}
+    )
+    assert "placement" in broken(given.with_rules({"r": placer.total("hosts") >= 2}), plan)
+
+
+def test_a_service_that_no_campus_can_house_is_told_so():
+    plan = placer.solve(chat(demand("a", 10), a={"accelerators": ["h100"]}))
+    assert [each.limit for each in plan.diagnosis] == ["housing"]
+
+
+def test_the_largest_job_is_on_the_first_accelerator_that_can_be_housed():
+    given = either_job(power_mw=0.3, accelerators=["lean"])
+    plan = placer.studies.largest(given, "job")
+    assert (owned(plan), plan.largest.bound) == ({"a": {"lean": 600}}, 600) and placer.check(given, plan).ok
+    assert any("for lean alone" in each for each in plan.warnings)

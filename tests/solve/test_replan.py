@@ -95,6 +95,15 @@ def test_a_service_whose_demand_falls_keeps_its_place_and_no_idle_gpus():
     assert (plan.moved_it_mw, gpus(plan, "prefill"), gpus(plan, "decode")) == (0, {"a": 100}, {"a": 50})
 
 
+@pytest.mark.parametrize(("price", "moved", "at_a"), [(None, 0, {"a": 20}), (1e6, 0.015, {})])
+def test_a_fleet_that_its_users_have_left_stays_unless_moves_have_a_price(price, moved, at_a):
+    sites = {"campuses": [campus("a"), campus("b")], "routes": [route("ab", "a", "b", 1000, fiber_pairs=0)]}
+    given = world(**sites, inference=[service(max_user_rtt_ms=1)], demand=[demand("a", 10)])
+    plan = replan(given, {"demand.at-a.node": "b", "demand.at-a.requests_per_s": 5}, move_usd_per_it_mw=price)
+    assert (plan.moved_it_mw, gpus(plan, "prefill")) == (moved, {**at_a, "b": 10})
+    assert plan.replanning.moved_bound_it_mw == 0
+
+
 def test_peaks_that_come_to_coincide_are_not_a_smaller_service():
     def plan(*rows):
         each = [

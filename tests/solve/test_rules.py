@@ -110,6 +110,26 @@ def test_idle_fiber_is_lit_where_only_that_keeps_a_rule(solved):
     assert {hop.routes: hop.fiber_pairs for hop in plan.hops} == {("ab",): 1, ("aj",): 2}
 
 
+def test_what_one_rule_takes_unused_is_offset_for_another():
+    acme = total("leased_gbps", providers="acme")
+    given = carriers(SPUR, leases=[WAVES, WAVES | {"id": "spur", "routes": ["aj"]}])
+    rules = {"half": acme <= total("leased_gbps") / 2, "signed": acme >= 4000}
+    plan = placer.solve(given.with_rules(rules), gap=0.01)
+    assert (plan.status, network_usd(plan)) == ("optimal", 20 * 9000)
+
+
+def test_each_future_has_the_bound_of_its_own_rule(monkeypatch, brief_rerouting):
+    monkeypatch.setattr(strategy, "_whole", lambda search: None)
+    futures = [
+        {"id": "barred", "probability": 0.5, "changes": {"rules.acme.at_most": 0}},
+        {"id": "open", "probability": 0.5},
+    ]
+    rule = {"id": "acme", "terms": [{"quantity": "lit_routes", "providers": ["acme"]}], "at_most": 1}
+    given = carriers(*DETOUR, rules=[rule], periods=[2027], future_known_from=2027, futures=futures)
+    plan = placer.solve(given.with_changes({"routes.aj.pair_usd_per_km_year": 1000}), threads=1, gap=0.3)
+    assert 57_000 / 2 <= plan.cost.bound_usd_per_year <= (84_000 + 32_000) / 2
+
+
 def test_a_limit_on_lit_routes_takes_the_dear_direct_one(solved):
     given = carriers(*DETOUR).with_changes({"routes.ab.pair_usd_per_km_year": 1000})
     assert network_usd(placer.solve(given)) == 39_000

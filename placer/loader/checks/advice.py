@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
+from placer.loader.checks.fields import unmet_needs
 from placer.loader.checks.rows import Checked, CheckedRow
 from placer.loader.checks.sites import INHERITED
 from placer.loader.draft import built_in
@@ -38,6 +39,7 @@ def warnings(scenario: Scenario, checked: Checked) -> list[str]:
         *_idle(scenario, checked),
         *_workloads(scenario),
         *_without_effect(scenario),
+        *_unmet_needs(checked),
         *_risks(scenario),
         *_equipment(scenario),
         *_not_opted_in(scenario, checked),
@@ -152,24 +154,20 @@ def _idle(scenario: Scenario, checked: Checked) -> Iterator[str]:
                 yield f"training.{job['id']}: {key} has no effect unless strategies has {strategy}."
 
 
+def _unmet_needs(checked: Checked) -> Iterator[str]:
+    ids = defaultdict[tuple[str, str], list[str]](list)
+    for row in checked.rows(*checked.tables):
+        for key, mark in unmet_needs(row):
+            ids[key, mark.field].append(row["id"])
+    return (f"{key} has no effect without {needed}: {_some(each)}." for (key, needed), each in ids.items())
+
+
 def _without_effect(scenario: Scenario) -> Iterator[str]:
     """Options that wait for something which no period or future has, though a variation may."""
     states = [each.scenario for each in tree_nodes(scenario)]
     campuses = [campus for state in states for campus in state.campuses]
     if len(scenario.day) == 1 and scenario.day[0]:
         yield "day has no effect with one hour: it lists when the slices start, such as [0, 8, 16]."
-    used = {
-        name
-        for state in states
-        for row in state.index.workloads.values()
-        for name in getattr(row, "accelerators", ())
-    }
-    if ids := [
-        row.id
-        for row in scenario.accelerators
-        if scenario.policy.whole_racks and row.id in used and not row.rack_gpus
-    ]:
-        yield f"whole_racks has no effect on an accelerator with no rack_gpus: {_some(ids)}."
     for rate, limit in _CAMPUS_LIMITS.items():
         limited = {campus.id for campus in campuses if getattr(campus, limit) is not None}
         if ids := [row.id for row in scenario.campuses if getattr(row, rate) and row.id not in limited]:

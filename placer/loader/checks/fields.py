@@ -132,10 +132,16 @@ def _check_interval(job: CheckedRow) -> None:
 
 
 def _check_needs(row: CheckedRow) -> None:
+    for key, mark in unmet_needs(row):
+        if not mark.is_harmless:
+            row.lacks(mark.field, f"{key} needs it")
+
+
+def unmet_needs(row: CheckedRow) -> Iterator[tuple[str, Needs]]:
     for key, mark in marked(row.part, Needs).items():
         needed = mark.field
         if row.has(key) and not row.is_faulty(key, needed) and not (row.has(needed) or needed in row.dated):
-            row.lacks(needed, f"{key} needs it")
+            yield key, mark
 
 
 def _check_bounds(row: CheckedRow) -> None:

@@ -25,12 +25,20 @@ def complete_workloads(checked: Checked, scenario: Scenario) -> list[str]:
             )
             continue
         warnings += _on_each(job, partial(_size, scenario, job, sizes))
+        if job.model and len(sizes) > 1:
+            job.fill("accelerator", _housed_first(scenario, job.model))
         if job.model:
             job.fill("gpus", sizes[job.model.accelerators[0]])
             job.fill("gpus_by_accelerator", FrozenMap(sizes if len(sizes) > 1 else {}))
     for service in _sound(checked, scenario, "inference"):
         warnings += _on_each(service, partial(_serve, scenario))
     return warnings
+
+
+def _housed_first(scenario: Scenario, job: Training) -> tuple[str, ...]:
+    """The first stands for the job wherever one must, as in the search for its largest size."""
+    allowed = [each for each in scenario.campuses if each.id in (job.campuses or [each.id])]
+    return tuple(sorted(job.accelerators, key=lambda name: not any(each.houses(name) for each in allowed)))
 
 
 def _size(scenario: Scenario, row: CheckedRow, sizes: dict[str, int], job: Training) -> list[str]:
@@ -86,6 +94,14 @@ def check_fleets(checked: Checked) -> None:
             given = getattr(row.model, key, None)
             if isinstance(given, Mapping) and (others := given.keys() - set(row.model.accelerators)):
                 row.fault(key, f"{min(others)!r} is not one of its accelerators", "add it to accelerator")
+    for row in (row for row in checked.rows(*WORKLOADS) if row.model):
+        for name in getattr(row.model, "accelerators", ()):
+            found, draw = checked.find(name, "accelerators"), row.model.average_draw
+            if found and found.model and draw < (idle := found.model.idle_draw):
+                row.fault(
+                    "average_draw",
+                    f"must be at least the idle_draw of {name}, which is {idle:g}, not {draw:g}",
+                )
     for campus in (row for row in checked.rows("campuses") if row.model):
         if others := {
             name for name, gpus in campus["installed_gpus"].items() if gpus and not campus.model.houses(name)

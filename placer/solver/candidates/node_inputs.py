@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from placer import limits, prices
-from placer.physics import day, traffic
+from placer.physics import day, fleet, traffic
 from placer.physics.delay import route_rtt_ms
 from placer.physics.traffic import Transfer
 from placer.scenario.model import Scenario
@@ -19,6 +19,8 @@ from placer.solver.candidates.transmissions import Market
 from placer.solver.candidates.users import ServiceNeeds, UserRtts, Users, user_rtts
 from placer.solver.graph.fiber import FiberGraph
 
+ANY_IT_MW = 1e-4
+"""The least of a load or of preemptible work that a model counts as hosting it, unless it is tiny."""
 OFF_THE_MAP = frozenset(
     (
         *("name", "solver", "futures", "snapshots", "warnings", "assumptions", "campuses", "zones"),
@@ -105,6 +107,12 @@ class NodeInputs:
         counted = [each for _, factors in self.rule_sides for each in factors.items()]
         self.rewarded = dict.fromkeys(summand for summand, factor in counted if factor < 0)
         """The quantities that help to keep a rule, of which a plan may want more than any work needs."""
+        draws_idle = scenario.routes or any(each.idle_draw for each in scenario.accelerators)
+        self.gains_by_idle_power = bool(draws_idle) and any(
+            each.quantity in limits.AT_THE_METER for each in self.rewarded
+        )
+        self.earlier_mw: dict[tuple[str, str, str], float] = {}
+        """By workload, stage and campus: what an earlier plan had, and a later one may keep idle."""
         self.counted_hosts = {
             w for each, _ in counted if each.quantity == "hosts" for w in each.workloads or ()
         }
@@ -146,6 +154,14 @@ class NodeInputs:
         ends = [end for each in self.transfers for end in (each.source, each.target)]
         named = [*self.gateways, *self.scenario.policy.hubs, *ends]
         return [node for node in dict.fromkeys(named) if node in self.scenario.index.nodes]
+
+    @cached_property
+    def least_hosted_mw(self) -> float:
+        """Over the day: no more than one GPU for a slice, nor than an even part of any workload."""
+        scenario = self.scenario
+        gpus_mw = (prices.gpu_mw(scenario, each) for service in self.services for each in service.options)
+        parts_mw = (fleet.least_mean_it_mw(scenario, each) / len(scenario.campuses) for each in self.running)
+        return min([ANY_IT_MW, *(mw * min(day.shares(scenario)) for mw in gpus_mw), *parts_mw])
 
     @cached_property
     def price_bounds(self) -> PriceBounds:

@@ -95,20 +95,27 @@ class Shortcut(Enum):
         "widened",
         "GPUs beyond a service's whole demand serve only to make a campus count as used, to spare it a site "
         "charge, to draw the share of a transfer, or to keep a rule. For the last two, only power "
-        "limits them.",
+        "limits them. Those of an earlier plan may also stay, so as not to move.",
     )
     EQUIPMENT_CAP = (
         "solver.model.network",
         "widened",
         "A hop needs no more than what exists, and what its circuits could hold and grow to in any period "
         "or future. It takes more only to match what another future orders before it is known, or to keep "
-        "a rule: then as much as offsets all else that the rule counts.",
+        "a rule: then as much as offsets all else that the rule counts, with what other rules add to that.",
     )
     IDLE_OPTICS = (
         "solver.model.network",
         "never",
-        "No optic is lit, or chosen, only to draw power for a rule. "
+        "No optic is lit or chosen, nor a GPU bought where no work can use it, only to draw power for a "
+        "rule. "
         "This narrows the claim, and the plan says so.",
+    )
+    LEAST_HOSTED = (
+        "solver.candidates.node_inputs",
+        "never",
+        "A host that keeps a rule, or is spared a site charge, has 0.1 kW of work, or less where one GPU or "
+        "a workload is smaller. This narrows the claim, and the plan says so of a rule.",
     )
     KV_CAP = (
         "solver.model.traffic",
@@ -275,6 +282,7 @@ _POWER = (S.FLEET_CAP, S.KV_CAP, S.PACKING, S.LAYOUT_PRICES, S.IDLE_HOPS)
 _EXISTING = (*_TIME, S.CUT_CAPACITY)
 _RULES = (
     S.IDLE_OPTICS,
+    S.LEAST_HOSTED,
     S.FLEET_CAP,
     S.EQUIPMENT_CAP,
     S.IDLE_HOPS,
@@ -416,7 +424,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "buffer_bdp_fraction": NONE,
     },
     Accelerator: {
-        "system_watts idle_draw": _POWER,
+        "system_watts idle_draw": (*_POWER, S.IDLE_OPTICS, S.RELAXATION),
         "rack_gpus": _LEFT_OUT,
         "capex_usd": (S.GOODPUT_CAP, S.LAYOUT_PRICES),
         "bf16_tflops fp8_tflops bf16_flops_fraction fp8_flops_fraction sync_gbps hbm_gb hbm_tb_per_s "
@@ -432,7 +440,7 @@ FIELDS: Mapping[type[Frozen], Mapping[str, tuple[Shortcut, ...]]] = {
         "required_campuses": (S.FLEET_CAP,),
         "growth_factor": (S.POOLING, S.OPTIC_DOMINANCE, S.EQUIPMENT_CAP, S.RELAXATION),
         "start end after move_gb move_deadline_hours campus_tags banned_campuses": LOADED,
-        "average_draw": NONE,
+        "average_draw": (S.FLEET_CAP,),
         "avoid_tags": _RESIDENCY,
     },
     OnGpus: {"accelerator": (*_STEP, *_POWER)},

@@ -69,7 +69,8 @@ def cut_off(inputs: NodeInputs) -> Iterator[Finding]:
     piece = _pieces(inputs)
     for subject, words, one, two in _must_meet(inputs):
         parts = [{piece[node] for node in end} for end in (one, two)]
-        if not parts[0] & parts[1]:
+        # A workload that no campus can house is another matter.
+        if all(parts) and not parts[0] & parts[1]:
             a, b = _nearest(inputs, *([node for node in piece if piece[node] in each] for each in parts))
             cause = f"no chain of routes joins {words}"
             yield remedies.options_for("connectivity", subject, cause, [_joining(inputs, [(a, b)])])

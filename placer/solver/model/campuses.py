@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pyomo.core import value
 
-from placer.limits import Inequality, Summand, WorkloadIds
+from placer.limits import AT_THE_METER, Inequality, Summand, WorkloadIds
 from placer.physics import day
 from placer.physics.traffic import Transfer
 from placer.scenario.workloads import Load, OnGpus, Preemptible
@@ -17,8 +17,6 @@ from placer.solver.model.usage import Usage
 
 OVERFLOW_USD_PER_MW = 1e9
 """The penalty for overflow, at usual prices: one replica too many costs more than opening a campus."""
-ANY_IT_MW = 1e-4
-"""The least of a divisible workload that counts as hosting it."""
 
 
 class Campuses(Usage):
@@ -131,8 +129,7 @@ class Campuses(Usage):
         return hosts
 
     def surely_hosts(self, campus: str, workloads: WorkloadIds = None) -> Expr:
-        least_mw = min([ANY_IT_MW, *(load.it_mw for load in self.scenario.loads)])
-        hosts = self._hosts_at_least(campus, workloads, least_mw)
+        hosts = self._hosts_at_least(campus, workloads, self.inputs.least_hosted_mw)
         self.model.require("used_hosts_enough", hosts <= total(self._hosted(campus, workloads)))
         return hosts
 
@@ -161,7 +158,10 @@ class Campuses(Usage):
         return total(self._hosts_at_least(campus, None, least_mw) for campus in self.open)
 
     def assume_any_network(self, draws_power: bool) -> None:
-        """For a model with no hops: gives a free variable to each network quantity that helps keep a rule."""
+        """For a model with no hops: gives a free variable to each network quantity that helps keep a rule.
+
+        The power that it assumes for optics also stands for that of the GPUs that whole racks leave idle.
+        """
         model, network = self.model, self.network
         for quantity, subject, *_ in self.inputs.rewarded:
             if quantity == "lit_routes":
@@ -170,7 +170,7 @@ class Campuses(Usage):
                 network.route_pairs[subject] = model.continuous("assumed")
             elif quantity == "leased_gbps":
                 network.leased[subject] = model.continuous("assumed")
-            elif quantity in ("power_mw", "carbon_tonnes") and draws_power and self.scenario.routes:
+            elif quantity in AT_THE_METER and draws_power and self.inputs.gains_by_idle_power:
                 self.optics_mw[subject].append(model.continuous("assumed"))
 
     def _where(self, workload: str) -> "Campuses":

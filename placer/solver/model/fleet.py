@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from placer import prices
+from placer.limits import AT_THE_METER
 from placer.physics import day, fleet
 from placer.scenario.model import Scenario
 from placer.scenario.workloads import Inference
@@ -16,7 +17,7 @@ from placer.solver.model.campuses import Campuses
 from placer.solver.model.investment import Variables
 from placer.solver.model.model import Decision, Expr, Model, Var, total
 
-GROW_WITH_GPUS = ("it_mw", "gpus", "power_mw", "carbon_tonnes")
+GROW_WITH_GPUS = ("it_mw", "gpus", *AT_THE_METER)
 MOST_FAILOVERS = 500
 """Of a pool to a campus after the loss of another, in one slice. More make a search for plans slow."""
 Reach = tuple[str, ...]
@@ -95,7 +96,10 @@ class Fleet:
         self._is_uncapped = bool(demand or (whole and self._draws_shares) or rewarded & {*GROW_WITH_GPUS})
         has_spares = service.survives_campus_loss or self._padding or self._is_uncapped
         self._has_spares = bool(has_spares or not Shortcut.FLEET_CAP.is_on)
-        spare: dict[Post, Sequence[Requests]] = dict.fromkeys(self._posts() if self._has_spares else (), ())
+        posts = self._posts() if self._has_spares or inputs.earlier_mw else []
+        spare: dict[Post, Sequence[Requests]] = {
+            post: () for post in posts if self._has_spares or self._earlier_gpus(post)
+        }
         self.instances: dict[Post, Var] = {}
         self.gpus = {post: self._add_instances(post, each) for post, each in (spare | dict(requests)).items()}
         by_stage: dict[tuple[str, str, int], list[Post]] = defaultdict(list)
@@ -126,11 +130,20 @@ class Fleet:
             for slice_ in range(len(self._needs.peaks))
         ]
 
+    def _earlier_gpus(self, post: Post) -> int:
+        """As many as draw what an earlier plan had there."""
+        it_mw = self._inputs.earlier_mw.get((self._service.id, post.stage, post.campus), 0)
+        gpu_mw = prices.gpu_mw(self._inputs.scenario, self._needs.options[post.accelerator])
+        return math.ceil(it_mw / gpu_mw - 1e-6)
+
     def _useful_gpus(self, post: Post) -> int:
         """The cap on one post's GPUs: whole instances for the service's entire demand."""
         sizing = self._needs.sizings[post.stage][post.accelerator]
         wanted = max(
-            sizing.whole(self._needs.peaks[post.slice]) + 1, self._padding, self._service.min_gpus_per_campus
+            sizing.whole(self._needs.peaks[post.slice]) + 1,
+            self._padding,
+            self._service.min_gpus_per_campus,
+            self._earlier_gpus(post),
         )
         return sizing.instance_gpus * math.ceil(Shortcut.FLEET_CAP.widened(wanted) / sizing.instance_gpus)
 
@@ -259,7 +272,10 @@ class Fleet:
             for post in self.gpus
         )
         if not self._has_spares:
-            most = min(most, self._most_with_none_idle(units, hours))
+            kept = (
+                units[each.accelerator] * hours[each.slice] * self._earlier_gpus(each) for each in self.gpus
+            )
+            most = min(most, self._most_with_none_idle(units, hours) + sum(kept))
         return _exact_shares(
             self._model, {c: total(each) for c, each in here.items()}, range(fewest, max(fewest, most) + 1)
         )
@@ -281,6 +297,7 @@ class Fleet:
         """Adds GPUs that only pull a transfer's share, and gives their sum weighted by hours.
 
         They are separate variables, so that the cap on those that serve keeps `gpus_need_host` tight.
+        They could be of either stage, so no rule on one counts them.
         """
         option, hours = (
             self._needs.options[accelerator],
@@ -292,7 +309,7 @@ class Fleet:
         ]
         for slice_, gpus in enumerate(idle):
             self._model.require("gpus_need_host", gpus <= gpus.ub * self._hosted[campus])
-            self._campuses.use_gpus(option, campus, gpus, slice_)
+            self._campuses.use_gpus(option, campus, gpus, slice_, stage="either")
         return total(count * gpus for count, gpus in zip(hours, idle, strict=True))
 
 

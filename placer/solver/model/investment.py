@@ -127,11 +127,13 @@ class Variables(Arithmetic):
     def _rack_gpus(self, accelerator: Accelerator) -> int | None:
         """The step in which GPUs are owned, or None where they need no integer variable.
 
-        Single GPUs come out whole anyway, unless a budget or preemptible work has a use for part of one.
+        Single GPUs come out whole anyway, unless a budget, a rule or preemptible work can use part of one.
         """
-        scenarios = [each.scenario for each in self.horizon.tree_nodes]
         has_parts = any(
-            each.economics.capital_budget_usd is not None or each.preemptible for each in scenarios
+            each.scenario.economics.capital_budget_usd is not None
+            or each.scenario.preemptible
+            or (accelerator.idle_draw and each.gains_by_idle_power)
+            for each in self.horizon.inputs.values()
         )
         step = super()._rack_gpus(accelerator)
         return step if self._whole and (has_parts or step != 1) else None

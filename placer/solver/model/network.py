@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from placer.limits import Summand
@@ -45,7 +45,7 @@ class Network:
         self.circuits = [circuit for each in circuits.values() for circuit in each]
         self.existing = candidate_hops.existing
         uses = {tree_node: _uses(each) for tree_node, each in circuits.items()}
-        rooms = _padded(_rooms(uses, candidate_hops), campuses.values(), candidate_hops.padded_routes)
+        rooms = _padded(_rooms(uses, candidate_hops), [*campuses.values()], candidate_hops.padded_routes)
         rewarded = (
             each for one in campuses.values() for each in one.inputs.rewarded if each.is_of_the_network
         )
@@ -208,10 +208,10 @@ def _rooms(
 
 
 def _padded(
-    rooms: Mapping[CandidateHop, Room], campuses: Iterable[Campuses], ordered_early: Collection[str]
+    rooms: Mapping[CandidateHop, Room], campuses: Sequence[Campuses], ordered_early: Collection[str]
 ) -> dict[CandidateHop, Room]:
     """The bounds, widened for pairs that match another future's and for what a rule rewards."""
-    needed = InstalledNetwork()
+    needed, index = InstalledNetwork(), campuses[0].scenario.index
     for candidate, room in rooms.items():
         counts = {each: max(1, math.ceil(room.gbps / each.gbps)) for each in room.transmissions}
         pairs = max((each.pairs_for(count) for each, count in counts.items()), default=0)
@@ -221,10 +221,17 @@ def _padded(
         needed.leased |= {each.lease.id: count for each, count in counts.items() if each.lease}
     pairs_on = defaultdict(int, {route: needed.route_pairs[route] for route in ordered_early})
     gbps_of: dict[str, float] = defaultdict(float)
-    for each in campuses:
-        for (quantity, subject, *_), amount in _enough_for_rules(each, needed):
+    # What one rule adds, another may have to offset, so there is a round for each.
+    for _ in range(max(map(_rules_that_reward, campuses))):
+        most = InstalledNetwork(route_lit=needed.route_lit)
+        for route, pairs in needed.route_pairs.items():
+            most.route_pairs[route] = pairs + pairs_on[route]
+        for lease, count in needed.leased.items():
+            most.leased[lease] = max(count, math.ceil(gbps_of[lease] / index.leases[lease].gbps))
+        wanted = (amounts for each in campuses for amounts in _enough_for_rules(each, most))
+        for (quantity, subject, *_), amount in wanted:
             if quantity == "pair_km":
-                pairs = math.ceil(amount / each.scenario.index.routes[subject].length_km)
+                pairs = math.ceil(amount / index.routes[subject].length_km)
                 pairs_on[subject] = max(pairs_on[subject], min(pairs, MOST_IDLE_PAIRS))
             elif quantity == "leased_gbps":
                 gbps_of[subject] = max(gbps_of[subject], amount)
@@ -236,6 +243,11 @@ def _padded(
         )
         for candidate, room in rooms.items()
     }
+
+
+def _rules_that_reward(campuses: Campuses) -> int:
+    sides = (factors.items() for _, factors in campuses.inputs.rule_sides)
+    return sum(any(each.is_of_the_network and factor < 0 for each, factor in side) for side in sides)
 
 
 def _enough_for_rules(campuses: Campuses, needed: InstalledNetwork) -> Iterator[tuple[Summand, float]]:

@@ -46,6 +46,14 @@ class Stability:
     """The moves that do not count: as many as no plan can avoid, or as the best plan has."""
     network_weight = 1.0
 
+    def make_room(self, horizon: Horizon) -> None:
+        """Lets the horizon's models keep a service's GPUs where they were, even if it has no use for them."""
+        for tree_node, inputs in horizon.inputs.items():
+            before = grouped(slices.nearest(self.earlier, tree_node).placements, lambda row: row.workload)
+            inputs.earlier_mw = {
+                (name, *place): mw for name, rows in before.items() for place, mw in by_place(rows).items()
+            }
+
     def score_usd(self, plan: Plan, horizon: Horizon) -> float:
         usd_per_mw = self.usd_per_mw if self.aim == "priced" else RANKING_USD * horizon.price_scale
         beyond_mw = self.moved_mw(plan, horizon.scenario) - self.allowed_mw

@@ -21,6 +21,7 @@ from placer.solver.errors import SolverFault
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.goals import Goal, uncommitted_usd
 from placer.solver.model.model import Expr, total
+from placer.solver.model.stability import Stability
 from placer.solver.search.network.links import Links
 from placer.solver.search.start import WarmStart
 from placer.solver.search.tuning import Stall
@@ -84,6 +85,8 @@ class Search:
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
         self.horizon = horizon or Horizon(scenario, clock.tick)
+        if isinstance(goal, Stability):
+            goal.make_room(self.horizon)
         self.noise_usd = NOISE_USD * self.horizon.price_scale
         self.start: WarmStart | None = None
         self.pseudocosts: Mapping[str, tuple[float, float]] = {}

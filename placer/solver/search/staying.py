@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from placer.plan.slices import When
 from placer.solver.assembly.design import Guide
-from placer.solver.candidates.horizon import Horizon
 from placer.solver.clock import Stop
 from placer.solver.mip.highs import Solver
 from placer.solver.model.siting import Siting
@@ -142,7 +141,7 @@ class Staying:
         first, goal = self._first, self._goal
         first.begin("bounding the moves")
         with self._clock.share(Stay.FOR_THE_BOUND):
-            siting = Siting(Horizon(first.horizon.scenario, self._clock.tick, first.horizon.maps))
+            siting = Siting(self.search.on(first.horizon.scenario).horizon)
             moves = replace(goal, aim="moves")
             for proves in (True, False):
                 usd = (moves if proves else goal).objective_usd(siting, proves)

@@ -192,7 +192,8 @@ class NetworkBound:
         distinct: dict[object, TreeNodeBound] = {}
         for tree_node, circuits in self._circuits.items():
             traffic = tuple((each.a, each.b, round(each.gbps, 9), each.sla) for each in circuits)
-            key = (tree_node.period, id(self._links.horizon.inputs[tree_node].map), traffic)
+            shared_map = self._links.horizon.inputs[tree_node].map
+            key = (tree_node.period, id(shared_map), traffic, tree_node.scenario.rules)
             if circuits and key not in distinct:
                 distinct[key] = TreeNodeBound(
                     self._links,

@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from placer.limits import Summand, summands
+from placer.limits import AT_THE_METER, Summand, summands
+from placer.physics.traffic import without_transfers
 from placer.scenario import timeline
 from placer.scenario.model import Scenario
 from placer.solver.candidates.aggregation import all_groups
@@ -169,17 +170,13 @@ def _has_settled_circuits(inputs: NodeInputs) -> bool:
 
 def _ties_placement_to_network(factors: Mapping[Summand, float]) -> bool:
     """Whether a rule counts both placement and network, or gains by the power that optics draw."""
-    gains = (
-        each.quantity in ("power_mw", "carbon_tonnes") and factor < 0 for each, factor in factors.items()
-    )
+    gains = (each.quantity in AT_THE_METER and factor < 0 for each, factor in factors.items())
     return len({each.is_of_the_network for each in factors}) > 1 or any(gains)
 
 
 def _without_network(scenario: Scenario) -> Scenario:
-    silent = {"checkpoint_to": None, "telemetry_to": None}
-    return scenario.model_copy(
+    return without_transfers(scenario).model_copy(
         update={
-            "flows": (),
             "existing_hops": (),
             "rules": tuple(
                 each
@@ -190,8 +187,6 @@ def _without_network(scenario: Scenario) -> Scenario:
                 each.model_copy(update={"use": "optional"}) if each.use == "required" else each
                 for each in scenario.routes
             ),
-            "training": tuple(each.model_copy(update=silent) for each in scenario.training),
-            "inference": tuple(each.model_copy(update={"telemetry_to": None}) for each in scenario.inference),
         }
     )
 
