@@ -22,6 +22,7 @@ from placer.readers.headers import shares_words
 from placer.readers.huggingface import read_llm
 from placer.readers.numbers import POINT, Notation
 from placer.readers.schema import cannot_vary, field_key, marked, specs, varies
+from placer.readers.units import currency_in, foreign_money
 from placer.scenario.base import ByPeriod
 from placer.scenario.periods import first_month, from_text
 
@@ -179,10 +180,21 @@ def _cells(
     for name, value in mapping.items():
         typed = str(name)
         if source.layout is None:
-            yield typed, field_key(part, typed), value, source.notation
+            key, own = _in_usd(part, typed)
+            yield typed, key, value, replace(source.notation, currency=own) if own else source.notation
         elif value is not None:  # In a table's own file, null is an empty cell, and unsets nothing.
             for column in source.layout.read.get(typed, ()):
                 yield typed, column.key, value, replace(source.notation, unit=column.unit, currency=currency)
+
+
+def _in_usd(part: str, typed: str) -> tuple[str, str | None]:
+    """A field's key, and the currency of one that is typed like `energy_eur_per_mwh`."""
+    key, words = field_key(part, typed), typed.split("_")
+    for at, word in () if _is_known(part, key) else enumerate(words):
+        meant = field_key(part, "_".join([*words[:at], "usd", *words[at + 1 :]]))
+        if foreign_money(word) == word and _is_known(part, meant) and meant.split(".")[0] != "usd_per":
+            return meant, currency_in(word)
+    return key, None
 
 
 def _entry_places(key: str, value: object, source: Source) -> dict[str, Place]:

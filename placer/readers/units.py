@@ -173,7 +173,7 @@ def parse_unit(text: str) -> Unit | None:
         words.insert(1, "per")  # As in usd_mwh.
     at = words.index("per") if "per" in words else len(words)
     top = _numerator(words[:at])
-    under = [_atom(word) for word in words[at:] if word not in ("per", "pair", "it", *_STRANDS)]
+    under = [_atom(word) for word in words[at:] if word not in ("per", "pair", "it", "unit", *_STRANDS)]
     known = [atom for atom in under if atom]
     if not top or len(known) < len(under):
         return None

@@ -152,7 +152,7 @@ def number(value: object, notation: Notation, unit: Unit | str = "") -> Any:
     if isinstance(value, str):
         read: Any = parse_quantity(value if isinstance(value, Exact) else _trim(value), notation, unit)
     elif isinstance(value, numbers.Number) and not isinstance(value, bool | complex):
-        read = value
+        read = parse_quantity(Exact(value), notation, unit) if notation.currency else value
     else:
         raise ReadError(f"must be a number, not {shown(value)}")
     figure = read.amount if isinstance(read, Foreign) else read

@@ -5,6 +5,8 @@ from builders import campus, scenario
 from solve.support import demand, job, service, world
 
 import placer
+from placer.readers.schema import TABLES, specs
+from placer.readers.units import split_name
 
 FLAT = [1] * 24
 
@@ -78,3 +80,18 @@ WARNINGS = {
 @pytest.mark.parametrize("words", WARNINGS)
 def test_what_is_likely_a_slip_gets_a_warning(words):
     assert any(words in each for each in WARNINGS[words]().warnings)
+
+
+def test_an_inline_field_may_name_its_currency():
+    site = {"id": "a", "lon": 0, "lat": 0, "power_mw": 9, "energy_eur_per_mwh": 50}
+    load = {"id": "x", "it_mw": 1, "eur_per_year_at": {"a": 1000}}
+    given = scenario(economics={"usd_per": {"EUR": 1.1}}, campuses=[site], loads=[load])
+    assert (given.campuses[0].energy_usd_per_mwh, given.loads[0].usd_per_year_at) == (55, {"a": 1100})
+    with pytest.raises(placer.ScenarioError, match="energy_eur_per_mwh: it is in EUR"):
+        scenario(campuses=[site])
+
+
+def test_every_price_may_be_in_other_money():
+    prices = [name for table in TABLES for name in specs(table) if "usd" in name.split("_")]
+    assert "usd_per_unit_year" in prices
+    assert {getattr(split_name(name)[1], "kind", name) for name in prices} == {"money"}
