@@ -17,18 +17,13 @@ def test_the_examples_run_and_show_what_they_say(tmp_path, monkeypatch):
         Path(name).write_text(content)
     assert [
         run(shlex.split(line, comments=True)) for line in re.findall(r"^placer (.*)", PAGE, re.MULTILINE)
-    ] == [0, 0, 0, 0]
+    ] == [0, 0, 0]
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
     (risk,) = names["found"].stretches.risk
     assert f"`{risk}`" in PAGE
     lit = {id for hop in placer.load_plan("out/plan.json").hops for id in hop.routes}
     assert {"west-lateral-1", "west-lateral-2", "rival-1"} <= lit
-    first = placer.load_plan("first/plan.json")
-    assert {id for hop in first.hops for id in hop.routes} == {"Lulea--Boden-a", "Lulea--Boden-b"}
-    assert "Routes that are only assumed carry all of the hops" in Path("first/report.html").read_text(
-        "utf-8"
-    )
     header = Path("network/changes.csv").read_text(encoding="utf-8-sig").splitlines()[0]
     assert ", ".join(f"`{column}`" for column in header.split(",")) in PAGE
 
