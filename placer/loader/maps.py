@@ -43,7 +43,10 @@ def map_file(draft: Draft, table: str, path: Path, given: Mapping[str, Any]) -> 
     """None for a file that is not read as a map. Raises ReadError for an option that would have no effect."""
     is_json = path.suffix.lower() in _JSON
     document = _peek(path) if is_json and table in SHAPES else None
-    if table not in SHAPES or not is_map(path) or isinstance(document, list):
+    is_drawn = (
+        table == "routes" and path.suffix.lower() == ".csv" and _option("join", given.get("join", False))
+    )
+    if table not in SHAPES or not (is_map(path) or is_drawn) or isinstance(document, list):
         for key in filter(given.__contains__, MAP_KEYS):
             raise ReadError(f"{key} is for a map, and {path.name} is not read as one")
         return None

@@ -244,7 +244,8 @@ def _with_columns(table: str, content: RawTable, choices: Choices, source: Sourc
         choices = gather_coordinates(table, content, choices)
     names, rows = content.names, content.sound_rows
     if header and not _names_columns(table, names, choices):
-        hint = f"a row near the top must hold names such as {', '.join(list(specs(table))[:3])}"
+        usual = ", ".join(list(specs(table))[:3])
+        hint = f"a row near the top must hold names such as {usual}, or those that are given under columns"
         raise ReadError(f"this row does not name the columns of {table}", hint, header.line)
     layout = lay_out(table, names, rows, choices if names else Choices())
     if not header:
@@ -259,7 +260,7 @@ def _with_columns(table: str, content: RawTable, choices: Choices, source: Sourc
         *layout.warnings,
         *columns.title_warnings(table, content.titles, layout),
         *columns.unit_warnings(table, content, rows, layout),
-        *(unbuilt_rows(rows, layout) if table in ("routes", "leases") else ()),
+        *(unbuilt_rows(table, rows, layout) if table in ("routes", "leases", "campuses") else ()),
     ]
     source = replace(source, header=content.header, layout=layout)
     if not header:

@@ -101,11 +101,22 @@ def lay_out(table: str, names: Sequence[str], rows: Rows, choices: Choices) -> C
     for rivals in offers.values():
         _settle(table, sorted(rivals, key=lambda rival: rival[1].rank), layout)
     passed |= {header for rivals in offers.values() for header, _ in rivals}
+    if "lon" in layout.keys and "id" not in offers and table != "demand":
+        free = (name for name in names if name not in passed and name.casefold() not in REGION_COLUMNS)
+        for header in [name for name in free if _tells_apart(rows, name)][:1]:
+            layout.read[header].append(Column("id", rank=SYNONYM))
+            passed.add(header)
     for header in names:
         if header not in passed and not (table == "campuses" and header.casefold() in REGION_COLUMNS):
             layout.unknown.append(header)
             _flag(table, header, _sample(rows, header), layout)
     return layout
+
+
+def _tells_apart(rows: Rows, header: str) -> bool:
+    """Whether each row has a name of its own there, as under City or Facility."""
+    cells = {cell for row in rows if isinstance(cell := row.get(header), str)}
+    return len(cells) == len(rows) > 0 and all(re.match(r"[^\W\d]", cell) for cell in cells)
 
 
 def _find(header: str, names: Sequence[str]) -> str:
@@ -168,7 +179,7 @@ def _settle(table: str, rivals: list[tuple[str, Column]], layout: ColumnMap) -> 
         layout.warnings += [
             f"{column.key} is read from {header!r}, and {other!r} is only passed on."
             for other, rival in others
-            if column.rank != MAPPED and rival.rank < SYNONYM + (column.key != "id")
+            if column.rank != MAPPED and (rival.rank < SYNONYM or column.key != "id")
         ]
 
 
@@ -194,7 +205,8 @@ def _resembled(table: str, header: str, cells: Sequence[str], taken: set[str]) -
     if alike and specs(table)[alike].is_number and _why_unknown(table, alike, header) == _UNKNOWN:
         return alike
     fitting = headers.fitting_unit(table, header, cells) or _fitting_values(table, header, cells)
-    return fitting if fitting and fitting not in taken else alike
+    is_amiss = alike and specs(table)[alike].is_number
+    return fitting if fitting and (is_amiss or fitting not in taken) else alike
 
 
 def _fitting_values(table: str, header: str, cells: Sequence[str]) -> str | None:
@@ -313,10 +325,14 @@ def _conflict(cell: str, units: Mapping[str, Unit], *, is_currency: bool) -> Rea
 def unit_warnings(table: str, content: RawTable, rows: Rows, layout: ColumnMap) -> Iterator[str]:
     """Of numbers with no unit or currency, and of a quantity that a merged cell repeats."""
     for name, (column, *_) in layout.read.items():
-        if "usd" in column.field and not (layout.currency or (column.unit and column.unit.currency)):
-            named = {currency_in(str(cell)) for row in rows if (cell := row.get(name))}
+        if "usd" in column.field and not (column.unit and column.unit.currency):
+            named = {
+                currency_in(str(cell)) or layout.currency_of(row) for row in rows if (cell := row.get(name))
+            }
             if None in named and (others := sorted(filter(None, named - {"$", "USD"}))):
                 yield f"some cells of {name!r} are in {others[0]}, and those with no currency count as USD."
+            elif None in named and column.unit and column.rank > EXACT and not re.search("(?i)usd|¢", name):
+                yield f"the column {name!r} names no currency, and is read as USD."
         is_unstated = column.rank != EXACT and column.unit is None
         if not (is_unstated or name in content.merged) or not (
             own := specs(table)[column.field.partition(".")[0]].unit

@@ -78,7 +78,7 @@ _NAMES_A_SUMMARY = re.compile(rf"\b(?:{_SUMMARIES})\b", re.IGNORECASE)
 _IS_A_SUMMARY = re.compile(
     rf"(?:(?:grand|overall|weighted|and|or|min|minimum|max|maximum|count|{_SUMMARIES})\b\W*)+", re.IGNORECASE
 )
-_ANCHORS = ("lon", "lat", "from", "to", "node", "along", "routes", "geometry")
+_ANCHORS = ("lon", "lat", "from", "to", "node", "campus", "along", "routes", "geometry")
 """Fields that say where a row is. Summaries and headings have none."""
 _NO_UNIT = re.compile(r"[(\[]?(?:|[-–—]|units?|text|name|id|°|deg|degrees|dd|n/a|y/n)[)\]]?:?", re.IGNORECASE)
 _DATE = re.compile(r"(?:FY ?)?(?:19|20|21)[0-9]{2}(?:\W?Q[1-4])?")
@@ -227,6 +227,10 @@ def _take_other_rows(
         is_loose = (is_anchored and not has(cells, anchors)) or (bool(ids) and not has(cells, ids))
         if has_comments and label.startswith(("#", "//")) and not re.fullmatch("#[A-Z0/]+[!?]|#N/A", label):
             kind = "a comment"
+        elif all(re.fullmatch(r"[-=_*]{3,}", text) for text in texts):
+            kind = "a rule"
+        elif is_loose and row is rows[-1] and len(texts) == 1 and len(label.split()) > 3:
+            kind = "a note"
         elif (
             len(set(texts)) == 1
             and re.search(r"[^\W\d]", label)

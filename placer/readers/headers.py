@@ -120,6 +120,7 @@ COLUMNS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
         "gpus": ("gpu", "gpu count", "number of gpus", "no of gpus", "num gpus"),
         "it_mw": ("it power", "it load"),
         "period": ("year", "quarter"),
+        "accelerator": ("gpu type", "gpu model"),
     },
 }
 """By table and field. Of several columns that could be the id, the first listed is.
@@ -157,7 +158,8 @@ def synonyms(table: str) -> Mapping[str, tuple[str, ...]]:
 _PERIOD = re.compile(r"(?<![^\W_])((?:19|20|21)[0-9]{2})(?:[ _-]?(Q[1-4]))?(?![^\W_])", re.IGNORECASE)
 _REMARK = re.compile(
     r"[(\[](?:°[NE]?|deg|degrees|decimal degrees|dd|dms|wgs ?84|y/n|yes/no|true/false|optional|required)[)\]]"
-    r"|(?<=[ _])(?:deg|dd)$|(?<=[(\[])20[0-9]{2} (?=USD|EUR|[$€])",
+    r"|(?<=[ _])(?:deg|dd)$|(?<=[(\[])20[0-9]{2} (?=USD|EUR|[$€])"
+    r"|,? ?\bex(?:cl?)?\.? VAT\b| ?\[[1-9]\]$",
     re.IGNORECASE,
 )
 # Where a unit may start.
@@ -179,6 +181,12 @@ _NOT_UNDERSTOOD = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_WORDS = ("min", "second", "us", "we", "day", "week", "month", "year", "hour", "request", "bit", "mo")
+# Beside a site's field and its unit, these change nothing. A peak, an IT power and a grid tariff do.
+_QUALIFIERS = {
+    "power_mw": "available|firm|grid|connection|utility|site",
+    "energy_usd_per_mwh": "ppa|utility|average|avg|estimated|est",
+    **dict.fromkeys(_POINT, "gps|site"),
+}
 _STRANDS = {"strand", "strands", "fibers", "cores", "fibercount", "strandcount"}
 _LONGEST, _SHAPEFILE_LETTERS = 100, 10
 _SLIP, _ALIKE = 0.84, 0.75
@@ -280,6 +288,7 @@ def column_for(table: str, header: str) -> Column | None:
     text, period = _without_period(header)
     text, scale = _without_scale(text)
     column = _with_unit(table, text) or _without_unit(table, text) or _cut_short(table, text)
+    column = column or _qualified(table, text)
     if column and scale > 1:
         unit = column.unit or own_unit(table, column.field)
         is_clear = unit and (column.unit or unit.kind in ("money", "count"))
@@ -307,6 +316,16 @@ def _without_unit(table: str, text: str) -> Column | None:
     own = specs(table)[field].unit
     is_plain = squashed(text) == squashed(field) or own in (LONGITUDE, LATITUDE) or not split_name(field)[1]
     return Column(field, unit=own if is_plain else None, rank=rank)
+
+
+def _qualified(table: str, text: str) -> Column | None:
+    """As in `Available capacity (MW)`."""
+    for field, qualifiers in _QUALIFIERS.items() if "lon" in specs(table) else ():
+        plain = " ".join(re.sub(rf"(?i)(?<![^\W_])(?:{qualifiers})(?![^\W_])\.?", " ", text).split())
+        column = _with_unit(table, plain) or _without_unit(table, plain)
+        if column and column.unit and column.field == field:
+            return replace(column, rank=SYNONYM + 1)
+    return None
 
 
 def _cut_short(table: str, text: str) -> Column | None:
@@ -430,14 +449,17 @@ def likeness(table: str, header: str, taken: Iterable[str]) -> str | None:
 def fitting_unit(table: str, header: str, cells: Sequence[str]) -> str | None:
     """The field whose unit is most like the one in a header, or in all of its cells."""
     text = _without_scale(_without_period(header[:_LONGEST])[0])[0]
-    written = [rest for _, rest in _splits(text) if len(rest) > 1 or rest == "$"]
-    written += [word for word in text.split() if len(word) > 1 and word.casefold() not in _PLAIN_WORDS]
+    written = [rest for _, rest in _splits(text)] + text.split()
+    written = [each for each in written if each == "$" or (each[1:] and each.casefold() not in _PLAIN_WORDS)]
     written += [unit_text(cells[0])] if cells and all(map(unit_text, cells)) else []
     for unit in filter(None, map(parse_unit, written)):
+        if unit.kind == "money" and not unit.per and not _CADENCES.keys().isdisjoint(words(text)):
+            unit = replace(unit, per=("time",))
         gaps = {
             field: abs(log(unit.size / unit.per_size * own.per_size / own.size))
             for field in _fields(table)
             if (own := specs(table)[field].unit) and unit.fits(own) and unit.kind != "share"
+            if field != "cancellation_usd"  # Only its name says that a sum is that.
         }
         if gaps:
             return min(gaps, key=lambda field: (round(gaps[field], 6), field not in synonyms(table)))
@@ -458,7 +480,7 @@ def shares_words(table: str, field: str, header: str) -> bool:
 
 def _fits(unit: Unit, table: str, field: str) -> bool:
     own = specs(table)[field].unit
-    return own is not None and unit.fits(own)
+    return own is not None and unit.meant_as(own) is not None
 
 
 def _closest(text: str, fields: list[str], least: float) -> str | None:

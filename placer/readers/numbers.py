@@ -26,7 +26,9 @@ _GROUPED = re.compile(
     r"[+-]?[1-9][0-9]{0,2}(?P<group>[.,_' ])[0-9]{3}(?:(?P=group)[0-9]{3})*"
     r"(?:(?!(?P=group))(?P<decimal>[.,])[0-9]+)?"
 )
-_TYPESET = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_TYPESET = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
+)
 PLACEHOLDERS = frozenset({"-", "--", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "tbd"})
 
 
@@ -130,7 +132,7 @@ _ANGLE = re.compile(
     rf"(?:(?: ?[°:] ?| )(?P<minutes>{_PART})(?:(?: ?[':] ?| )(?P<seconds>{_PART})(?: ?\")?| ?')?| ?°)?"
     r" ?(?P<last>[NSEW])?"
 )
-_ANGLE_MARKS = str.maketrans("º˚′’‘´″”“−", "°°''''\"\"\"-")
+_ANGLE_MARKS = str.maketrans("º˚′’‘´″”“−–", "°°''''\"\"\"--")
 _HEMISPHERES = {LONGITUDE: "EW", LATITUDE: "NS"}
 # Optics are sold as 400G and 1.6T.
 _SHORT_RATES = {"G": "Gbps", "T": "Tbps"}
@@ -151,8 +153,9 @@ def unit_text(text: str) -> str:
 
 
 def has_unit(text: str) -> bool:
+    """More than a currency, which does not say what the money is for."""
     match = _QUANTITY.fullmatch(text[:_LONGEST])
-    return bool(match and match["after"])
+    return bool(match and match["after"]) and parse_unit(unit_text(text)) != Unit("money")
 
 
 def parse_quantity(text: str, notation: Notation, measure: Unit | str) -> float | Foreign:

@@ -142,6 +142,8 @@ def missing(record: InputRecord, key: str, hint: str | None = None) -> Fault:
     table = record.subject.replace(".", " ").partition(" ")[0]
     if alike := [name for name in record.header.others if shares_words(table, key, name)]:
         hint = f"if it is {alike[0]!r}, say so with {table}: {{file: ..., {mapping_line(key, alike[0])}}}"
+    if table == "routes" and "geometry" in record.header.fields and key in ("from", "to"):
+        hint = "if this is a map whose lines are to be joined, give it join: true"
     default = "" if key == "id" else ", or give one value under defaults,"
     hint = hint or f"name it under columns{default} in {table}: {{file: ...}}"
     return record.header.place.fault(table, key, "this column is missing", hint)

@@ -3,32 +3,42 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
+from time import time
 from typing import NamedTuple
 
+from placer.errors import ReadError
+from placer.readers import values
 from placer.readers.columns import ColumnMap
 from placer.wording import counted
 
 _UNBUILT = (
-    "planned|planning|plan|proposed|future|unbuilt|not (?:yet )?built|to be built|(?:under|in) construction"
-    "|construction|in progress|(?:in|under) (?:design|development)|design|permitting|pending|projected"
+    "planned|planning|plan|proposed|future|unbuilt|not (?:yet )?built|under const(?:ruction)?|in construction"
+    "|construction(?! complete)|in progress|(?:in|under) (?:design|development)|design|permitting|pending"
+    "|projected|conceptual|potential|candidate|prospective|announced|coming soon|new builds?"
+    "|(?:to be|will be|being) (?:built|constructed|installed|laid)"
     "|planeja?d[oa]|planead[oa]|planificad[oa]|pro[yj]ec?tad[oa]|propuest[oa]|futur[oa]"
-    "|e[nm] constru(?:ccion|cao|ction)|prevue?|projetee?|geplant|im bau|in planung"
+    "|e[nm] constru(?:ccion|cao|ction)|prevue?|projetee?|en projet|geplant|i[mn] bau|in planung"
+    "|planerad|planlagt|gepland|pianificat[oa]|in costruzione"
 )
 _UNUSABLE = (
-    "decommissioned|inactive|abandoned|retired|removed|cancell?ed|not fiber|(?:out of|not in) service"
-    "|not? operational|non operational"
+    "decommissioned|disused|inactive|abandoned|retired|removed|cancell?ed|(?:out of|not in) service"
+    "|not? operational|non operational|not fiber|microwave|empty (?:duct|conduit)"
 )
 _IN_SERVICE = (
-    "operational|operating|active|in service|inservice|in use|live|lit|dark|existing|(?:as )?built"
-    "|constructed|installed|completed?|ready|available|current"
+    "operational|operating|active|in service|inservice|in svc|in use|live|lit|dark|exist(?:s|ing)"
+    "|(?:as )?built|constructed|installed|completed?|ready|available|current"
     "|existente|operativo|operacional|ac?tivo|en service|in betrieb"
 )
 _STATUS_NAME = re.compile(
     r"status|\b(?:stat|life ?cycle|stage|estado|statut|situacao)\b|(?:build|route|op\w*) state"
 )
-_READY_NAME = re.compile(r"\brfs\b|ready|in ?service|complet|operational|go live|\bcod\b")
+_DATE_NAME = re.compile(
+    r"\b(?:rfs|cod|eta|yr)\b|ready|service|complet|operational|live|year|date|buil[dt]|phase"
+)
+_END_NAME = re.compile(r"\b(?:end|exp|term|until|valid|renew|next|eol)")
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0"), False
 )
@@ -64,7 +74,8 @@ def hints_unbuilt(name: str) -> str | None:
     if re.search(rf"\b(?:{_UNUSABLE})\b", text):
         return "unusable"
     # In free text, these say too little.
-    return "unbuilt" if re.search(rf"\b(?!(?:plan|design|construction)\b)(?:{_UNBUILT})\b", text) else None
+    is_named = re.search(rf"\b(?!(?:plan|design|construction)\b)(?:{_UNBUILT})\b", text)
+    return "unbuilt" if is_named or (re.search(r"\b(?:builds?|rfs)\b", text) and _is_to_come(text)) else None
 
 
 @lru_cache(maxsize=8192)
@@ -86,18 +97,40 @@ def _kind(name: str, value: str) -> str | None:
             return None if is_lit else "built" if _TRUTHS[text] else "unbuilt"
         return flag if _TRUTHS[text] else None
     if is_status:
-        return _meaning(text, re.search) or ("doubtful" if text else None)
+        meaning = _meaning(text, re.search) or ("doubtful" if text else None)
+        return "doubtful" if meaning == "built" and _is_to_come(value) else meaning
     if (meaning := _meaning(text, re.fullmatch)) in ("unbuilt", "unusable"):
         return meaning if hints_unbuilt(value) else "doubtful"
-    year = re.search(r"\b2[01][0-9]{2}\b", text)
-    is_later = year and _READY_NAME.search(named) and int(year[0]) > date.today().year
-    return "doubtful" if is_later or hints_unbuilt(value) else None
+    # A bare 2029 may be a length or an id, and a lease ends in a later year too.
+    is_date = _DATE_NAME.search(named) or re.match(r"2[01][0-9]{2}[-/][01][0-9]\b", value)
+    is_later = is_date and not _END_NAME.search(named) and _is_to_come(value)
+    is_partial = re.search("complet|built", named) and re.search("pct|percent|%", f"{name} {value}".lower())
+    is_partial = is_partial and re.fullmatch(r"[0-9]{1,2}(?:\.[0-9]+)? ?%?", value)
+    is_flagged = hints_unbuilt(name) and ":" in name  # As OpenStreetMap's proposed:communication.
+    return "doubtful" if is_later or is_partial or is_flagged or hints_unbuilt(value) else None
+
+
+def _is_to_come(text: str) -> bool:
+    """Whether it has a date after today, or says that there is none yet."""
+    today = date.today()
+    if re.fullmatch(r"[0-9]{13}(?:\.0)?", text):  # ArcGIS exports milliseconds since 1970.
+        return float(text) / 1000 > time()
+    years = [int(year) for year in re.findall(r"\b(?:19|2[01])[0-9]{2}\b", _plain(values.spelt_out(text)))]
+    # Reading a date is slow, and each line of a map may have its own time stamp.
+    if max(years, default=today.year) == today.year and len(text) <= len("September 2027"):
+        with suppress(ReadError):
+            return values.month(text) >= 12 * today.year + today.month
+    return max(years, default=0) > today.year or _plain(text) in ("tbd", "tbc", "tba")
 
 
 def _meaning(text: str, find: Callable[[str, str], object]) -> str | None:
     kinds = {"unusable": _UNUSABLE, "unbuilt": _UNBUILT, "built": _IN_SERVICE}
     found = next((kind for kind, words in kinds.items() if find(rf"\b(?:{words})\b", text)), None)
-    return "doubtful" if found == "built" and re.search(r"\b(?:not?|non|partly|partially)\b", text) else found
+    return (
+        "doubtful"
+        if found == "built" and re.search(r"\b(?:not?|non|partly|partially|will|soon)\b", text)
+        else found
+    )
 
 
 def examples(statuses: Sequence[Status]) -> str:
@@ -105,15 +138,16 @@ def examples(statuses: Sequence[Status]) -> str:
     return ", ".join(list(named)[:5])
 
 
-def unbuilt_rows(rows: Sequence[Mapping[str, object]], layout: ColumnMap) -> Iterator[str]:
-    """A table's rows are not dropped, as other tables may name them."""
+def unbuilt_rows(table: str, rows: Sequence[Mapping[str, object]], layout: ColumnMap) -> Iterator[str]:
+    """A table's rows are not dropped, as other tables may name them. A campus is rarely built yet."""
+    kinds = {"campuses": ("unusable",)}.get(table, ("unusable", "unbuilt", "doubtful"))
     settled = [layout.header_of(key) or "" for key in ("available_from", "lead_time_months", "use")]
     statuses = [
         status
         for row in rows
         if not any(row.get(name) for name in settled)
         and (status := status_of({name: row.get(name) for name in layout.unknown}))
-        and status.kind != "built"
+        and status.kind in kinds
     ]
     if statuses:
         yield (

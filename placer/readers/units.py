@@ -58,7 +58,7 @@ _ANY_PREFIX = ("watt", "watthour", "bps", "bit", "byte", "hertz")
 _KILO_ONLY = ("meter", "foot", "gram")
 _MULTIPLES = {
     **dict.fromkeys(("k", "000", "000s", "thousand", "thousands"), 10**3),
-    **dict.fromkeys(("m", "mm", "mn", "million", "millions"), 10**6),
+    **dict.fromkeys(("m", "mm", "mn", "mio", "million", "millions"), 10**6),
     **dict.fromkeys(("b", "bn", "billion", "billions"), 10**9),
 }
 # In order. Only the case of the B tells bits from bytes.
@@ -70,9 +70,11 @@ _SPELLINGS = [
         (r"\b([KMGTP])b\b", r"\1bit"),
         (r"(?i)(?:\bUS ?)?\$", " usd "),
         (r"(?i)\b([km])usd\b", r"\1 usd"),
-        (r"(?i)\bp\.a\.|\bp/a\b", " per year"),
+        (r"(?i)\bp\.a\.|\bp/a\b|\bpa\b|/a\b", " per year"),
+        (r"(?i)\bpcm\b", " per month"),
         (r"(?i)¢|\b(?:c|ct)(?=/)", " cent "),
         (r"(?i)\bsq\.? ?(ft|m)\b", r"sq\1"),
+        (r"(?i)\bkms\b", "km"),
         (r"(?i)\brps\b", "requests per s"),
         (r"(?i)co2(?:-?eq?)?|\^", ""),
         ("%", " percent "),
@@ -94,6 +96,11 @@ _FOREIGN = re.compile(
     r"|(?i:(?<![a-z])(?:euros?|eur|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|zar|mxn|sgd"
     r"|aed|pln|czk|huf|isk|krw|hkd|twd|nzd|myr|idr|thb|ils|sar|qar|clp|ngn|kes)(?![a-z]))"
 )
+_HUNDREDTHS = {
+    "GBP": r"(?i:pence)|GBp|p(?= ?(?:/|per[ _]) ?(?i:kWh))",
+    "EUR": r"(?i:euro ?cents?|c€)",
+    "kr": r"(?i:[öø]re)",
+}
 _STRANDS = ("strand", "fiber", "fibre")
 _LONGEST = 60
 
@@ -160,7 +167,7 @@ def parse_unit(text: str) -> Unit | None:
     if len(text) > _LONGEST:
         return None
     currency = currency_in(text)
-    text = _FOREIGN.sub(" usd ", unicodedata.normalize("NFKC", text).replace("_", " "))
+    text = _FOREIGN.sub(" usd ", _in_cents(unicodedata.normalize("NFKC", text)).replace("_", " "))
     for pattern, written in _SPELLINGS:
         text = pattern.sub(written, text)
     words = re.findall(r"[^\s.·*'()\[\]-]+", text.casefold())
@@ -180,6 +187,13 @@ def parse_unit(text: str) -> Unit | None:
     half = "pair" not in words and not set(words[at:]).isdisjoint(_STRANDS)
     per_size = Fraction(prod(size for _, size in known), 2 if half else 1)
     return Unit(*top, tuple(sorted(kind for kind, _ in known)), per_size, currency)
+
+
+@lru_cache(maxsize=4096)
+def _in_cents(text: str) -> str:
+    for currency, names in _HUNDREDTHS.items():
+        text = re.sub(rf"(?<![^\W\d])(?:{names})(?![^\W_])", f" {currency} cent ", text)
+    return text
 
 
 def _numerator(words: list[str]) -> tuple[str, Fraction] | None:
@@ -205,7 +219,7 @@ def split_name(name: str) -> tuple[str, Unit | None]:
 
 def foreign_money(text: str) -> str | None:
     """The sign or the code of a currency other than USD."""
-    found = _FOREIGN.search(text)
+    found = _FOREIGN.search(_in_cents(text))
     return found[0] if found else None
 
 

@@ -39,6 +39,12 @@ _DATE_FORMS = (
         for letter in "bB"
     ),
 )
+_DATE_SPELLINGS = (
+    (r"[ T][0-9]{1,2}:[0-9:.]+(?: ?[AP]M|Z|[-+][0-9:]+)?$", ""),
+    (r"(?<=[0-9])(?:st|nd|rd|th)\b|(?<=\bSep)t\b", ""),
+    (r"^(?:H1|1H)\W*", "Jan "),
+    (r"^(?:H2|2H|mid)\W*", "Jul "),
+)
 # A spreadsheet saves true and false in its user's language.
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero"), True),
@@ -205,7 +211,9 @@ class Day(str):
 
 
 def period_or_day(value: object, _: Notation | None = None) -> Period | Day:
-    word = re.sub(r"[ T][0-9]{1,2}:[0-9:.]+(?: ?[AP]M|Z)?$", "", _trim(str(value)[:40]))
+    word = _trim(str(value)[:40])
+    for pattern, written in _DATE_SPELLINGS:
+        word = re.sub(pattern, written, word, flags=re.IGNORECASE)
     found = set()
     for form in _DATE_FORMS if isinstance(value, str | date) and not word.isdecimal() else ():
         with suppress(ValueError):

@@ -25,6 +25,7 @@ from placer.readers.files import read_bytes
 from placer.readers.grid import IsColumn, Line, RawTable
 from placer.readers.numbers import Exact
 from placer.readers.units import Unit, currency_in, parse_unit
+from placer.wording import listed
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _ZIP_MARK, _XLS_MARK = b"PK", b"\xd0\xcf\x11\xe0"
@@ -37,6 +38,7 @@ _OTHER_DOLLARS = {
     **{"80A": "MXN", "MX": "MXN", "1004": "SGD", "4809": "SGD", "SG": "SGD", "C04": "HKD", "3C09": "HKD"},
     **{"2C0A": "ARS", "340A": "CLP", "240A": "COP"},
 }
+_YES = ("1", "true")
 _DAMAGED = "this is not an Excel workbook, or it is damaged", "save it again"
 
 Cell = tuple[int, int]
@@ -55,7 +57,7 @@ class Workbook:
         if not self._data.startswith((_ZIP_MARK, _XLS_MARK)):
             raise ReadError("this is not an Excel workbook", "if it is text, give its name the ending .csv")
         self._is_xlsx = False
-        self._sheets: dict[str, tuple[list[Line], Any]] = {}
+        self._sheets: dict[str, tuple[list[Line], Any, set[int]]] = {}
         with _reading():
             if self._data.startswith(_ZIP_MARK):
                 with limits.open_archive(self._data) as archive:
@@ -77,7 +79,7 @@ class Workbook:
         return any(grid.header_score(cells, is_column)[1] > 1 for _, cells in top)
 
     def table(self, name: str, is_column: IsColumn) -> RawTable:
-        lines, merged = self._sheet(name)
+        lines, merged, set_aside = self._sheet(name)
         top = range(min(len(lines), grid.TITLE_LINES + 1))
         header = max(top, key=lambda at: grid.header_score(lines[at][1], is_column))
         lines = [(number, list(cells)) for number, cells in lines]
@@ -89,6 +91,10 @@ class Workbook:
         for (first, left), (last, _) in sorted(merged):
             if last > first and any(by_line.get(first + 1, [])[left : left + 1]):
                 table.merged.setdefault(names[left], first + 1)
+        if odd := [str(line) for line in by_line if line in set_aside]:
+            table.warnings.append(
+                f"hidden or struck-out rows are read like any other: line {listed(odd, 5)}."
+            )
         if not self._is_xlsx:
             table.warnings.append(
                 "only an .xlsx file is read in full: save it as one if a cell is merged, holds an error, or "
@@ -96,11 +102,13 @@ class Workbook:
             )
         return table
 
-    def _sheet(self, name: str) -> tuple[list[Line], Any]:
-        """Its rows that hold anything, and its merged ranges."""
+    def _sheet(self, name: str) -> tuple[list[Line], Any, set[int]]:
+        """Its rows that hold anything, its merged ranges, and the lines that are hidden or struck out."""
         if name not in self._sheets:
             with _reading():
-                styles, unknown = _xlsx_cells(self._data, name) if self._is_xlsx else ({}, {})
+                styles, unknown, set_aside = (
+                    _xlsx_cells(self._data, name) if self._is_xlsx else ({}, {}, set())
+                )
                 sheet = self._book.get_sheet_by_name(name)
                 rows = [
                     [_text(value, styles.get((row, column), "")) for column, value in enumerate(values)]
@@ -112,7 +120,7 @@ class Workbook:
             for (row, column), text in unknown.items():
                 rows[row][column] = text
             lines = [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
-            self._sheets[name] = lines, sheet.merged_cell_ranges or ()
+            self._sheets[name] = lines, sheet.merged_cell_ranges or (), set_aside
         return self._sheets[name]
 
 
@@ -172,21 +180,25 @@ def _check_ods(archive: ZipFile) -> None:
                 width, is_filled = max(width, column), True
 
 
-def _xlsx_cells(data: bytes, name: str) -> tuple[dict[Cell, str], dict[Cell, _NoValue]]:
-    """The number formats of a sheet's cells, and the cells that have no value."""
-    styles, unknown = {}, {}
+def _xlsx_cells(data: bytes, name: str) -> tuple[dict[Cell, str], dict[Cell, _NoValue], set[int]]:
+    """The number formats of a sheet's cells, the cells that have no value, and the lines set aside."""
+    styles, unknown, set_aside = {}, {}, set()
     with limits.open_archive(data) as archive:
-        formats, (member, zero_is_unknown) = _formats(archive), _sheet_member(archive, name)
+        (formats, struck), (member, zero_is_unknown) = _formats(archive), _sheet_member(archive, name)
         row, column, height, width = 0, -1, 0, 0
         for tag, cell in _elements(archive, member, "row", "c"):
             if tag == "row":
                 row, column = int(cell.get("r", row + 1)), -1
+                if cell.get("hidden") in _YES:
+                    set_aside.add(row)
                 continue
             row, column = _address(cell.get("r", "")) or (row, column + 1)
             if not len(cell):
                 continue
             height, width = max(height, row + 1), max(width, column + 1)
             _check_extent(height, width)
+            if cell.get("s") in struck:
+                set_aside.add(row + 1)
             value, kind, formula = cell.findtext("v") or "", cell.get("t", "n"), cell.findtext("f")
             if kind == "e":
                 unknown[row, column] = _NoValue(value or "#N/A")
@@ -194,7 +206,7 @@ def _xlsx_cells(data: bytes, name: str) -> tuple[dict[Cell, str], dict[Cell, _No
                 unknown[row, column] = _NoValue(f"={formula}")
             elif style := formats.get(cell.get("s", "")):
                 styles[row, column] = style
-    return styles, unknown
+    return styles, unknown, set_aside
 
 
 def _address(reference: str) -> Cell | None:
@@ -204,16 +216,24 @@ def _address(reference: str) -> Cell | None:
     return int(match[2]) - 1, column - 1
 
 
-def _formats(archive: ZipFile) -> dict[str, str]:
-    """By a cell's style number, its number format."""
-    codes, found = dict(_BUILT_IN_FORMATS), {}
+def _formats(archive: ZipFile) -> tuple[dict[str, str], set[str]]:
+    """By a cell's style number, its number format; and the styles that strike their text out."""
+    codes, found, fonts, struck = dict(_BUILT_IN_FORMATS), {}, set(), set()
     has_styles = "xl/styles.xml" in archive.namelist()
-    for tag, element in _elements(archive, "xl/styles.xml", "numFmt", "cellXfs") if has_styles else ():
+    for tag, element in (
+        _elements(archive, "xl/styles.xml", "numFmt", "fonts", "cellXfs") if has_styles else ()
+    ):
         if tag == "numFmt":
             codes[element.get("numFmtId", "")] = element.get("formatCode", "")
+        elif tag == "fonts":
+            marks = enumerate(font.find("strike") for font in element)
+            fonts = {
+                str(number) for number, mark in marks if mark is not None and mark.get("val", "1") in _YES
+            }
         else:
+            struck = {str(number) for number, xf in enumerate(element) if xf.get("fontId") in fonts}
             found = {str(number): codes.get(xf.get("numFmtId", ""), "") for number, xf in enumerate(element)}
-    return found
+    return found, struck
 
 
 def _sheet_member(archive: ZipFile, name: str) -> tuple[str, bool]:
@@ -223,7 +243,7 @@ def _sheet_member(archive: ZipFile, name: str) -> tuple[str, bool]:
     links = _elements(archive, "xl/_rels/workbook.xml.rels", "Relationship")
     target = {link.get("Id"): link.get("Target", "") for _, link in links}[id]
     member = str(PurePosixPath("/" if target.startswith("xl/") else "/xl", target)).lstrip("/")
-    return member, any(each.get("fullCalcOnLoad") in ("1", "true") for each in book)
+    return member, any(each.get("fullCalcOnLoad") in _YES for each in book)
 
 
 def _text(value: object, style: str) -> str:
@@ -236,7 +256,7 @@ def _text(value: object, style: str) -> str:
 
 def _shown(value: float, styles: str) -> str:
     """With the unit that its format shows. Never rounded, though the sheet may round it."""
-    style = styles.split(";")[value < 0 and ";" in styles]
+    style = re.sub("(?i)general", "#", styles.split(";")[value < 0 and ";" in styles])
     text = f"{value:.15g}" if isinstance(value, float) else str(value)  # Excel's own precision.
     digits = re.sub(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].', "", style).strip()
     if "%" in digits:

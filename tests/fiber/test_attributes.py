@@ -55,6 +55,35 @@ def test_a_line_that_is_not_in_service_is_dropped(drawn, status):
     assert lengths(drawn(line(*EAST), line(*NORTH, status=status))) == [40]
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "fate"),
+    [
+        ("Class", "To be constructed", "dropped"),
+        ("Type", "Conceptual", "dropped"),
+        ("Typ", "Planerad", "dropped"),
+        ("Exists", "No", "dropped"),
+        ("Status", "Being built", "dropped"),
+        ("Status", "Available 2099", "flagged"),
+        ("BuildYear", 2099, "flagged"),
+        ("ETA", "Q3 99", "flagged"),
+        ("Opens", "2099-05-01", "flagged"),
+        ("RFS", 4070908800000, "flagged"),
+        ("RFS", "TBD", "flagged"),
+        ("PCT_COMPLETE", 40, "flagged"),
+        ("proposed:communication", "line", "flagged"),
+        ("Status", "Construction complete", "kept"),
+        ("BuildYear", 2019, "kept"),
+        ("PCT_COMPLETE", 100, "kept"),
+        ("IRU_END", "2099-01-01", "kept"),
+        ("OBJECTID", 2099, "kept"),
+    ],
+)
+def test_any_attribute_may_show_that_a_line_is_still_to_come(drawn, name, value, fate):
+    network = drawn(line(*EAST), line(*NORTH, **{name: value}))
+    assert lengths(network) == [40 if fate == "dropped" else 70]
+    assert ("is taken as in service" in assumed(network)) == (fate == "flagged")
+
+
 def test_an_unknown_status_and_a_planned_layer_are_flagged(drawn, tmp_path):
     assert "on 1 line: 'Phase 2'" in assumed(drawn(line(*EAST, status="Phase 2")))
     (file := tmp_path / "k.kml").write_text(kml(f"<Folder><name>Planned</name>{placemark(EAST)}</Folder>"))

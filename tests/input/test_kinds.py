@@ -6,6 +6,7 @@ import re
 import pytest
 from builders import campus, mapping, scenario
 from input.sheets import archive, members, workbook
+from openpyxl.styles import Font
 
 from placer.api import from_mapping
 from placer.loader.standalone import digest, document, from_document
@@ -56,6 +57,7 @@ def route(header, cell):
         ("Total,,,300,\n" + ALDER + BIRCH, ["summary"]),
         ("North,,,,\n" + ALDER + "South,,,,\n" + BIRCH, ["heading"] * 2),
         (ALDER + "// Cedar,32.9,-96.1,500,20\n" + BIRCH, ["comment"]),
+        ("---,---,---,---,---\n" + ALDER + BIRCH + "Prices do not include VAT", ["rule", "note"]),
         ("# to be checked\n" + ALDER + BIRCH, ["comment"]),
     ],
 )
@@ -173,6 +175,9 @@ def test_a_length_is_read_under_its_usual_names(read, header):
         ("routes", "Monthly cost", "10", "fixed_usd_per_year", 120),
         ("campuses", "Water use (gal/kWh)", "1", "water_l_per_kwh", 3.785411784),
         ("routes", "MRC", "10", "fixed_usd_per_year", 120),
+        ("routes", "Annual charge ($)", "10", "fixed_usd_per_year", 10),
+        ("routes", "Install ($)", "10", "one_off_usd", 10),
+        ("campuses", "Annual fixed cost ($)", "10", "fixed_usd_per_year", 10),
         ("routes", "NRC", "10", "one_off_usd", 10),
         ("routes", "Strands", "25", "fiber_pairs", 12),
         ("routes", "One-way delay (µs)", "400", "rtt_ms", 0.8),
@@ -235,13 +240,32 @@ def test_a_count_may_be_in_thousands(read):
     assert read(text, "routes").routes[0].fiber_pairs == 1500
 
 
+@pytest.mark.parametrize("edit", ["hidden", "struck"])
+def test_a_row_that_a_sheet_shows_as_gone_gets_a_warning(read, edit):
+    def set_aside(book):
+        book["s"].row_dimensions[3].hidden = edit == "hidden"
+        book["s"]["A3"].font = Font(strike=edit == "struck")
+        book["s"]["A2"].font = Font(strike=False, bold=True)
+
+    rows = [each.strip().split(",") for each in (HEAD, ALDER, BIRCH)]
+    loaded = read(workbook(set_aside, s=rows), name="t.xlsx")
+    assert figures(loaded) == CLEAN
+    assert said(loaded) == ["hidden or struck-out rows are read like any other: line 3."]
+
+
 def sheet(power, price=50):
     return workbook(s=[HEAD.strip().split(","), ["a", 32, -97, power, price]])
 
 
 @pytest.mark.parametrize(
     ("cell", "mw"),
-    [((5, '0 "GW"'), 5000), ((5000, '#,##0.0, "MW"'), 5), ((5, r"0\ \k\W"), 0.005), ((5, '"ca. "0'), 5)],
+    [
+        ((5, '0 "GW"'), 5000),
+        ((5000, '#,##0.0, "MW"'), 5),
+        ((5, r"0\ \k\W"), 0.005),
+        ((5, '"ca. "0'), 5),
+        ((5, 'General "kW"'), 0.005),
+    ],
 )
 def test_a_unit_in_a_format_counts_even_beside_an_odd_style(read, cell, mw):
     files = members(sheet(cell))
@@ -311,6 +335,9 @@ QUARTERS = [f"2027-Q{number}" for number in range(1, 5)]
         "July 2027",
         "1 Jul 2027",
         "07/2027",
+        "1st July 2027",
+        "2027-07-01T00:00:00+02:00",
+        "H2 2027",
         "3Q27",
         "Q3'27",
         "Q3/2027",
@@ -337,9 +364,18 @@ def test_a_table_of_routes_that_are_not_built_gets_a_warning(read):
         in said(read(route("Status", "Planned"), "routes"))[0]
     )
     assert said(read(route("Status", "Active"), "routes")) == []
+    assert "'Cancelled' in Status" in said(read(site("Status", "Cancelled")))[0]
+    assert said(read(site("Status", "Planned"))) == []
 
 
-RATES = {"economics": {"usd_per": {"EUR": 1.1, "CAD": 0.7, "SEK": 0.1}}}
+def test_drawn_lines_in_a_csv_file_are_joined_if_asked(read, faults):
+    text = 'WKT,Owner\n"LINESTRING (-97 32, -96.5 32)",Acme\n'
+    assert any("join: true" in each.hint for each in faults(read, text, "routes"))
+    (found,) = read(text, "routes", join=True).routes
+    assert (found.provider, round(found.length_km)) == ("Acme", 47)
+
+
+RATES = {"economics": {"usd_per": {"EUR": 1.1, "CAD": 0.7, "SEK": 0.1, "GBP": 1.25}}}
 
 
 @pytest.mark.parametrize(
@@ -348,6 +384,11 @@ RATES = {"economics": {"usd_per": {"EUR": 1.1, "CAD": 0.7, "SEK": 0.1}}}
         ("Price (€/MWh)", "50", 55),
         ("energy_eur_per_mwh", "50", 55),
         ("Price (€ct/kWh)", "5", 55),
+        ("Price (c€/kWh)", "5", 55),
+        ("Price (p/kWh)", "12", 150),
+        ("Price (GBp/kWh)", "12", 150),
+        ("Price", "12 pence per kWh", 150),
+        ("Price (öre/kWh)", "45", 45),
         ("Price (EUR/MWh)", "$50", 50),
         ("Price (CAD/MWh)", "$50", 35),
         ("Price ($/MWh)", "€50", 55),
