@@ -1,6 +1,5 @@
 """The commands that answer a planner's question with one plan: largest, evaluate and replan."""
 
-import math
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,12 +16,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def _money(value: float | None) -> float | None:
-    if value is not None and not 0 <= value < math.inf:
-        raise typer.BadParameter("must be a number of USD, 0 or more, such as 2.5e9")
-    return value
-
-
 @commands.command()
 @grouped
 def largest(
@@ -31,7 +24,7 @@ def largest(
         str, typer.Argument(metavar="WORKLOAD", help="The id of a job, a service or a load.")
     ],
     budget_usd_per_year: Annotated[
-        float | None, option("X", "The most that the whole plan may cost.", callback=_money)
+        str | None, option("X", "The most that the whole plan may cost, such as 2.5e9 or €400M.")
     ] = None,
     by: Annotated[
         str | None, option("DATE", "The period, or a day in it, from which it has that size.")
@@ -51,9 +44,12 @@ def largest(
         from placer.loader.resizing import Resizing
 
         resizing = Resizing(read, workload, by, max_batch_tokens)
+        from placer.studies.arguments import require_money
         from placer.studies.largest import find_largest
 
-        return partial(find_largest, resizing, budget_usd_per_year)
+        return partial(
+            find_largest, resizing, require_money(read, "--budget-usd-per-year", budget_usd_per_year)
+        )
 
     return solve_and_write(scenario, options, prepare)
 
@@ -87,12 +83,7 @@ def replan(
     scenario: ScenarioPath,
     plan: Annotated[Path, typer.Argument(metavar="PLAN_JSON", help="The earlier plan.")],
     move_usd_per_it_mw: Annotated[
-        float | None,
-        option(
-            "X",
-            "What moving one IT MW adds to a year's cost. If left out, moves come first.",
-            callback=_money,
-        ),
+        str | None, option("X", "What moving one IT MW adds to a year's cost. If left out, moves come first.")
     ] = None,
     as_of: Annotated[str | None, option("DATE", "Keep what is signed or installed by then.")] = None,
     *,
@@ -102,8 +93,10 @@ def replan(
 
     def prepare(read: "Scenario") -> Search:
         earlier = read_plan(plan, "follow")
+        from placer.studies.arguments import require_money
         from placer.studies.replan import follow, stability
 
-        return partial(follow, read, stability(read, earlier, move_usd_per_it_mw, as_of, str(plan)))
+        price = require_money(read, "--move-usd-per-it-mw", move_usd_per_it_mw)
+        return partial(follow, read, stability(read, earlier, price, as_of, str(plan)))
 
     return solve_and_write(scenario, options, prepare)

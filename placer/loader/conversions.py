@@ -89,15 +89,20 @@ class _Converter:
             return UNREADABLE
 
     def _usd(self, money: Foreign) -> float:
-        rates: Mapping[str, Any] = self._rates
-        codes = SHARED_SIGNS.get(money.currency, (money.currency,))
-        given = [code for code in codes if isinstance(rates.get(code), float)]
-        if len(given) > 1:
-            raise ReadError(f"its sign could be {' or '.join(given)}", "write the currency's code")
-        if not given:
-            named = "a dollar other than the US one" if codes == ("XXX",) else " or ".join(codes)
-            hint = f"convert it, or give the rate as economics: {{usd_per: {{{codes[0]}: RATE}}}}"
-            raise ReadError(f"it is in {named}, and all money here is in USD", hint)
-        self.used[given[0]] = rates[given[0]]
-        # In decimal arithmetic, so that 50 at 1.1 is the very number that 55 is.
-        return float(Fraction(repr(money.amount)) * Fraction(repr(rates[given[0]])))
+        amount_usd, code = in_usd(money, self._rates)
+        self.used[code] = self._rates[code]
+        return amount_usd
+
+
+def in_usd(money: Foreign, rates: Mapping[str, Any]) -> tuple[float, str]:
+    """With the code of the rate that was used."""
+    codes = SHARED_SIGNS.get(money.currency, (money.currency,))
+    given = [code for code in codes if isinstance(rates.get(code), float)]
+    if len(given) > 1:
+        raise ReadError(f"its sign could be {' or '.join(given)}", "write the currency's code")
+    if not given:
+        named = "a dollar other than the US one" if codes == ("XXX",) else " or ".join(codes)
+        hint = f"convert it, or give the rate as economics: {{usd_per: {{{codes[0]}: RATE}}}}"
+        raise ReadError(f"it is in {named}, and all money here is in USD", hint)
+    # In decimal arithmetic, so that 50 at 1.1 is the very number that 55 is.
+    return float(Fraction(repr(money.amount)) * Fraction(repr(rates[given[0]]))), given[0]

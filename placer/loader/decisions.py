@@ -46,6 +46,7 @@ class Drawn:
     routes: frozenset[str] | None
     """The only ones that hops may use."""
     warnings: Sequence[str]
+    assumptions: Sequence[str]
 
     def in_force(self) -> Iterator[tuple[TreeNode, Workload, list[DrawnRow]]]:
         """Each named workload wherever it runs, with the rows that hold then."""
@@ -85,13 +86,13 @@ def read_decisions(scenario: Scenario, given: object) -> Drawn:
         faults.append(
             source.place(document, key).fault(None, str(key), "unknown key", suggestion(str(key), KEYS))
         )
-    records, warnings = _records(document, source, is_plan)
+    records, warnings, assumptions = _records(document, source, is_plan)
     routes = _routes(scenario, document, source)
     choices = [choice for each in records if (choice := _choice(scenario, each, faults))]
     if not (records or faults) and routes is None:
         hint = "give a row for each campus of a workload"
         faults.append(source.place(document).fault(None, TABLE, "there are no decisions", hint))
-    drawn = Drawn(scenario, choices, routes, warnings)
+    drawn = Drawn(scenario, choices, routes, warnings, assumptions)
     faults += () if faults else (*_repeats(choices), *_sums(drawn))
     if faults:
         raise ScenarioError(dict.fromkeys(faults))
@@ -110,7 +111,8 @@ def _document(path: Path, faults: list[Fault]) -> tuple[Source, object]:
 
 def _records(
     document: Mapping[Any, Any], source: Source, is_plan: bool
-) -> tuple[list[InputRecord], list[str]]:
+) -> tuple[list[InputRecord], list[str], list[str]]:
+    """With the warnings and the assumptions."""
     value, place, defaults = document.get(TABLE) or [], source.place(document, TABLE), None
     if isinstance(value, list | tuple):
         # A plan's rows also say how its GPUs vary over the day.
@@ -129,10 +131,11 @@ def _records(
             file = table_file(Draft("", place), TABLE, named, source)
         except ReadError as error:
             source.faults.append(place.fault(None, TABLE, error.message, error.hint))
-            return [], []
+            return [], [], []
         if not (opened := open_table(TABLE, file, source, place)):
-            return [], []
+            return [], [], []
         (content, source, _), defaults = opened, file.defaults
+        source.faults.extend(_unread_amounts(content, source))
     records = [
         read_row(TABLE, f"{TABLE} row {at + 1}", row, content.broken.get(at), source).with_defaults(defaults)
         for at, row in enumerate(content.rows)
@@ -141,9 +144,24 @@ def _records(
         source.faults.append(
             Place(source.file, content.header.line).fault(None, TABLE, "the table has no rows")
         )
-    return records, [f"{source.file}: {each}" for each in content.warnings] + [
-        f"{source.file} {each}" for each in content.assumptions
-    ]
+    warnings = [f"{source.file}: {each}" for each in content.warnings]
+    return records, warnings, [f"{source.file} {each}" for each in content.assumptions]
+
+
+def _unread_amounts(content: RawTable, source: Source) -> Iterator[Fault]:
+    """Without its amounts, another plan than the one that was drawn would be priced as that one."""
+    layout = source.layout
+    if not layout or not {"gpus", "it_mw"}.isdisjoint({*layout.keys, *layout.lost}):
+        return
+    for name in layout.unknown:
+        cells = [str(cell) for row in content.sound_rows if (cell := row.get(name))]
+        is_numbering = cells[1:] and cells == [str(number) for number, _ in enumerate(cells, 1)]
+        if cells and not is_numbering and all(cell[0].isdigit() and "-" not in cell for cell in cells):
+            hint = (
+                "give a row for each workload and campus, with its amount under GPUs or IT MW, or remove it"
+            )
+            place = Place(source.file, content.header.line if content.header else None)
+            yield place.fault(TABLE, name, "this column may hold amounts, but is not read", hint)
 
 
 def _routes(scenario: Scenario, document: Mapping[Any, Any], source: Source) -> frozenset[str] | None:
@@ -169,6 +187,10 @@ def _choice(scenario: Scenario, record: InputRecord, faults: list[Fault]) -> Dra
     )
     if isinstance(row["period"], values.Day):
         row.fill("period", containing(values.month(row["period"]), (*scenario.periods, 0)[0]))
+    for key in ("workload", "campus", "accelerator"):
+        known = getattr(scenario.index, "campuses" if key == "campus" else f"{key}s")
+        if row[key] and len(alike := [id for id in known if id.casefold() == row[key].casefold()]) == 1:
+            row.fill(key, alike[0])
     row.validate(complete=True)
     for key, known in (("workload", scenario.index.workloads), ("campus", scenario.index.campuses)):
         if row[key] and row[key] not in known:
@@ -251,12 +273,11 @@ def _sums(drawn: Drawn) -> Iterator[Fault]:
         if not any(
             low - 1e-6 <= size <= high + 1e-6 for low, size, high in zip(least, sizes, most, strict=True)
         ):
-            unit, by_gpus = (
-                "GPUs" if isinstance(workload, Training) else "IT MW",
-                any(row.gpus is not None for row, _ in choices),
-            )
-            given = significant(least[0] if most[0] == math.inf else (least[0] + most[0]) / 2, 7)
-            size = significant(sizes[0], 9)
+            by_gpus = any(row.gpus is not None for row, _ in choices)
+            first = options[0]
+            scale = 1 if by_gpus or isinstance(first, Load) else prices.gpu_mw(tree_node.scenario, first)
+            given = significant(scale * (least[0] if most[0] == math.inf else (least[0] + most[0]) / 2), 7)
+            size, unit = significant(scale * sizes[0], 9), "GPUs" if by_gpus else "IT MW"
             message = f"the rows of {workload.id}{when} come to {given} {unit}, and it has {size}"
             hint = "correct them, or leave one blank to take the rest"
             yield record.fault("gpus" if by_gpus else "it_mw", message, hint)

@@ -22,7 +22,7 @@ from placer.resources import data_folder
 from placer.scenario.base import NODES, Frozen, FrozenMap
 from placer.scenario.ground import CandidateRoutes, Laterals, SharedRisk
 from placer.scenario.settings import Policy
-from placer.wording import counted, listed
+from placer.wording import amount, counted, listed
 
 Marks = Sequence[tuple[float, str]]
 """The km from a route's start, in order, each with its node."""
@@ -209,7 +209,7 @@ def _add_candidates(draft: Draft, asked: CandidateRoutes, terms: Laterals) -> No
         _add(draft, "routes", id, fields | {"from": start, "to": end}, "candidate_routes")
     draft.warnings.append(
         f"The candidate routes are assumptions, which no carrier has offered: {' and '.join(kinds)}. "
-        "Their lengths, prices and diversity need a survey and quotes."
+        "Their lengths, prices, lead times and diversity need a survey and quotes."
     )
     ends = {end for dig in digs.values() for end in dig[:2]}
     if alone := [campus for campus in campuses if campus not in ends]:
@@ -219,7 +219,8 @@ def _add_candidates(draft: Draft, asked: CandidateRoutes, terms: Laterals) -> No
     )
     draft.assumptions.append(
         f"A candidate that must be dug is {factor:g} times the straight line{second}, shares no trench, "
-        f"and costs {terms.one_off_usd_per_km:,.0f} USD a km (laterals.one_off_usd_per_km)."
+        f"costs {terms.one_off_usd_per_km:,.0f} USD a km (laterals.one_off_usd_per_km), "
+        f"and takes {amount(terms.lead_time_months, 'months')} to build (laterals.lead_time_months)."
     )
 
 

@@ -211,10 +211,8 @@ def _network(final: State) -> str:
     }
     parts = [words for words, count in counts.items() if count] or ["lights no wavelength"]
     assumed = sum(bool(hop.assumed_km) for hop in hops)
-    caveat = (
-        f" Routes that are only assumed carry {'all' if assumed == len(hops) else assumed} of the hops."
-        * bool(assumed)
-    )
+    share = "All" if assumed == len(hops) else assumed
+    caveat = f" {share} of the hops would use routes that are only assumed." * bool(assumed)
     return f"The network has {counted(len(hops), 'hop')}, and {in_series(parts)}.{caveat}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from placer.outputs.blocks import Cell, Grid, Grids, Row
-from placer.plan.rows import BurstOption, Order, OrderKind
+from placer.plan.rows import BurstOption, Order, OrderChange, OrderKind
 from placer.plan.slices import State, grouped
 from placer.procurement.orders import month_text
 from placer.scenario.periods import first_month
@@ -166,7 +166,7 @@ def _batch_row(batch: Batch) -> Row:
 def one_by_one(timeline: Timeline) -> Grid:
     rows: list[Row] = [
         {
-            "For": Cell(order.subject, "\n".join(filter(None, (_via(order), order.note)))),
+            "For": Cell(order.subject, "\n".join(filter(None, (via(order), order.note)))),
             "Order by": order.order_by,
             "Lead time": amount(order.lead_time_months, "months"),
             "Kind": NAMES[order.kind],
@@ -182,7 +182,7 @@ def one_by_one(timeline: Timeline) -> Grid:
     return Grid(f"{counted(len(rows), 'order')}, one by one", rows, most=0)
 
 
-def _via(order: Order) -> str | None:
+def via(order: Order | OrderChange) -> str | None:
     """Parallel hops have the same two ends, and only their routes tell them apart."""
     return f"via {', '.join(order.routes)}" if order.routes not in ((), (order.subject,)) else None
 

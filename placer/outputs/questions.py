@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from placer.outputs.blocks import Grid, Grids, Row
-from placer.outputs.orders import NAMES
+from placer.outputs.orders import NAMES, via
 from placer.outputs.tables import csv_text, flat
 from placer.plan.fixes import set_options
 from placer.plan.model import Plan
@@ -93,8 +93,8 @@ def _held_by(binds: Sequence[Binding]) -> str:
         return plain.get(limit, f"{limit} ({subjects})")
 
     kinds = grouped(binds, lambda each: each.limit).items()
-    return in_series(
-        [words(limit, listed([each.subject for each in rows], MOST_NAMES)) for limit, rows in kinds]
+    return ", and by ".join(
+        words(limit, listed([each.subject for each in rows], MOST_NAMES)) for limit, rows in kinds
     )
 
 
@@ -111,9 +111,7 @@ def _what_binds(found: Largest) -> Grid:
         }
         for each in found.binds
     ]
-    about = (
-        "What 100 MW more at one site add is from a checked plan, and the most that they could add is proven."
-    )
+    about = "The gain from 100 MW more at one site is that of a checked plan. Its upper limit is proven."
     return Grid("What binds", rows, about, list(_about_the_size(found)))
 
 
@@ -296,14 +294,15 @@ def _order(row: OrderChange) -> Row:
         row.earlier_subject and f"was for {row.earlier_subject}",
         row.earlier_period and f"was for {row.earlier_period}",
         row.cancellation_usd and f"for {usd(row.cancellation_usd)}",
-        row.is_unused and "unused, and cannot be cancelled",
+        row.is_unused and "unused, but still paid for",
         row.late_months and f"{counted(row.late_months, 'month')} overdue",
     ]
-    label = "" if NAMES[row.kind] == row.unit else f"{row.item or NAMES[row.kind]}: "
+    item = f" ({row.item})" if row.item else ""
+    label = "" if NAMES[row.kind] == row.unit or row.kind == "campus" else f"{NAMES[row.kind]}: "
     return {
         "Do": row.action,
-        "What": label + amount(row.quantity, row.unit),
-        "Where": row.subject,
+        "What": label + amount(row.quantity, row.unit) + item,
+        "Where": " ".join(filter(None, (row.subject, via(row)))),
         "For": _when([row]),
         "It is": row.was,
         "Note": "; ".join(str(each) for each in notes if each) or None,

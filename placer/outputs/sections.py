@@ -70,7 +70,7 @@ def _finding_row(finding: Finding) -> Row:
     return {
         "Limit": Cell(finding.limit, style="tag alert"),
         "Subject": finding.subject,
-        ">Short by": short.strip(),
+        ">Short by": usd(finding.shortfall) if finding.unit == "USD" else short.strip(),
         "Why": Cell(finding.message, "\n".join(f"Or: {other.message}" for other in finding.alternatives)),
         "+>Way": None if finding.way is None else str(finding.way),
     }

@@ -1,6 +1,7 @@
 """The sections on what is spent: on each run, on each million tokens, and in cash by period."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 
 from placer.outputs.answer import warnings
@@ -15,6 +16,10 @@ from placer.scenario.periods import months
 from placer.wording import compact, in_series, number, percent, unit_price, usd
 
 SHARES = "Each pays for its GPUs and buildings as annuities, for its power, and for its share of the network."
+
+NO_BUILDINGS = (
+    "Nothing is counted for buildings, rent or staff. To count buildings, give build_usd_per_it_mw."
+)
 
 
 def latest_runs(state: State) -> list[TrainingRun]:
@@ -86,11 +91,10 @@ def cash(state: State) -> Grids:
     """Nothing for a plan that does not state it, such as one from an earlier release."""
     cost = state.whole.cost
     if cost and cost.capex_usd is not None and cost.opex_usd_per_year is not None:
-        yield (
-            _by_period(state)
-            if state.whole.periods
-            else _at_once(state.whole, cost.capex_usd, cost.opex_usd_per_year)
-        )
+        plan = state.whole
+        grid = _by_period(state) if plan.periods else _at_once(plan, cost.capex_usd, cost.opex_usd_per_year)
+        is_priced = not plan.placements or any(map(cost.items.get, ("buildings", "capacity", "campus")))
+        yield grid if is_priced else replace(grid, notes=[*grid.notes, NO_BUILDINGS])
 
 
 def _at_once(plan: Plan, capex_usd: float, opex_usd: float) -> Grid:

@@ -53,7 +53,9 @@ def _headline(plan: Plan) -> Blocks:
         yield line(f"{words}\n", "bold")
     stopped = " (interrupted)" if plan.interrupted else ""
     if plan.status == "infeasible":
-        yield line(f"{plan.scenario}: infeasible{stopped}. No plan meets every limit.", "bold red")
+        # With decisions or a budget, the scenario itself may well have a plan.
+        why = "" if words else " No plan meets every limit."
+        yield line(f"{plan.scenario}: infeasible{stopped}.{why}", "bold red")
     elif plan.status == "no_plan":
         advice = "" if plan.interrupted else " That does not prove that none exists."
         yield line(f"{plan.scenario}: no plan found{stopped}.{advice}", "bold red")

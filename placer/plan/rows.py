@@ -442,7 +442,7 @@ class OrderChange(Dated):
     earlier_period: int | str | None = None
     cancellation_usd: float | None = None
     is_unused: bool = False
-    """It cannot be cancelled, and the plan has no use for it."""
+    """The plan has no use for it, and cancelling it is not offered or costs more."""
     late_months: int | None = None
     """By which a new order is overdue on the as-of date."""
 

@@ -43,7 +43,6 @@ class Thing(NamedTuple):
 
 
 Amounts = Mapping[When, float]
-Holdings = Mapping[When, Mapping[Thing, float]]
 
 
 @dataclass(frozen=True)

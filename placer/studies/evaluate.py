@@ -58,7 +58,8 @@ def complete_drawn(drawn: Drawn, **options: Any) -> Plan:
     with solving.running():
         for warning in drawn.warnings:
             setbacks.note(warning)
-        return solving.recorded(drawn.scenario, _evaluated(solving, drawn))
+        plan = solving.recorded(drawn.scenario, _evaluated(solving, drawn))
+    return plan.model_copy(update={"assumptions": (*drawn.assumptions, *plan.assumptions)})
 
 
 def _evaluated(solving: Solving, drawn: Drawn) -> Plan:

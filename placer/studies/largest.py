@@ -21,7 +21,7 @@ from placer.solver.search.incumbent import Progress, Search
 from placer.solver.search.sizing import SizeSearch
 from placer.solver.search.start import WarmStart
 from placer.solver.solve import ROUGH_GAP, Solving, finished, keeping_the_plan
-from placer.studies.arguments import require_amount, require_count
+from placer.studies.arguments import require_count, require_money
 from placer.wording import significant, usd
 
 FOR_THE_SIZE, FOR_WHAT_BINDS, FOR_A_DIAGNOSIS = 0.7, 0.5, 0.4
@@ -38,7 +38,7 @@ def largest(
     scenario: Scenario,
     workload: str,
     *,
-    budget_usd_per_year: float | None = None,
+    budget_usd_per_year: float | str | None = None,
     by: int | str | None = None,
     max_batch_tokens: int | None = None,
     time_limit_s: float | None = None,
@@ -52,7 +52,7 @@ def largest(
     if max_batch_tokens is not None:
         require_count("max_batch_tokens", max_batch_tokens, 1)
     resizing = Resizing(scenario, workload, by, max_batch_tokens)
-    budget_usd = require_amount("budget_usd_per_year", budget_usd_per_year)
+    budget_usd = require_money(scenario, "budget_usd_per_year", budget_usd_per_year)
     options = api.solve_options(time_limit_s, gap, threads, method, start)
     return api.PublicPlan.of(find_largest(resizing, budget_usd, **options))
 

@@ -21,7 +21,7 @@ from placer.solver.model.stability import Stability
 from placer.solver.search.incumbent import Progress, Search
 from placer.solver.search.staying import Staying
 from placer.solver.solve import Solving, keeping_the_plan, without_a_plan
-from placer.studies.arguments import refusal, require_amount
+from placer.studies.arguments import refusal, require_money
 from placer.studies.unheld import against, relocations, search_freely, unheld
 from placer.wording import SAME_USD, counted
 
@@ -33,7 +33,7 @@ def replan(
     scenario: Scenario,
     plan: Plan,
     *,
-    move_usd_per_it_mw: float | None = None,
+    move_usd_per_it_mw: float | str | None = None,
     as_of: int | str | None = None,
     time_limit_s: float | None = None,
     gap: float | None = None,
@@ -57,7 +57,7 @@ def stability(
     scenario: Scenario, earlier: Plan, usd_per_mw: object, as_of: object, file: str | None = None
 ) -> Stability:
     """Raises ScenarioError where the question cannot be asked of this plan."""
-    price = require_amount("move_usd_per_it_mw", usd_per_mw)
+    price = require_money(scenario, "move_usd_per_it_mw", usd_per_mw)
     if earlier.status not in WITH_A_PLAN:
         raise refusal("status", f"is {earlier.status}, so there is no plan to follow", file=file)
     names = {row.workload for row in earlier.placements}

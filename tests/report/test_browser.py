@@ -106,7 +106,7 @@ def test_layers_switch_workloads_and_spare_paths_which_are_dashed(opened, texas)
     assert set(strands(page)) == hops["working"]
     page.get_by_label("sync").uncheck()
     assert strands(page) == []
-    page.get_by_label("Routes on offer").uncheck()
+    page.get_by_label("Possible routes").uncheck()
     assert page.locator(".routes *").count() == 0
 
     page.locator("#failures").get_by_role("button", name="route direct", exact=True).click()

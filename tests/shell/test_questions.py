@@ -30,6 +30,12 @@ def sites(cli):
     [
         ("largest sites.yaml x", "", "The most of x that fits is 70 IT MW, and no plan has more.", "largest"),
         (
+            "largest sites.yaml x --budget-usd-per-year €2.19M",
+            "--set economics.usd_per.EUR=2",
+            "The most of x that fits within $4.38M a year is 10 IT MW",
+            "largest",
+        ),
+        (
             "evaluate sites.yaml ours.csv",
             "",
             "Your decisions cost $17.52M a year, and the best plan saves $8.76M by running 20 IT MW of x",
@@ -61,6 +67,7 @@ def test_each_opens_with_its_answer_and_its_plan_passes_the_check(
         ("largest sites.yaml y", 2, "has no workload 'y'"),
         ("largest sites.yaml x --budget-usd-per-year -5", 2, "--budget-usd-per-year"),
         ("largest sites.yaml x --budget-usd-per-year nan", 2, "--budget-usd-per-year"),
+        ("largest sites.yaml x --budget-usd-per-year £4M", 2, "--budget-usd-per-year: it is in GBP"),
         ("largest sites.yaml x --budget-usd-per-year 0", 3, "There is no plan with x at any size within $0"),
         ("evaluate sites.yaml none.csv", 2, "none.csv"),
         ("evaluate sites.yaml ours.csv --set campuses.b.power_mw=15", 3, "In the way: power (b)"),
@@ -71,6 +78,27 @@ def test_each_opens_with_its_answer_and_its_plan_passes_the_check(
 def test_a_refusal_has_its_exit_code(cli, sites, arguments, code, words):
     outcome = cli(*arguments.split())
     assert outcome.code == code and words in " ".join((outcome.out + outcome.err).split())
+
+
+def test_a_spreadsheet_in_euros_and_a_few_lines_give_a_report_and_a_replan(cli):
+    Path("sites.csv").write_text(
+        "City;Latitude;Longitude;Available capacity (MW);Price (€/MWh)\n"
+        "Luleå;65,58;22,15;50;37,5\nBoden;65,82;21,69;50;40\nKajaani;64,23;27,73;40;46\n",
+        encoding="utf-8",
+    )
+    Path("s.yaml").write_text(
+        "version: 1\neconomics: {usd_per: {EUR: 1.1}, currency: EUR}\ncampuses: sites.csv\n"
+        "candidate_routes: {neighbours: 1}\nloads: [{id: x, it_mw: 40}, {id: y, it_mw: 30}]\n"
+        "flows: [{id: f, from: x, to: y, gbps: 400}]\n"
+    )
+    assert cli("solve", "s.yaml", "-o", "first").code == 0
+    report = Path("first/report.html").read_text(encoding="utf-8")
+    assert "All of the hops would use routes that are only assumed" in report and "It costs €" in report
+    assert "Nothing is counted for buildings" in report
+    assert cli("replan", "s.yaml", "first/plan.json", "--set", "campuses.Boden.power_mw=0").code == 0
+    report = Path("out/report.html").read_text(encoding="utf-8")
+    assert all(f"Boden - Luleå via Luleå--Boden-{each}" in report for each in "ab")
+    assert placer.load_plan("out/plan.json").stopped_by != "time_limit"
 
 
 def test_compare_checks_a_total_before_it_believes_it(cli, sites):
@@ -96,6 +124,7 @@ def test_the_page_of_questions_runs(cli, repo):
     )
     summary = Path("plan/summary.txt").read_text(encoding="utf-8")
     assert "€" in summary and "What each run takes" in summary and "of capital" in summary
+    assert "Nothing is counted for buildings" not in summary
     assert first.cost.capex_usd and first.training[0].run_usd and first.hops
     assert 13_824 < largest.largest.size <= largest.largest.bound and largest.largest.binds
     assert {row.campus: row.gpus for row in ours.placements if row.workload == "pretrain"} == {

@@ -155,6 +155,7 @@ def test_a_plans_own_placements_are_decisions(tmp_path):
             "d.csv",
             "Our plan\n\nJob;Site;IT power (kW);Owner\nx;b;5.000,0;Kim\nx;a;15.000,0;Lee\nTotal;;20.000,0;\n",
         ),
+        ("d.csv", 'No.,Job,Site,IT load (MW)\n1,X,B,5\n2,x,A,15\nTotal,,,"20,000 kW"\n'),
         ("d.yaml", "placements:\n- {workload: x, campus: b, it_mw: 5}\n- {workload: x, campus: a}\n"),
         ("d.json", json.dumps([row("x", "b", it_mw=5), row("x", "a", it_mw=15)])),
     ],
@@ -165,6 +166,7 @@ def test_files_are_read_as_any_table_is(tmp_path, name, text):
     assert {each.campus: each.it_mw for each in plan.placements if each.workload == "x"} == pytest.approx(
         {"a": 15, "b": 5}
     )
+    assert not any("is read with" in each for each in plan.warnings)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +179,8 @@ def test_files_are_read_as_any_table_is(tmp_path, name, text):
         ("workload,campus,it_mw\nx,a,-1\n", 2, "it_mw", "must be at least 0"),
         ("workload,campus,it_mw\nx,a,lots\n", 2, "it_mw", "lots"),
         ("workload,campus,it_mw\nx,a,5\nx,b,5\n", 3, "it_mw", "come to 10 IT MW, and it has 20"),
+        ("workload,campus,Share\nx,a,75%\nx,b,25%\n", 1, "Share", "may hold amounts"),
+        ("workload,campus,MW\nx,a,15\nx,b,\n", 1, "MW", "may hold amounts"),
         ("workload,campus,gpus\nx,a,8\n", 2, "gpus", "is a load"),
         ("workload,campus,stage\nx,a,decode\n", 2, "stage", "no stage decode"),
         ("workload,campus,period\nx,a,2027\n", 2, "period", "not one of the periods"),

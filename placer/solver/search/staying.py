@@ -120,6 +120,7 @@ class Staying:
     def _optimise(self, is_done: Callable[[], bool]) -> None:
         with self._clock.until(lambda: is_done() or (self._may_stall and self.search.has_stalled())):
             optimise(self.search)
+            self.search.is_exhausted = bool(self._clock.left_s) and not self.search.finished
 
     def _note_bound(self) -> None:
         if self._goal.aim == "moves" and not self.search.infeasible:
