@@ -18,7 +18,7 @@ from placer.readers.maps.features import MapFeature, first_given
 from placer.readers.numbers import PLACEHOLDERS, Foreign
 from placer.readers.records import Source, read_record
 from placer.readers.schema import field_key, specs
-from placer.readers.status import Status, examples, hints_unbuilt, status_of
+from placer.readers.status import SAYS_BUILT, Status, examples, hints_unbuilt, status_of, statuses_of
 from placer.wording import counted, listed
 
 _PROVIDERS = ("provider", "carrier", "operator", "owner", "org")
@@ -172,7 +172,8 @@ def reason_to_leave_out(feature: MapFeature, *, planned: bool) -> str | None:
 
 def status_warnings(lines: Sequence[MapFeature], file: str, *, planned: bool) -> Iterator[str]:
     """Of the lines that are kept, though they may not be in service."""
-    statuses = [status_of(line.properties) or _hinted(line) for line in lines]
+    stated = statuses_of([line.properties for line in lines])
+    statuses = [status or _hinted(line) for line, status in zip(lines, stated, strict=True)]
     if unclear := [
         each
         for each in statuses
@@ -180,11 +181,15 @@ def status_warnings(lines: Sequence[MapFeature], file: str, *, planned: bool) ->
     ]:
         count = counted(len(unclear), "line")
         yield f"A status that is not clear is taken as in service, on {count}: {examples(unclear)}."
-    unmarked = (line for line, status in zip(lines, statuses, strict=True) if not status)
-    for layer, number in Counter(
-        line.layer if hints_unbuilt(line.layer) else file for line in unmarked
-    ).items():
-        if hints_unbuilt(layer) in (("unusable",) if planned else ("unusable", "unbuilt")):
+    unmarked = Counter(line.layer for line, status in zip(lines, statuses, strict=True) if not status)
+    # Where one layer is called existing, the others may well not be.
+    built = set(filter(SAYS_BUILT.search, unmarked))
+    doubts = Counter[str]()
+    for layer, number in unmarked.items():
+        doubts[layer if hints_unbuilt(layer) or built else file] += number
+    for layer, number in doubts.items():
+        hint = hints_unbuilt(layer) or ("unbuilt" if built and layer not in built else None)
+        if hint == "unusable" or (hint and not planned):
             yield (
                 f"The layer {layer!r}, with {counted(number, 'line')}, is taken as in service: "
                 "choose the layers to read with layer."

@@ -25,13 +25,16 @@ _UNBUILT = (
 )
 _UNUSABLE = (
     "decommissioned|disused|inactive|abandoned|retired|removed|cancell?ed|(?:out of|not in) service"
-    "|not? operational|non operational|not fiber|microwave|empty (?:duct|conduit)"
+    "|not? operational|non operational|not fiber|microwave|copper|empty (?:duct|conduit)|excluded?"
 )
+_WANTED = "included?|selected|shortlist(?:ed)?|in scope|keep"
 _IN_SERVICE = (
     "operational|operating|active|in service|inservice|in svc|in use|live|lit|dark|exist(?:s|ing)"
     "|(?:as )?built|constructed|installed|completed?|ready|available|current"
     "|existente|operativo|operacional|ac?tivo|en service|in betrieb"
 )
+SAYS_BUILT = re.compile(r"(?i)\b(?:operational|active|in service|existing|as.built)\b")
+"""Words that say so under any heading."""
 _STATUS_NAME = re.compile(
     r"status|\b(?:stat|life ?cycle|stage|estado|statut|situacao)\b|(?:build|route|op\w*) state"
 )
@@ -68,6 +71,21 @@ def status_of(attributes: Mapping[str, object]) -> Status | None:
     return ranked[0] if ranked else None
 
 
+def statuses_of(rows: Sequence[Mapping[str, object]]) -> list[Status | None]:
+    """An attribute that says of some rows that they are built casts doubt on those of which it does not."""
+    found = [status_of(row) or _says_built(row) for row in rows]
+    name = next((each.name for each in found if each and each.kind == "built"), None)
+    return [
+        status or (Status("doubtful", name, str(row.get(name) or "")) if name else None)
+        for row, status in zip(rows, found, strict=True)
+    ]
+
+
+def _says_built(attributes: Mapping[str, object]) -> Status | None:
+    texts = ((name, value) for name, value in attributes.items() if isinstance(value, str))
+    return next((Status("built", name, text) for name, text in texts if SAYS_BUILT.fullmatch(text)), None)
+
+
 def hints_unbuilt(name: str) -> str | None:
     """`unbuilt` or `unusable`, where a layer's or a file's name or some free text has such a word."""
     text = _plain(name[:_LONGEST])
@@ -95,7 +113,7 @@ def _kind(name: str, value: str) -> str | None:
         if flag == "built":
             is_lit = named in ("lit", "dark", "current", "available")  # Dark fiber is built all the same.
             return None if is_lit else "built" if _TRUTHS[text] else "unbuilt"
-        return flag if _TRUTHS[text] else None
+        return flag if _TRUTHS[text] else "unusable" if re.fullmatch(_WANTED, named) else None
     if is_status:
         meaning = _meaning(text, re.search) or ("doubtful" if text else None)
         return "doubtful" if meaning == "built" and _is_to_come(value) else meaning
@@ -142,12 +160,11 @@ def unbuilt_rows(table: str, rows: Sequence[Mapping[str, object]], layout: Colum
     """A table's rows are not dropped, as other tables may name them. A campus is rarely built yet."""
     kinds = {"campuses": ("unusable",)}.get(table, ("unusable", "unbuilt", "doubtful"))
     settled = [layout.header_of(key) or "" for key in ("available_from", "lead_time_months", "use")]
+    found = statuses_of([{name: row.get(name) for name in layout.unknown} for row in rows])
     statuses = [
         status
-        for row in rows
-        if not any(row.get(name) for name in settled)
-        and (status := status_of({name: row.get(name) for name in layout.unknown}))
-        and status.kind in kinds
+        for row, status in zip(rows, found, strict=True)
+        if status and status.kind in kinds and not any(row.get(name) for name in settled)
     ]
     if statuses:
         yield (

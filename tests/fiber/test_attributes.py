@@ -81,7 +81,7 @@ def test_a_line_that_is_not_in_service_is_dropped(drawn, status):
 def test_any_attribute_may_show_that_a_line_is_still_to_come(drawn, name, value, fate):
     network = drawn(line(*EAST), line(*NORTH, **{name: value}))
     assert lengths(network) == [40 if fate == "dropped" else 70]
-    assert ("is taken as in service" in assumed(network)) == (fate == "flagged")
+    assert (f"in service, on 1 line: {str(value)!r}" in assumed(network)) == (fate == "flagged")
 
 
 def test_an_unknown_status_and_a_planned_layer_are_flagged(drawn, tmp_path):
@@ -89,6 +89,21 @@ def test_an_unknown_status_and_a_planned_layer_are_flagged(drawn, tmp_path):
     (file := tmp_path / "k.kml").write_text(kml(f"<Folder><name>Planned</name>{placemark(EAST)}</Folder>"))
     assert "The layer 'Planned', with 1 line" in assumed(imported(file))
     assert "layer" not in assumed(imported(file, planned=True))
+
+
+@pytest.mark.parametrize(("name", "other"), [("Status", ""), ("State", "Approved")])
+def test_what_marks_some_lines_as_built_casts_doubt_on_the_others(drawn, name, other):
+    network = drawn(line(*EAST, **{name: "Active"}), line(*NORTH, **{name: other}))
+    assert f"on 1 line: {other!r} in {name}" in assumed(network)
+    assert "in service" not in assumed(drawn(line(*EAST, State="TX"), line(*NORTH, State="OK")))
+
+
+def test_a_layer_of_existing_fiber_casts_doubt_on_the_others(tmp_path):
+    folders = {"Existing fiber": EAST, "Expansion": NORTH}
+    text = "".join(f"<Folder><name>{name}</name>{placemark(way)}</Folder>" for name, way in folders.items())
+    (file := tmp_path / "k.kml").write_text(kml(text))
+    assert "The layer 'Expansion', with 1 line" in assumed(imported(file))
+    assert "Existing fiber" not in assumed(imported(file))
 
 
 def test_attributes_are_read_from_the_table_in_a_description(tmp_path):

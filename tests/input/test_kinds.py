@@ -366,6 +366,8 @@ def test_a_table_of_routes_that_are_not_built_gets_a_warning(read):
     assert said(read(route("Status", "Active"), "routes")) == []
     assert "'Cancelled' in Status" in said(read(site("Status", "Cancelled")))[0]
     assert said(read(site("Status", "Planned"))) == []
+    assert "'No' in Include?" in said(read(site("Include?", "No")))[0]
+    assert said(read(site("Include?", "Yes"))) == []
 
 
 def test_drawn_lines_in_a_csv_file_are_joined_if_asked(read, faults):
