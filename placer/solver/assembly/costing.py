@@ -152,7 +152,7 @@ class Costing(Arithmetic):
             worst = max(slices, key=lambda view: max((each.excess(view) for each in own), default=0))
             yield RuleValue(
                 id=rule.id,
-                value=rule_value(worst, rule),
+                value=round(rule_value(worst, rule), 8) + 0.0,  # No solver noise, and no negative zero.
                 at_most=rule.at_most,
                 at_least=rule.at_least,
                 unit=rule.unit,
