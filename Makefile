@@ -33,7 +33,9 @@ compiled: $(INSTALLED)
 $(BIN)/pip:
 	$(or $(PYTHON),$(error placer needs Python 3.11 or newer)) -m venv .venv
 
+# pip would compile on one core, and the libraries' own tests too, which takes three times as long.
 $(INSTALLED): pyproject.toml | $(BIN)/pip
 	@echo "Installing placer and its dependencies into .venv. The first time takes a minute or two."
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	-@$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
 	@touch $@

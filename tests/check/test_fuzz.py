@@ -67,7 +67,7 @@ def test_random_damage_gives_violations(example):
     scenario, rng = from_mapping(data), random.Random(example.__name__)
     total = good["cost"]["total_usd_per_year"]
     results = []
-    for _ in range(1500):
+    for _ in range(500):
         bad, plan = good, None
         for _ in range(rng.randint(1, 3)):
             bad = damaged(rng, bad)

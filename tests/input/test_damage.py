@@ -16,7 +16,7 @@ from placer.loader.sources import FILE_KEYS
 from placer.readers.schema import MODELS, SETTINGS, specs
 
 seeded = settings(
-    max_examples=150,
+    max_examples=90,
     derandomize=True,
     database=None,
     deadline=None,

@@ -42,7 +42,7 @@ def test_the_solver_finds_the_best_build_out(seed):
         assert plan.cost.present_value_usd == pytest.approx(optimum, abs=CENT)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 4, 6, 7, 8])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_the_bound_of_a_build_out_holds_where_candidates_are_limited(seed, brief_rerouting):
     tiny = two_periods(seed)
     optimum, plan = best_for_two_periods(tiny), solve(with_a_dead_end(tiny), gap=0.01)

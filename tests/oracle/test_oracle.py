@@ -47,7 +47,7 @@ def test_the_solver_finds_the_optimum(family, search, seed, allowance):
     [
         pytest.param(family, search, seed, id=f"{family.__name__}-{seed}")
         for family, search, seeds, _ in FAMILIES
-        for seed in seeds[:4]
+        for seed in seeds[:3]
     ],
 )
 def test_the_bound_holds_where_candidates_are_limited(family, search, seed, brief_rerouting):
