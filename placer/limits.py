@@ -261,6 +261,11 @@ class Inequality(NamedTuple):
         return self.limit.name, self.subject
 
     @property
+    def side(self) -> tuple[str, str, int]:
+        """A rule's `at_most` and `at_least` have one key, and a side each."""
+        return *self.key, self.limit.sign
+
+    @property
     def unit(self) -> str:
         return self.row.unit if isinstance(self.row, Rule) else self.limit.unit
 

@@ -343,3 +343,9 @@ def network_rules(d: Draft) -> None:
     routes = d.data["leases"][0]["routes"] if quantity == "leased_gbps" else [d.pick(*d.routes)["id"]]
     share: list[Row] = [{"quantity": quantity, "routes": routes}, {"quantity": quantity, "factor": -0.5}]
     _rule(d, "carrier", share, **{d.pick("at_most", "at_least"): 0})
+
+
+@feature
+def fiber_cap(d: Draft) -> None:
+    quantity, most = d.pick(("lit_routes", len(d.routes)), ("pair_km", sum(r["length_km"] for r in d.routes)))
+    _rule(d, "fiber", [{"quantity": quantity}], at_most=d.pick(0.2, 0.4, 0.7) * most)

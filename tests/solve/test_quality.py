@@ -42,6 +42,13 @@ def test_many_protected_flows_improve_on_their_first_plan_early():
     assert searched("tests/solve/faults/flows-30.json", 4).usd < 1.01 * 2_940_000
 
 
+def test_a_tiny_map_with_many_decisions_gets_a_plan_before_the_whole_model():
+    # HiGHS takes a quarter of a minute to find one there.
+    search = Search(placer.load(ROOT / "tests/solve/faults/tiny-futures.json"), Clock(math.inf), 1, threads=1)
+    optimise(search)
+    assert search.plan and not search.is_exhaustive
+
+
 def test_the_joint_search_meets_the_very_plan_of_the_sequential_method(monkeypatch):
     given = placer.load(ROOT / "benchmarks/small")
     usual = Search(given, Clock(math.inf), 1e-4)

@@ -110,6 +110,41 @@ def test_idle_fiber_is_lit_where_only_that_keeps_a_rule(solved):
     assert {hop.routes: hop.fiber_pairs for hop in plan.hops} == {("ab",): 1, ("aj",): 2}
 
 
+def far_or_near(**tables):
+    """800 Gb/s costs 22,000 and 100 a km. Power is cheapest at a, but only c is within 50 km of j."""
+    return three(
+        load("x", 10),
+        junctions=[junction("j")],
+        routes=[route("aj", "a", "j", 100), route("bj", "b", "j", 80), route("cj", "c", "j", 40)],
+        flows=[flow("f", "x", "j", 800)],
+        **tables,
+    )
+
+
+@pytest.mark.parametrize(
+    ("price", "usd"), [({}, 10 * C + 26_000), ({"usd_per_unit_year": 1000}, 10 * A + 32_000 + 50_000)]
+)
+def test_the_placement_and_its_bound_foresee_a_limit_on_fiber(price, usd, monkeypatch):
+    monkeypatch.setattr(strategy, "_whole", lambda search: None)
+    given = far_or_near().with_rules({"short": total("pair_km") <= 50}, **price)
+    plan = placer.solve(given, gap=0.005, threads=1)
+    # The optics at the campus draw a little power too.
+    assert plan.status == "optimal" and plan.cost.total_usd_per_year == pytest.approx(usd, abs=100)
+
+
+def test_a_running_lease_that_breaks_a_rule_carries_nothing_to_move(monkeypatch):
+    monkeypatch.setattr(strategy, "_whole", lambda search: None)
+    running = {"id": "old", "lease": "waves", "wavelengths": 1}
+    given = far_or_near(leases=[WAVES | {"routes": ["bj"], "usd_per_year": 1}], existing_hops=[running])
+    plan = placer.solve(given.with_rules({"none": total("leased_gbps") <= 0}), threads=1, time_limit_s=1)
+    assert plan.cost is None
+
+
+def test_a_lease_keeps_a_far_campus_within_a_limit_on_fiber(solved):
+    given = far_or_near(leases=[WAVES | {"routes": ["aj"]}]).with_rules({"short": total("pair_km") <= 50})
+    assert hosts(solved(given, 10 * A + 18_000, proven=False), "x") == {"a"}
+
+
 def test_what_one_rule_takes_unused_is_offset_for_another():
     acme = total("leased_gbps", providers="acme")
     given = carriers(SPUR, leases=[WAVES, WAVES | {"id": "spur", "routes": ["aj"]}])

@@ -45,17 +45,18 @@ class LagrangianPrices:
 
 
 class ContractedGraph:
-    """The map reduced to its terminals and a hub for each group of campuses."""
+    """The map reduced to its terminals and a hub for each group of campuses.
 
-    def __init__(self, inputs: NodeInputs, groups: Sequence[Group]) -> None:
+    Its prices are the routes' lower bounds, or else `route_usd`.
+    """
+
+    def __init__(self, inputs: NodeInputs, groups: Sequence[Group], route_usd: Weights | None = None) -> None:
         self._inputs, self._graph = inputs, inputs.graph
         others = [(node,) for node in inputs.terminals if node not in inputs.scenario.index.campuses]
         self._groups = [*groups, *others]
         price_bounds = inputs.price_bounds
-        self._usd, self._once_usd = (
-            price_bounds.route_usd.copy(),
-            price_bounds.route_usd - price_bounds.pair_usd,
-        )
+        self._usd = (price_bounds.route_usd if route_usd is None else route_usd).copy()
+        self._once_usd = self._usd - (price_bounds.pair_usd if route_usd is None else 0)
         self._map = self._graph.merged(self._groups)
         self._lagrangian: dict[object, LagrangianPrices | None] = {}
         self._hub_ends: list[tuple[int, int]] = []

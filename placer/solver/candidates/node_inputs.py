@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from placer import limits, prices
 from placer.physics import day, fleet, traffic
@@ -14,9 +14,11 @@ from placer.scenario.sites import BurstRight
 from placer.scenario.timeline import TreeNode
 from placer.scenario.workloads import Demand, Inference, OnGpus, Workload
 from placer.solver.candidates.cut_sets import CutSets
+from placer.solver.candidates.fiber_caps import FiberCap, fiber_caps
 from placer.solver.candidates.price_bounds import PriceBounds
 from placer.solver.candidates.transmissions import Market
 from placer.solver.candidates.users import ServiceNeeds, UserRtts, Users, user_rtts
+from placer.solver.graph.distances import Distances
 from placer.solver.graph.fiber import FiberGraph
 
 ANY_IT_MW = 1e-4
@@ -170,6 +172,14 @@ class NodeInputs:
     @property
     def cut_sets(self) -> CutSets:
         return self.map.cut_sets
+
+    @cached_property
+    def fiber_caps(self) -> list[FiberCap]:
+        if not self.rule_sides:
+            return []
+        distances = partial(Distances, self.graph, terminals=self.terminals, tick=self.tick)
+        all_routes_usd = float(self.price_bounds.route_usd.sum())
+        return list(fiber_caps(self.scenario, self.rule_sides, self.graph, all_routes_usd, distances))
 
     @cached_property
     def user_rtt_ms(self) -> dict[str, UserRtts]:

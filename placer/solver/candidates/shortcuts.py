@@ -152,7 +152,8 @@ class Shortcut(Enum):
         "solver.candidates.aggregation",
         "with the relaxation",
         "A route in use costs its fixed charge and one pair, or half of a lease. Routes in use join the ends "
-        "of every circuit, twice if it is protected.",
+        "of every circuit, twice if it is protected. Rules count that pair, unless the route has a "
+        "lease or an existing hop.",
     )
     SUNK_CREDIT = (
         "solver.candidates.aggregation",
@@ -288,6 +289,7 @@ _RULES = (
     S.IDLE_HOPS,
     S.OPTIC_DOMINANCE,
     S.GOODPUT_CAP,
+    S.ROUTE_PRICES,
     S.SETTLED_CIRCUITS,
     S.NETWORK_RELAXATION,
     S.RELAXATION,

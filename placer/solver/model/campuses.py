@@ -36,6 +36,8 @@ class Campuses(Usage):
         """IT MW beyond a campus's power, where that is allowed."""
         self.excesses: dict[tuple[str, str], Var] = {}
         """By limit and subject: the same for the other limits, each in its scale."""
+        self.least_fiber: dict[object, Expr] = {}
+        """By a rule's side, in a model with no hops: the least that the circuits' fiber counts against it."""
         self._is_soft = False
         self._busiest_mw: dict[str, Var] = {}
         self.preemptible: dict[tuple[str, str], list[Var]] = {}

@@ -5,6 +5,7 @@ There are far too many cuts to list, so they are added as solutions are found to
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyomo.core import value
 
 from placer.physics.traffic import ServiceLevel
 from placer.solver.candidates.aggregation import ContractedGraph
+from placer.solver.candidates.fiber_caps import FiberCap
 from placer.solver.candidates.node_inputs import NodeInputs
 from placer.solver.graph.graph import Graph, Place, Weights
 from placer.solver.model.model import Constraint, Expr, Model, Var, total
@@ -50,6 +52,13 @@ class Demander(Protocol):
         """The cost of its connectivity requirements if none of them shared any fiber."""
 
 
+def counted_usd(cap: FiberCap, demanders: Iterable[Demander]) -> Expr:
+    """A guess at what their fiber counts against a rule. It errs high, as it shares none."""
+    return total(
+        each.direct_usd(partial(cap.join_usd, protected=each.sla.survive_fraction > 0)) for each in demanders
+    )
+
+
 class Connectivity:
     """The edge variables of one tree node's contracted graph, and the separation of their cuts."""
 
@@ -80,6 +89,11 @@ class Connectivity:
         self._add_price_bounds(
             "fiber_bound", [edge.usd for edge in edges], [edge.once_usd for edge in edges], 0
         )
+
+    def least_usd(self) -> Expr:
+        """With one pair on each route that is used. Nobody pays it."""
+        self._add_price_bounds("fiber_bound", [edge.usd for edge in self._contracted.edges], [], 0)
+        return self._model.unit_usd * self._fiber_kusd
 
     def _add_price_bounds(
         self, name: str, usd: Iterable[float], once_usd: Iterable[float], refund_usd: float

@@ -44,9 +44,10 @@ class Formulation:
         """used ≤ most + slack in each slice of the day, or a price on the excess."""
         slices = campuses.slices
         for each in inequalities:
-            uses = [
-                used for view in during(each.row, slices) if not _is_implied(each, used := each.used(view))
-            ]
+            uses = [each.used(view) for view in during(each.row, slices)]
+            if (fiber := campuses.least_fiber.get(each.side)) is not None:
+                uses = [used + each.limit.sign * fiber for used in uses]
+            uses = [used for used in uses if not _is_implied(each, used)]
             if not uses:
                 continue
             given = slack(each)

@@ -14,12 +14,13 @@ from pyomo.core import value
 from placer import prices
 from placer.scenario.timeline import TreeNode
 from placer.solver.candidates.aggregated_layouts import Group
-from placer.solver.candidates.aggregation import Aggregation
+from placer.solver.candidates.aggregation import Aggregation, ContractedGraph
 from placer.solver.candidates.cut_sets import Bottleneck
+from placer.solver.candidates.fiber_caps import FiberCap
 from placer.solver.candidates.horizon import Horizon
 from placer.solver.model.bottlenecks import Bottlenecks
 from placer.solver.model.campuses import Campuses
-from placer.solver.model.connectivity import HEURISTIC_OVER_BOUND, Connectivity, Demander
+from placer.solver.model.connectivity import HEURISTIC_OVER_BOUND, Connectivity, Demander, counted_usd
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.model import Constraint, Decision, Expr, Model, total
 from placer.solver.model.relaxed_serving import RelaxedService, Switches
@@ -185,10 +186,27 @@ class RelaxedTreeNode:
             self._connectivity = Connectivity(campuses.model, inputs, aggregation.contracted, demanders)
             self._connectivity.add_costs(fiber_usd, heuristic)
         campuses.model.pay("fiber", -aggregation.sunk_usd)
+        self._cutting = [self._connectivity] if self._connectivity else []
+        self.capped_usd: Expr = 0
+        """In the master problem: a guess at what the fiber counts against the rules that must be kept."""
+        for cap in inputs.fiber_caps:
+            self._add_cap(cap, demanders, heuristic)
+
+    def _add_cap(self, cap: FiberCap, demanders: Sequence[Demander], heuristic: bool) -> None:
+        """A guess could rule out every plan, so the master problem only prices it."""
+        campuses, inputs = self.campuses, self.campuses.inputs
+        if not heuristic:
+            contracted = ContractedGraph(inputs, self.groups, cap.route_usd)
+            self._cutting.append(Connectivity(campuses.model, inputs, contracted, demanders))
+            campuses.least_fiber[cap.inequality.side] = self._cutting[-1].least_usd() / cap.usd_per_unit
+        elif cap.inequality.usd_per_unit is None:
+            self.capped_usd += counted_usd(cap, demanders)
+        else:
+            campuses.least_fiber[cap.inequality.side] = counted_usd(cap, demanders) / cap.usd_per_unit
 
     def separate(self) -> None:
-        if self._connectivity:
-            self._connectivity.separate()
+        for each in self._cutting:
+            each.separate()
         for job in self.jobs.values():
             job.price_choice()
         self.bottlenecks.separate()
@@ -247,6 +265,9 @@ class RelaxedModel(Formulation):
         """1 in a placement that could not be built."""
         self.model.penalise(RELAPSE_USD * self._relapse)
         self._kept_mw: Counter = Counter()
+        if heuristic and any(each.fiber_caps for each in horizon.inputs.values()):
+            self._capped_kusd = self.model.continuous("fiber_kusd")
+            self.model.penalties.append(self.model.unit_usd * self._capped_kusd)
         self.complete(whole=False)
 
     def separate(self) -> None:
@@ -274,6 +295,11 @@ class RelaxedModel(Formulation):
         self._kept_mw.update(short_mw)
         for campuses in self.campuses.values():
             campuses.keep_free({campus: self._kept_mw[campus] for campus in short_mw})
+
+    def price_capped_fiber(self, weight: float) -> None:
+        """Steers to placements that need less of the fiber that rules limit."""
+        usd = total(each.capped_usd for each in self.tree_nodes.values()) / len(self.tree_nodes)
+        self.model.require(Constraint.HEADROOM, self._capped_kusd >= weight * usd / self.model.unit_usd)
 
     def tentative(self, usd: float) -> TentativePlacement:
         """At the variables' present values."""

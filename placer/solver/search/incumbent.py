@@ -91,6 +91,8 @@ class Search:
         self.start: WarmStart | None = None
         self.pseudocosts: Mapping[str, tuple[float, float]] = {}
         """As `Plan.search_hints`: an earlier plan's, then what the bound's search has learnt."""
+        self.cap_weight = 0.0
+        """A Lagrange multiplier on the rules that limit fiber. It steers placements, and enters no bound."""
         self.best: Built | None = None
         self.bound_usd = 0.0
         self.network_bound_usd = 0.0

@@ -104,14 +104,14 @@ def _whole(search: Search) -> Whole | None:
 
 def _small(search: Search, whole: Whole, is_main: bool) -> None:
     rebuild(search)
-    if not whole.is_tiny and Shortcut.RELAXATION.is_on:
+    if whole.needs_a_start and Shortcut.RELAXATION.is_on:
         with search.clock.share(Budget.BEFORE_WHOLE):
             construction = Construction(search)
             construction.place_greedily()
             for _ in range(Budget.STEPS_BEFORE_WHOLE):
                 if not search.plan:
                     construction.step()
-            if search.plan:
+            if search.plan and not whole.is_tiny:
                 _improve(
                     search, BranchAndCut(search), construction.tentative, is_main, Budget.MOVES_BEFORE_WHOLE
                 )

@@ -20,9 +20,9 @@ class Stall:
 class Budget:
     """Which models a scenario gets, and their shares of the time that is left."""
 
-    # Beyond so many layouts, or steps of paths, HiGHS seldom solves the whole model. Under the last it
-    # needs no plan to start from.
-    MOST_LAYOUTS, MOST_STEPS, TINY_STEPS = 600, 12_000, 400
+    # Beyond so many layouts, or steps of paths, HiGHS seldom solves the whole model. Under the third it
+    # gains nothing from the decomposition, and with so few integers it needs no plan to start from.
+    MOST_LAYOUTS, MOST_STEPS, TINY_STEPS, FEW_INTEGERS = 600, 12_000, 400, 300
     # Each refinement of the whole model is a new solve.
     MOST_REFINEMENTS = 12
     # A plan in hand spares the whole model much of its tree, so the heuristics get a short turn first.
@@ -181,6 +181,8 @@ class Building:
     WEIGHT_OF_A_ROUTE = 30
     # After so many repairs another placement is the better bet. A repair takes this breadth of choice.
     MOST_REPAIRS, WIDER = 4, 2
+    # Each network that breaks a rule on fiber makes what that counts so many times dearer, up to a limit.
+    FOR_A_BROKEN_CAP, HEAVIEST_CAP = 4.0, 5000.0
     # The breadth from which divisible work may open other campuses.
     ANY_CAMPUS = 4
     # Work on a network that may well not be the best, on its limits, and on one that could be.

@@ -39,6 +39,8 @@ class Whole:
         if steps > Budget.MOST_STEPS:
             raise TooLarge
         self.is_tiny = steps <= Budget.TINY_STEPS * tree_nodes or not Shortcut.RELAXATION.is_on
+        integers = sum(v.is_integer() for each in self._exact.model.variables.values() for v in each)
+        self.needs_a_start = not self.is_tiny or integers > Budget.FEW_INTEGERS
 
     def _model(self, inner: bool) -> ExactModel:
         return ExactModel(self._search.horizon, self._scopes, self._routers, self._candidate_hops, inner)

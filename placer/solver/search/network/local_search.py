@@ -216,10 +216,9 @@ class LocalSearch:
 
     def _move(self) -> bool:
         loading, chance = self.loading, self._random
-        weights = (
-            loading.link_excess
-            if loading.excess and chance.random() < Chances.ON_TARGET
-            else loading.load[0] > 0
+        # An existing hop may count against a limit with no traffic to move.
+        weights = (loading.load[0] > 0) * (
+            loading.link_excess if loading.excess and chance.random() < Chances.ON_TARGET else 1
         )
         if not weights.any():
             return False

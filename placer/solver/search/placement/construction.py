@@ -115,11 +115,11 @@ class Construction:
         attempt = build(search, tentative, FirstPlan.NETWORK_S, repair_s, lessons)
         if attempt.built:
             return
-        self._failures += 1
+        self._planner.cap_weight = search.cap_weight
+        self._failures += not attempt.breaks_a_cap
         self._has_met_a_bottleneck |= bool(attempt.bottlenecks)
-        if self._failures % FirstPlan.EVERY_FEW_FAILURES == 0 or not (
-            attempt.short_mw or attempt.bottlenecks
-        ):
+        is_due = (self._failures or self._steps) % FirstPlan.EVERY_FEW_FAILURES == 0
+        if is_due or not (attempt.short_mw or attempt.bottlenecks or attempt.breaks_a_cap):
             with search.clock.share(Budget.FOR_A_FIRST_MIP):
                 solve_restricted(search, tentative, min(self._failures // 2, Building.ANY_CAMPUS), math.inf)
         self._repacking.learn(attempt)

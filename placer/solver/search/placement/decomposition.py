@@ -42,6 +42,8 @@ class Decomposition:
         groups = all_groups(search.horizon)
         shortlist = shortlisted(search, groups, search.best.designs.campuses if search.best else ())
         self._is_shortlisted = shortlist != groups
+        # The first plan's may be far more than is needed, so it climbs again.
+        search.cap_weight = 0
         self._master = Master(search, search.aggregations(shortlist))
         self._builder = Builder(search)
         self._waiting: dict[tuple[object, ...], TentativePlacement] = {}
@@ -126,7 +128,7 @@ class Builder:
         attempt = build(search, tentative, Building.NETWORK_S, Building.REPAIR_S)
         built, designer = attempt.built, attempt.designer
         if not (built and designer):
-            if not (attempt.short_mw or attempt.bottlenecks):
+            if not (attempt.short_mw or attempt.bottlenecks or attempt.breaks_a_cap):
                 with search.clock.share(Budget.FOR_A_LATER_MIP):
                     attempt.built = solve_restricted(search, tentative, 1, math.inf)
         elif self._is_promising(built, Building.EXPECTED_SAVING):

@@ -62,6 +62,8 @@ class Master:
     ) -> None:
         """With `hasty`, each circuit is priced as if it shared no fiber, which needs no cuts."""
         relaxed = self._relaxed = RelaxedModel(search.horizon, aggregations, heuristic=True, hasty=hasty)
+        if search.cap_weight:
+            relaxed.price_capped_fiber(search.cap_weight)
         objective_usd = search.objective_usd(relaxed, False)
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
         self._linear = Linear(self._solver, relaxed.separate, LASTING)
@@ -77,7 +79,7 @@ class Master:
         self._random = random.Random(0)
         self._best: Values | None = None
         self.best: TentativePlacement | None = None
-        self._rounds = int(hasty)
+        self._search, self._rounds = search, int(hasty)
         self._moves, self._size, self._idle_regroupings = 0, 3, 0
 
     @property
@@ -130,6 +132,8 @@ class Master:
     def learn(self, tentative: TentativePlacement, attempt: Attempt) -> None:
         """Adds cuts for a placement that could not be built. They are no proof, so the bound has none."""
         self._relaxed.learn(tentative, attempt.short_mw, attempt.bottlenecks)
+        if attempt.breaks_a_cap:
+            self._relaxed.price_capped_fiber(self._search.cap_weight)
         self._linear.pool_new_rows()
         if self._regrouping:
             self._regrouping = Regrouping(self._relaxed, self._solver)

@@ -24,6 +24,7 @@ from placer.solver.candidates.layouts import JobOptions, link
 from placer.solver.mip.highs import Solver
 from placer.solver.model.bottlenecks import OVERFILL_USD, Bottlenecks
 from placer.solver.model.campuses import OVERFLOW_USD_PER_MW, Campuses
+from placer.solver.model.connectivity import counted_usd
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.model import Constraint, Decision, Expr, Model, total
 from placer.solver.model.relaxed import RELAPSE_USD, Placed, RelaxedWork, TentativePlacement, overflows
@@ -58,7 +59,7 @@ def homes_of(tentative: TentativePlacement) -> Homes:
 class _Packing:
     """One tree node of a move's model, with fiber at `scarcity` times its price.
 
-    Up to `partners` groups may prefill for each.
+    What rules count of it costs `cap_weight` more. Up to `partners` groups may prefill for each.
     """
 
     def __init__(
@@ -70,9 +71,11 @@ class _Packing:
         link_gbps: Mapping[tuple[str, str, str], float],
         partners: int,
         scarcity: float,
+        cap_weight: float,
     ) -> None:
         self.campuses, model, inputs = campuses, campuses.model, campuses.inputs
-        self._link_gbps = link_gbps
+        self._link_gbps, self._cap_weight = link_gbps, cap_weight
+        self._caps = inputs.fiber_caps if cap_weight else []
         self._choices: list[tuple[str, str, bool, Expr]] = []
         """Each job's or load's choice of a campus, and whether that is in its own region."""
         jobs = model.horizon.jobs[model.tree_node]
@@ -82,6 +85,7 @@ class _Packing:
         self._choices += [(w, c, True, hosted) for w in whole for c, hosted in campuses.hosts[w].items()]
         traffic += self._work.traffic
         model.pay("fiber", scarcity * total(each.fiber_usd + each.optics_usd for each in traffic))
+        model.pay("fiber", cap_weight * total(counted_usd(cap, self._work.traffic) for cap in self._caps))
         self.bottlenecks = Bottlenecks(
             model, inputs, [s for each in traffic for s in each.streams], (), soft=True
         )
@@ -113,11 +117,10 @@ class _Packing:
             for other, each in linked.items():
                 rtt_ms, (a, b) = price_bounds.rtt_ms.shortest(campus, other), link(campus, other)
                 model.require("host_linked", each <= hosts[other])
+                link_usd = FirstPlan.LINK_USD + FirstPlan.LINK_USD_PER_MS * min(rtt_ms, 1e3)
+                capped_usd = sum(cap.join_usd(a, b, options.sla.survive_fraction > 0) for cap in self._caps)
                 model.pay(
-                    "fiber",
-                    model.horizon.price_scale
-                    * (FirstPlan.LINK_USD + FirstPlan.LINK_USD_PER_MS * min(rtt_ms, 1e3))
-                    * each,
+                    "fiber", (model.horizon.price_scale * link_usd + self._cap_weight * capped_usd) * each
                 )
                 gbps = self._link_gbps.get((options.job.id, a, b)) or options.least_link_gbps(rtt_ms)
                 links.carry(a, b, gbps * each)
@@ -309,6 +312,7 @@ class Repacking:
                 self._link_gbps,
                 Repairing.KV_PARTNERS if needs_kv else 0,
                 self._scarcity,
+                search.cap_weight,
             )
             for bottleneck in self._bottlenecks[tree_node]:
                 tree_nodes[tree_node].bottlenecks.add(bottleneck)

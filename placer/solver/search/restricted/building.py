@@ -60,6 +60,8 @@ class Attempt:
     bottlenecks: list[Bottleneck] = field(default_factory=list)
     link_gbps: dict[tuple[str, str, str], float] = field(default_factory=dict)
     """By job and ends: what its links still needed at a bottleneck."""
+    breaks_a_cap: bool = False
+    """Whether its network fitted the routes, but not the rules that limit fiber."""
 
 
 def build(
@@ -90,7 +92,12 @@ def build(
             work_s, repair_s, bool(lessons.optics_mw or lessons.routing), bool(lessons.routing)
         )
         attempt.built = designer.offer()
-        if attempt.built or designer.unroutable:
+        if (hops := designer.hops) and any(each.fiber_caps for each in search.horizon.inputs.values()):
+            attempt.breaks_a_cap = hops.loading.excess > 0 and not hops.loading.overload
+        if attempt.breaks_a_cap:
+            heavier = max(search.cap_weight, 1) * Building.FOR_A_BROKEN_CAP
+            search.cap_weight = min(heavier, Building.HEAVIEST_CAP)
+        if attempt.built or designer.unroutable or attempt.breaks_a_cap:
             break
         if designer.bottlenecks:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)
@@ -217,6 +224,9 @@ class Allocation(Formulation):
                     if end not in lessons.optics_mw:
                         campuses.optics_mw[end].append(Building.WATTS_PER_GBPS / 1e6 * gbps)
             model.pay("fiber", sum(sorted(opening_usd)[: 1 + circuit.has_spares]) * circuit.active)
+            for cap in campuses.inputs.fiber_caps if self._search.cap_weight else ():
+                counted_usd = cap.join_usd(circuit.a, circuit.b, circuit.has_spares)
+                model.pay("fiber", self._search.cap_weight * counted_usd * circuit.active)
         for campus in campuses.inputs.scenario.campuses:
             if campus.power_mw and campus.id in lessons.optics_mw:
                 campuses.optics_mw[campus.id].append(lessons.optics_mw[campus.id])
