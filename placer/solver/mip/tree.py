@@ -217,6 +217,8 @@ class Tree:
 
 
 NEARLY = 0.9
+SLIVER = 1e-7
+"""A dive leaves no more than this. A sliver of a circuit carries traffic, which fixing it to 0 would strand."""
 BEARABLE_STEP = 0.002
 
 
@@ -236,15 +238,23 @@ def dive(linear: Linear, order: Sequence[Decisions], limits: Limits, rounds: int
         outcome = linear.solve(limits, rounds=rounds) if rounds else outcome
         if outcome.values is None:
             break
-        for kind in order:
-            numbers = outcome.values[kind.columns]
-            parts = np.where(np.abs(numbers - np.round(numbers)) > FRACTION, numbers % 1, 0)
-            if parts.any():
+        for least, kind in itertools.product((FRACTION, SLIVER), order):
+            if (parts := _parts(outcome.values, kind.columns, limits, least)).any():
                 limits, outcome = _round(linear, kind, parts, limits, outcome)
                 break
         else:
             break
     return outcome
+
+
+def _parts(values: Values, columns: Sequence[int], limits: Limits, least: float) -> Values:
+    """The fractional parts of the columns that are over `least` from whole. A pinned column has only noise."""
+    numbers = values[columns]
+    parts = np.where(np.abs(numbers - np.round(numbers)) > least, numbers % 1, 0)
+    for place in np.flatnonzero(parts):
+        low, high = limits.get(columns[place], (0, math.inf))
+        parts[place] *= low < high
+    return parts
 
 
 def _round(
@@ -281,7 +291,7 @@ def _round(
     largest = [int(np.argmax(parts))]
     up, down = rounded(largest, True), rounded(largest, False)
     raised = linear.solve(up)
-    if raised.values is not None and not (kind.optional and parts.max() < NEARLY):
+    if raised.values is not None and parts.max() >= (NEARLY if kind.optional else FRACTION):
         return up, raised
     lowered = linear.solve(down, raised.usd)
     return (down, lowered) if lowered.usd < raised.usd else (up, raised)
