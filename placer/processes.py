@@ -73,6 +73,7 @@ class Parent:
 class Worker:
     """A process that runs `serve`, a function of some module. Raises OSError if none can be started.
 
+    It imports that module, which is most of its start-up, only once it is sent something.
     One thread may send and receive, and then close it. Any thread may kill it.
     """
 
@@ -88,7 +89,7 @@ class Worker:
             _start(self._process)
         # At exit `multiprocessing` waits for its children, and this one would wait for more work.
         self._kill = util.Finalize(self, _kill, [self._process], exitpriority=0)
-        self.send(pickle.dumps(serve))
+        self._unsent = [pickle.dumps(serve)]
 
     @property
     def is_alive(self) -> bool:
@@ -96,8 +97,10 @@ class Worker:
 
     def send(self, pickled: bytes) -> None:
         """Whether it has died is for `receive` to tell, as its last messages may still be waiting."""
+        messages, self._unsent = [*self._unsent, pickled], []
         with suppress(OSError):
-            self._outbox.send_bytes(pickled)
+            for message in messages:
+                self._outbox.send_bytes(message)
 
     def receive(self, timeout_s: float | None = None) -> Any:
         """Its next message. Raises TimeoutError, WorkerDied, or its own MemoryError or WorkerFault."""

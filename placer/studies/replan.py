@@ -48,16 +48,14 @@ def replan(
     api.require_scenario(scenario)
     api.require_plan(plan)
     options = api.solve_options(time_limit_s, gap, threads, method, start)
-    return api.PublicPlan.of(
-        follow(scenario, stability(scenario, plan, move_usd_per_it_mw, as_of), **options)
-    )
+    price = require_money(scenario, "move_usd_per_it_mw", move_usd_per_it_mw)
+    return api.PublicPlan.of(follow(scenario, stability(scenario, plan, price, as_of), **options))
 
 
 def stability(
-    scenario: Scenario, earlier: Plan, usd_per_mw: object, as_of: object, file: str | None = None
+    scenario: Scenario, earlier: Plan, usd_per_mw: float | None, as_of: object, file: str | None = None
 ) -> Stability:
     """Raises ScenarioError where the question cannot be asked of this plan."""
-    price = require_money(scenario, "move_usd_per_it_mw", usd_per_mw)
     if earlier.status not in WITH_A_PLAN:
         raise refusal("status", f"is {earlier.status}, so there is no plan to follow", file=file)
     names = {row.workload for row in earlier.placements}
@@ -77,7 +75,7 @@ def stability(
         if least_it_mw(scenario, row) < _least_before_mw(before, earlier, name) - 1e-9
     }
     book = None if as_of is None else _book(scenario, before, earlier, as_of, file)
-    return Stability(earlier, shrunk, book, "moves" if price is None else "priced", price or 0)
+    return Stability(earlier, shrunk, book, "moves" if usd_per_mw is None else "priced", usd_per_mw or 0)
 
 
 def _least_before_mw(before: Scenario | None, earlier: Plan, name: str) -> float:

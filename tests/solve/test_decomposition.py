@@ -176,6 +176,17 @@ def test_a_dive_does_not_creep_along_two_counts():
     assert outcome.usd == pytest.approx(500, abs=5) and len(solves) < 20
 
 
+def test_a_dive_lights_a_circuit_that_only_a_sliver_of_carries_the_traffic():
+    """1 Gb/s of 100,000 needs 0.00001 of the circuit, which is near enough to 0 to pass for whole."""
+    model = Model(Horizon(region(0)))
+    lit, gbps = model.binary("lit"), model.continuous("gbps")
+    model.require("rate", gbps <= 100_000 * lit)
+    model.require("traffic", gbps >= 1)
+    solver = Solver(model, 1000 * lit + gbps, Clock(AMPLE_S))
+    outcome = dive(Linear(solver), [Decisions(solver.named("lit"), optional=True)], {})
+    assert outcome.usd == pytest.approx(1001)
+
+
 def test_the_bound_does_not_use_one_cheap_route_for_both_ways():
     """Once contracted, a-m and m-b are a second way from a to b. On the map they are the first way again."""
     ends = [route(f"{end}-{n}", end, f"j{end}", 1) for end in "amb" for n in range(2)]

@@ -218,7 +218,7 @@ class Tree:
 
 NEARLY = 0.9
 SLIVER = 1e-7
-"""A dive leaves no more than this. A sliver of a circuit carries traffic, which fixing it to 0 would strand."""
+"""The most that a dive leaves. A sliver of a circuit carries traffic, which fixing it to 0 would strand."""
 BEARABLE_STEP = 0.002
 
 
@@ -248,10 +248,10 @@ def dive(linear: Linear, order: Sequence[Decisions], limits: Limits, rounds: int
 
 
 def _parts(values: Values, columns: Sequence[int], limits: Limits, least: float) -> Values:
-    """The fractional parts of the columns that are over `least` from whole. A pinned column has only noise."""
+    """The fractional parts that are over `least` from whole. A pinned column has only noise."""
     numbers = values[columns]
     parts = np.where(np.abs(numbers - np.round(numbers)) > least, numbers % 1, 0)
-    for place in np.flatnonzero(parts):
+    for place in np.flatnonzero(parts).tolist():
         low, high = limits.get(columns[place], (0, math.inf))
         parts[place] *= low < high
     return parts

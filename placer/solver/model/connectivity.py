@@ -13,7 +13,6 @@ from pyomo.core import value
 
 from placer.physics.traffic import ServiceLevel
 from placer.solver.candidates.aggregation import ContractedGraph
-from placer.solver.candidates.fiber_caps import FiberCap
 from placer.solver.candidates.node_inputs import NodeInputs
 from placer.solver.graph.graph import Graph, Place, Weights
 from placer.solver.model.model import Constraint, Expr, Model, Var, total
@@ -52,10 +51,10 @@ class Demander(Protocol):
         """The cost of its connectivity requirements if none of them shared any fiber."""
 
 
-def counted_usd(cap: FiberCap, demanders: Iterable[Demander]) -> Expr:
-    """A guess at what their fiber counts against a rule. It errs high, as it shares none."""
+def unshared_usd(join_usd: Callable[..., float], demanders: Iterable[Demander]) -> Expr:
+    """A guess at their fiber, from the price to join two terminals. It errs high, as it shares none."""
     return total(
-        each.direct_usd(partial(cap.join_usd, protected=each.sla.survive_fraction > 0)) for each in demanders
+        each.direct_usd(partial(join_usd, protected=each.sla.survive_fraction > 0)) for each in demanders
     )
 
 

@@ -1,8 +1,8 @@
 """What a search may minimise in place of the whole cost."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from pyomo.core import value
 
@@ -25,16 +25,20 @@ COST_WEIGHT = 1e-5
 POWER_TOLERANCE = 1e-4
 
 
-class Goal(Protocol):
+class Goal(ABC):
     """An objective other than the whole cost, for a model and for a finished plan."""
 
-    @property
-    def network_weight(self) -> float:
-        """What 1 USD of network counts for."""
+    network_weight: float
+    """What 1 USD of network counts for."""
 
+    def make_room(self, horizon: Horizon) -> None:  # noqa: B027
+        """Lets the horizon's models make choices that cost alone never would. Most goals need none."""
+
+    @abstractmethod
     def objective_usd(self, formulation: Formulation, proves: bool) -> Expr:
         """Where the model `proves`, it is never above a plan's score."""
 
+    @abstractmethod
     def score_usd(self, plan: Plan, horizon: Horizon) -> float:
         """The objective, for a finished plan."""
 
@@ -53,7 +57,7 @@ def power_usd(plan: Plan, horizon: Horizon, items: Sequence[str] = CAMPUS_ITEMS)
 
 
 @dataclass(frozen=True)
-class CheapestPower:
+class CheapestPower(Goal):
     """The cost of campuses and power. GPUs count too, or jobs would chase cheap power from year to year."""
 
     network_weight: float = 1e-4
@@ -69,7 +73,7 @@ class CheapestPower:
 
 
 @dataclass(frozen=True)
-class PowerSettled:
+class PowerSettled(Goal):
     """The whole cost, among the plans that pay no more than this for power."""
 
     usd: float
@@ -90,7 +94,7 @@ class PowerSettled:
 
 
 @dataclass(frozen=True)
-class LeastExcess:
+class LeastExcess(Goal):
     """By how much one kind of limit is exceeded. The model has it relaxed; `original` still has it."""
 
     limit: str

@@ -7,7 +7,6 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from pyomo.core import value
 
@@ -20,7 +19,7 @@ from placer.solver.candidates.fiber_caps import FiberCap
 from placer.solver.candidates.horizon import Horizon
 from placer.solver.model.bottlenecks import Bottlenecks
 from placer.solver.model.campuses import Campuses
-from placer.solver.model.connectivity import HEURISTIC_OVER_BOUND, Connectivity, Demander, counted_usd
+from placer.solver.model.connectivity import HEURISTIC_OVER_BOUND, Connectivity, Demander, unshared_usd
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.model import Constraint, Decision, Expr, Model, total
 from placer.solver.model.relaxed_serving import RelaxedService, Switches
@@ -177,11 +176,7 @@ class RelaxedTreeNode:
             campuses.allow_overflow(of_every_limit=True)
         self._connectivity = None
         if heuristic and (hasty or partners or len(groups) > MOST_GROUPS_FOR_TENTATIVES_WITH_CUTS):
-            for each in demanders:
-                fiber_usd += each.direct_usd(
-                    partial(aggregation.contracted.join_usd, protected=each.sla.survive_fraction > 0)
-                )
-            campuses.model.pay("fiber", fiber_usd)
+            campuses.model.pay("fiber", fiber_usd + unshared_usd(aggregation.contracted.join_usd, demanders))
         else:
             self._connectivity = Connectivity(campuses.model, inputs, aggregation.contracted, demanders)
             self._connectivity.add_costs(fiber_usd, heuristic)
@@ -200,9 +195,11 @@ class RelaxedTreeNode:
             self._cutting.append(Connectivity(campuses.model, inputs, contracted, demanders))
             campuses.least_fiber[cap.inequality.side] = self._cutting[-1].least_usd() / cap.usd_per_unit
         elif cap.inequality.usd_per_unit is None:
-            self.capped_usd += counted_usd(cap, demanders)
+            self.capped_usd += unshared_usd(cap.join_usd, demanders)
         else:
-            campuses.least_fiber[cap.inequality.side] = counted_usd(cap, demanders) / cap.usd_per_unit
+            campuses.least_fiber[cap.inequality.side] = (
+                unshared_usd(cap.join_usd, demanders) / cap.usd_per_unit
+            )
 
     def separate(self) -> None:
         for each in self._cutting:

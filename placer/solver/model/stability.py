@@ -21,7 +21,7 @@ from placer.solver.candidates.horizon import Horizon
 from placer.solver.model.campuses import Campuses
 from placer.solver.model.exact import ExactModel
 from placer.solver.model.formulation import Formulation
-from placer.solver.model.goals import uncommitted_usd
+from placer.solver.model.goals import Goal, uncommitted_usd
 from placer.solver.model.investment import Variables
 from placer.solver.model.model import Expr, total
 
@@ -33,7 +33,7 @@ SAME_MW = 1e-6
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Goal):
     """The least cost plus `priced` moves; or first the least `moves`, and then their least `cost`."""
 
     earlier: Plan

@@ -21,7 +21,6 @@ from placer.solver.errors import SolverFault
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.goals import Goal, uncommitted_usd
 from placer.solver.model.model import Expr, total
-from placer.solver.model.stability import Stability
 from placer.solver.search.network.links import Links
 from placer.solver.search.start import WarmStart
 from placer.solver.search.tuning import Stall
@@ -85,14 +84,12 @@ class Search:
         self.threads = threads or scenario.solver.threads
         self._lock = threading.RLock()
         self.horizon = horizon or Horizon(scenario, clock.tick)
-        if isinstance(goal, Stability):
+        if goal:
             goal.make_room(self.horizon)
         self.noise_usd = NOISE_USD * self.horizon.price_scale
         self.start: WarmStart | None = None
         self.pseudocosts: Mapping[str, tuple[float, float]] = {}
         """As `Plan.search_hints`: an earlier plan's, then what the bound's search has learnt."""
-        self.cap_weight = 0.0
-        """A Lagrange multiplier on the rules that limit fiber. It steers placements, and enters no bound."""
         self.best: Built | None = None
         self.bound_usd = 0.0
         self.network_bound_usd = 0.0

@@ -144,8 +144,9 @@ def decompose(
     scenarios = (tree_node.scenario for tree_node in search.horizon.tree_nodes)
     choices = sum(len(each.campuses) * len(each.index.workloads) for each in scenarios)
     if _has_second_core(search) and choices >= Budget.LEAST_CHOICES_FOR_A_SECOND_CORE:
+        head_start_s = min(FirstPlan.HEAD_START_S, FirstPlan.HEAD_START * search.clock.left_s)
         with suppress(OSError):
-            remote = background.enter_context(closing(RemoteBranchAndCut(search)))
+            remote = background.enter_context(closing(RemoteBranchAndCut(search, head_start_s)))
     if remote and is_main:
         background.push(lambda fault, *_: None if fault or search.stalled else remote.linger())
     branch_and_cut, tentative = remote or BranchAndCut(search), None

@@ -62,6 +62,8 @@ class Budget:
 class FirstPlan:
     """The greedy placement and its repair. Any plan soon counts for more than a cheap one."""
 
+    # The bound's process waits for it so many seconds, or this share of a short limit.
+    HEAD_START_S, HEAD_START = 2.0, 0.15
     # Room for whole replicas and optics.
     SPARE = 1.002
     # Those with few campuses to choose from go first. A job tries the nearest, and the best sets of them.

@@ -270,6 +270,11 @@ class Loading:
         return float(self._over().sum() + self._over_count().sum())
 
     @property
+    def breaks_a_cap(self) -> bool:
+        self.refresh()
+        return bool((rules := self._rules) and (self._over_rules(rules)[rules.is_a_cap] > 0).any())
+
+    @property
     def excess(self) -> float:
         overload, rules = self.overload, self._rules
         return overload + (

@@ -22,6 +22,8 @@ class NetworkRule:
     factors: Mapping[Summand, float]
     most: float
     usd_per_unit: float | None
+    is_a_cap: bool = False
+    """Whether it is a `FiberCap` that must be kept, which a placement can foresee."""
 
 
 def network_rules(horizon: Horizon, designs: Designs) -> list[NetworkRule]:
@@ -29,11 +31,12 @@ def network_rules(horizon: Horizon, designs: Designs) -> list[NetworkRule]:
     found = []
     for *_, last in horizon.futures.values():
         slices = pinned(last, designs.tree_nodes[last]).slices
-        for side, factors in horizon.inputs[last].rule_sides:
+        inputs = horizon.inputs[last]
+        caps = [each.inequality for each in inputs.fiber_caps if each.inequality.usd_per_unit is None]
+        for side, factors in inputs.rule_sides:
             if own := {each: factor for each, factor in factors.items() if each.is_of_the_network}:
-                found.append(
-                    NetworkRule(own, -max(map(side.excess, during(side.row, slices))), side.usd_per_unit)
-                )
+                most = -max(map(side.excess, during(side.row, slices)))
+                found.append(NetworkRule(own, most, side.usd_per_unit, side in caps))
     return [each for number, each in enumerate(found) if each not in found[:number]]
 
 
@@ -65,6 +68,7 @@ class RuleRows:
                     rule.factors.get(Summand("leased_gbps", lease.id), 0) * lease.gbps
                 )
         self.most = np.array([rule.most for rule in rules])
+        self.is_a_cap = np.array([rule.is_a_cap for rule in rules])
         self.usd_per_unit = np.array([rule.usd_per_unit or 0 for rule in rules])
         sizes = np.abs(np.hstack([self.a_pair, self.a_lit_route, self.a_wavelength]))
         usual = np.maximum(sizes.sum(axis=1), 1e-9) / np.maximum((sizes > 0).sum(axis=1), 1)

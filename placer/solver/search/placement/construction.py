@@ -29,7 +29,9 @@ class Construction:
     """The search for a first plan. It starts with one future that covers all, and restarts with a dive."""
 
     def __init__(self, search: Search) -> None:
-        self._search, self._steps, self._failures, self._restarts = search, 0, 0, 0
+        self._search, self._steps, self._restarts = search, 0, 0
+        self._attempts = self._failures = 0
+        """Failures are the attempts that lacked room, which a broken cap on fiber does not show."""
         self.tentative: TentativePlacement | None = None
         """The tentative placement that it last tried to build."""
         self._planner = (
@@ -58,13 +60,14 @@ class Construction:
 
     def place_by_diving(self, work_s: float) -> None:
         """Places by a dive in the master problem, and then by moves until a few have failed."""
-        planner, idle_moves = self._planner, 0
+        planner, idle_moves, cap_weight = self._planner, 0, self._repacking.cap_weight
         self._search.begin("placing")
         groups = all_groups(planner.horizon)
         master = Master(
             planner,
             planner.aggregations(groups if self._restarts else shortlisted(planner, groups, ())),
             hasty=True,
+            cap_weight=cap_weight,
         )
         master.first()
         with planner.clock.allow(work_s):
@@ -72,7 +75,8 @@ class Construction:
                 before_usd = master.usd
                 master.move()
                 idle_moves = 0 if master.usd < before_usd else idle_moves + 1
-        self._repacking = Repacking(planner, homes_of(master.best) if master.best else {}, self._restarts)
+        homes = homes_of(master.best) if master.best else {}
+        self._repacking = Repacking(planner, homes, self._restarts, cap_weight)
         self._repacking.best = master.best
 
     def repaired(self, most_moves: int) -> TentativePlacement | None:
@@ -110,16 +114,14 @@ class Construction:
         search.begin("routing")
         negotiation = self._negotiation
         is_tight = bool(self._failures or (negotiation and negotiation.has_moved))
-        lessons = Lessons(negotiation.routing if negotiation else {}, is_tight)
+        lessons = Lessons(negotiation.routing if negotiation else {}, is_tight, self._repacking.cap_weight)
         repair_s = (1 + self._failures / 4) * FirstPlan.REPAIR_S
         attempt = build(search, tentative, FirstPlan.NETWORK_S, repair_s, lessons)
         if attempt.built:
             return
-        self._planner.cap_weight = search.cap_weight
-        self._failures += not attempt.breaks_a_cap
+        self._attempts, self._failures = self._attempts + 1, self._failures + (not attempt.cap_weight)
         self._has_met_a_bottleneck |= bool(attempt.bottlenecks)
-        is_due = (self._failures or self._steps) % FirstPlan.EVERY_FEW_FAILURES == 0
-        if is_due or not (attempt.short_mw or attempt.bottlenecks or attempt.breaks_a_cap):
+        if self._attempts % FirstPlan.EVERY_FEW_FAILURES == 0 or not attempt.names_a_cause:
             with search.clock.share(Budget.FOR_A_FIRST_MIP):
                 solve_restricted(search, tentative, min(self._failures // 2, Building.ANY_CAMPUS), math.inf)
         self._repacking.learn(attempt)

@@ -21,7 +21,7 @@ from placer.solver.search.network.refining import NetworkBound, Refining
 from placer.solver.search.placement.branch_and_cut import BranchAndCut
 from placer.solver.search.placement.master import Master, shortlisted
 from placer.solver.search.placement.second_core import RemoteBranchAndCut
-from placer.solver.search.restricted.building import Attempt, build
+from placer.solver.search.restricted.building import Attempt, Lessons, build
 from placer.solver.search.restricted.mip import TooDear, solve_restricted
 from placer.solver.search.start import WarmStart
 from placer.solver.search.tuning import Budget, Building, FirstPlan, Moves, Rerouting
@@ -42,8 +42,7 @@ class Decomposition:
         groups = all_groups(search.horizon)
         shortlist = shortlisted(search, groups, search.best.designs.campuses if search.best else ())
         self._is_shortlisted = shortlist != groups
-        # The first plan's may be far more than is needed, so it climbs again.
-        search.cap_weight = 0
+        # The first plan's weight on fiber caps may be far more than is needed, so the master's starts at 0.
         self._master = Master(search, search.aggregations(shortlist))
         self._builder = Builder(search)
         self._waiting: dict[tuple[object, ...], TentativePlacement] = {}
@@ -88,7 +87,8 @@ class Decomposition:
             set(each.open_campuses) - listed for leaf in tuple(self._branch_and_cut.leaves) for each in leaf
         )
         if self._is_shortlisted and any(beyond):
-            self._master, self._is_shortlisted = Master(search, search.aggregations()), False
+            self._master = Master(search, search.aggregations(), cap_weight=self._master.cap_weight)
+            self._is_shortlisted = False
 
     def _note(self, tentative: TentativePlacement | None) -> None:
         if tentative and not tentative.overflows and tentative.outline not in self._built:
@@ -109,7 +109,7 @@ class Decomposition:
         if self._best and tentative.usd > self._best.usd + 2 * abs(search.usd - self._best.usd):
             self._waiting.clear()
             return
-        before_usd, attempt = search.usd, self._builder.build(tentative)
+        before_usd, attempt = search.usd, self._builder.build(tentative, self._master.cap_weight)
         if not attempt.built:
             self._master.learn(tentative, attempt)
         elif search.usd < before_usd or not self._best:
@@ -122,13 +122,15 @@ class Builder:
     def __init__(self, search: Search) -> None:
         self._search, self._has_switch = search, bool(search.horizon.scenario.policy.protection_switch)
 
-    def build(self, tentative: TentativePlacement) -> Attempt:
+    def build(self, tentative: TentativePlacement, cap_weight: float = 0) -> Attempt:
         search = self._search
         search.begin("routing")
-        attempt = build(search, tentative, Building.NETWORK_S, Building.REPAIR_S)
+        attempt = build(
+            search, tentative, Building.NETWORK_S, Building.REPAIR_S, Lessons(cap_weight=cap_weight)
+        )
         built, designer = attempt.built, attempt.designer
         if not (built and designer):
-            if not (attempt.short_mw or attempt.bottlenecks or attempt.breaks_a_cap):
+            if not attempt.names_a_cause:
                 with search.clock.share(Budget.FOR_A_LATER_MIP):
                     attempt.built = solve_restricted(search, tentative, 1, math.inf)
         elif self._is_promising(built, Building.EXPECTED_SAVING):

@@ -58,12 +58,17 @@ class Master:
     """The master problem's model and its best solution."""
 
     def __init__(
-        self, search: Search, aggregations: Mapping[TreeNode, Aggregation], hasty: bool = False
+        self,
+        search: Search,
+        aggregations: Mapping[TreeNode, Aggregation],
+        hasty: bool = False,
+        cap_weight: float = 0,
     ) -> None:
         """With `hasty`, each circuit is priced as if it shared no fiber, which needs no cuts."""
         relaxed = self._relaxed = RelaxedModel(search.horizon, aggregations, heuristic=True, hasty=hasty)
-        if search.cap_weight:
-            relaxed.price_capped_fiber(search.cap_weight)
+        self.cap_weight = cap_weight
+        if cap_weight:
+            relaxed.price_capped_fiber(cap_weight)
         objective_usd = search.objective_usd(relaxed, False)
         self._solver = Solver(relaxed.model, objective_usd, search.clock)
         self._linear = Linear(self._solver, relaxed.separate, LASTING)
@@ -132,8 +137,9 @@ class Master:
     def learn(self, tentative: TentativePlacement, attempt: Attempt) -> None:
         """Adds cuts for a placement that could not be built. They are no proof, so the bound has none."""
         self._relaxed.learn(tentative, attempt.short_mw, attempt.bottlenecks)
-        if attempt.breaks_a_cap:
-            self._relaxed.price_capped_fiber(self._search.cap_weight)
+        if attempt.cap_weight:
+            self.cap_weight = attempt.cap_weight
+            self._relaxed.price_capped_fiber(self.cap_weight)
         self._linear.pool_new_rows()
         if self._regrouping:
             self._regrouping = Regrouping(self._relaxed, self._solver)

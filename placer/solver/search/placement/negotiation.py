@@ -11,62 +11,24 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from placer.physics.fleet import least_it_mw
-from placer.physics.traffic import ServiceLevel
-from placer.physics.transport import goodput_fraction
-from placer.scenario.timeline import TreeNode
-from placer.scenario.workloads import Load
-from placer.solver.candidates.layouts import JobOptions, Layout
 from placer.solver.mip.program import Program, Term
 from placer.solver.search.incumbent import Search
 from placer.solver.search.network.congestion import Congestion, reweighted
 from placer.solver.search.network.links import Commodity, Routing
 from placer.solver.search.network.loading import Floats, Held, Numbers
 from placer.solver.search.placement.repacking import Homes
-from placer.solver.search.tuning import Building, Negotiating
+from placer.solver.search.placement.tenants import CampusSets, Talk, Tenant, list_talks, list_tenants
+from placer.solver.search.tuning import Negotiating
 
 log = logging.getLogger("placer.solve")
 
 NOISE_MW = 1e-6
-
-
-@dataclass(eq=False)
-class _Tenant:
-    """A job, a load, or users who reach the same campuses."""
-
-    name: str
-    it_mw: Floats
-    """By tree node."""
-    allowed: Numbers
-    is_whole: bool = False
-    """Whether it is a job or a load that has a home, or else spreads over any of its campuses."""
-    options: JobOptions | None = None
-    pieces: int = 0
-    """Of a job, in its finest mode."""
-    least_share: float = 0
-    """At each of its campuses."""
-    required: Sequence[int] = ()
-    shares: Floats = field(default_factory=lambda: np.zeros(0))
-    """By campus."""
-    links: list[Commodity] = field(default_factory=list)
-
-
-@dataclass(eq=False)
-class _Talk:
-    """A transfer, at the most that it needs in any tree node."""
-
-    ends: tuple[str, str]
-    sla: ServiceLevel
-    to_each: bool
-    gbps: float = 0
-    tree_nodes: frozenset[TreeNode] = frozenset()
-    circuits: list[Commodity] = field(default_factory=list)
 
 
 _Choice = tuple[Numbers, list[Commodity]]
@@ -76,10 +38,10 @@ _Choice = tuple[Numbers, list[Commodity]]
 class _Stay(NamedTuple):
     """All that a tenant has at one place."""
 
-    tenant: _Tenant
+    tenant: Tenant
     shares: Floats
     links: list[Commodity]
-    talks: Mapping[_Talk, list[Commodity]]
+    talks: Mapping[Talk, list[Commodity]]
     held: Mapping[Commodity, Held]
 
 
@@ -92,12 +54,11 @@ class Negotiation:
         self._all_mw = np.array([[each.it_mw(c) for c in self._campuses] for each in inputs.values()])
         self._most_mw = self._all_mw - np.minimum(Negotiating.SPARE_MW, Negotiating.SPARE * self._all_mw)
         self._used_mw, self._weights = np.zeros_like(self._most_mw), np.ones(len(self._campuses))
-        self._tenants = list(self._list_tenants())
+        self._tenants = list_tenants(self._horizon, self._number)
         self._whole = {each.name: each for each in self._tenants if each.is_whole}
         self._unit_mw = float(np.mean([each.it_mw.max() for each in self._whole.values()] or 1)) or 1
-        self._talks = self._list_talks()
-        self._sets: dict[_Tenant, Numbers] = {}
-        self._links: dict[tuple[str, tuple[int, ...]], list[Commodity] | None] = {}
+        self._talks = list_talks(self._horizon, self._whole)
+        self._sets = CampusSets(search, self._number, self._all_mw)
         self._network: Congestion | None = None
         """From when the power first fits."""
         self.fits, self.has_moved, self._balance_from_s = False, False, 0.0
@@ -105,62 +66,14 @@ class Negotiation:
         for tenant in self._tenants:
             tenant.shares = np.zeros(len(self._campuses))
         for tenant in (self._whole[name] for name in at if name in self._whole):
-            if (links := self._links_on(tenant, at[tenant.name])) is not None:
+            if (links := self._sets.links_on(tenant, at[tenant.name])) is not None:
                 self._enter(tenant, self._spread(tenant, np.array(at[tenant.name]), evenly=False), links)
         for tenant in self._tenants:
             if not tenant.shares.any():
                 self._place(tenant)
 
-    def _list_tenants(self) -> Iterator[_Tenant]:
-        found: dict[object, _Tenant] = {}
-
-        def add(
-            key: object, name: str, row: int, it_mw: float, allowed: Sequence[str], whole: bool
-        ) -> _Tenant:
-            numbers = np.array([self._number[campus] for campus in allowed], dtype=int)
-            tenant = found.setdefault(key, _Tenant(name, np.zeros(len(self._most_mw)), numbers, whole))
-            tenant.it_mw[row] += it_mw
-            tenant.allowed = np.intersect1d(tenant.allowed, numbers)
-            return tenant
-
-        for row, (tree_node, inputs) in enumerate(self._horizon.inputs.items()):
-            scenario, jobs = tree_node.scenario, self._horizon.jobs[tree_node]
-            for each in (*(options.job for options in jobs.values()), *scenario.loads):
-                if isinstance(each, Load):
-                    tenant = add(each.id, each.id, row, each.it_mw, inputs.allowed(each), not each.splittable)
-                else:
-                    it_mw = least_it_mw(scenario, each)
-                    tenant = add(each.id, each.id, row, it_mw, jobs[each.id].campuses, True)
-                    finest = max(
-                        next(iter(jobs[each.id].sized.values())).modes,
-                        key=lambda mode: mode.units,
-                        default=None,
-                    )
-                    if finest:
-                        tenant.pieces, tenant.least_share = finest.units, finest.min_units / finest.units
-                    tenant.options = jobs[each.id]
-                tenant.required = [self._number[campus] for campus in each.required_campuses]
-            for service in inputs.services:
-                pools, allowed = inputs.users[service.id].pools, set(inputs.allowed(service))
-                mw_a_request = least_it_mw(scenario, service) / sum(pool.requests_per_s for pool in pools)
-                for pool in pools:
-                    near = tuple(campus for campus in pool.campuses if campus in allowed)
-                    add((row, near), service.id, row, pool.requests_per_s * mw_a_request, near, False)
-        tenants = (each for each in found.values() if len(each.allowed) and each.it_mw.any())
-        return iter(sorted(tenants, key=lambda each: (not each.is_whole, -each.it_mw.max())))
-
-    def _list_talks(self) -> list[_Talk]:
-        found: dict[object, _Talk] = {}
-        for tree_node, inputs in self._horizon.inputs.items():
-            for each in inputs.transfers:
-                a, b, gbps = each.source, each.target, each.gbps - each.burst_gbps
-                if gbps and all(end in self._whole or end in inputs.graph.node_number for end in (a, b)):
-                    talk = found.setdefault((a, b, each.sla), _Talk((a, b), each.sla, each.to_each))
-                    talk.gbps, talk.tree_nodes = max(talk.gbps, gbps), talk.tree_nodes | {tree_node}
-        return list(found.values())
-
     @cached_property
-    def _talks_of(self) -> Mapping[str, list[_Talk]]:
+    def _talks_of(self) -> Mapping[str, list[Talk]]:
         found = defaultdict(list)
         for talk in self._talks:
             for end in dict.fromkeys(talk.ends):
@@ -176,7 +89,7 @@ class Negotiation:
             if it_mw and tenant.shares.any()
         }
 
-    def _in_order(self, tenant: _Tenant) -> tuple[str, ...]:
+    def _in_order(self, tenant: Tenant) -> tuple[str, ...]:
         """Its campuses, each linked to an earlier one."""
         campuses = list(self._shares_of(tenant.name))
         linked = campuses[:1]
@@ -194,7 +107,7 @@ class Negotiation:
     def _over(self) -> np.ndarray:
         return (self._used_mw > self._most_mw + NOISE_MW).any(axis=0)
 
-    def _is_troubled(self, tenant: _Tenant) -> bool:
+    def _is_troubled(self, tenant: Tenant) -> bool:
         return tenant.shares[self._over].any() or bool(
             self._network and self._network.overfills(self._circuits(tenant))
         )
@@ -276,7 +189,7 @@ class Negotiation:
             talk.circuits = list(held)
             network.restore(held)
 
-    def _add_shares(self, program: Program, jobs: Sequence[_Tenant]) -> dict[tuple[str, str], int]:
+    def _add_shares(self, program: Program, jobs: Sequence[Tenant]) -> dict[tuple[str, str], int]:
         """Their columns, by job and campus, within the power. What spreads freely gives way at a price."""
         rows = np.arange(self._most_mw.size).reshape(self._most_mw.shape)
         soft_mw, moving_mw = (
@@ -311,7 +224,7 @@ class Negotiation:
         shares = self._whole[end].shares
         return {self._campuses[campus]: float(shares[campus]) for campus in np.flatnonzero(shares)}
 
-    def _pair_up(self, talk: _Talk) -> Iterator[Commodity]:
+    def _pair_up(self, talk: Talk) -> Iterator[Commodity]:
         """What a campus has of both ends needs no circuit. The north-west corner rule pairs up the rest."""
         sources, targets = map(self._shares_of, talk.ends)
         for a, b in sorted(itertools.product(sources, targets), key=lambda pair: pair[0] != pair[1]):
@@ -321,36 +234,15 @@ class Negotiation:
             if a != b and share > 1e-9:
                 yield Commodity(a, b, share * talk.gbps, talk.sla, talk.tree_nodes)
 
-    def _circuits(self, tenant: _Tenant) -> list[Commodity]:
+    def _circuits(self, tenant: Tenant) -> list[Commodity]:
         return [*(each for talk in self._talks_of[tenant.name] for each in talk.circuits), *tenant.links]
 
-    def _links_on(self, tenant: _Tenant, campuses: Sequence[int]) -> list[Commodity] | None:
-        """Those of a job's cheapest layout, at their least rate. None if it has no layout there."""
-        if not (options := tenant.options):
-            return []
-        if (key := (tenant.name, tuple(sorted(campuses)))) not in self._links:
-            self._search.clock.work_s += Negotiating.LAYOUT_S * len(campuses) ** 2
-            layout = min(
-                options.layouts_on([self._campuses[campus] for campus in key[1]]),
-                key=lambda each: options.lower_bound_usd(each, Building.FIBER_WEIGHT),
-                default=None,
-            )
-            alive = frozenset(itertools.compress(self._horizon.tree_nodes, tenant.it_mw))
-            self._links[key] = _least_links(options, layout, alive) if layout else None
-        return self._links[key]
+    def _free(self, tenant: Tenant) -> Floats:
+        return tenant.room(self._most_mw - self._used_mw)
 
-    def _room(self, tenant: _Tenant, it_mw: Floats) -> Floats:
-        """By campus: the share of a tenant that so much power holds throughout its life, in whole pieces."""
-        alive = tenant.it_mw > 0
-        share = np.clip((it_mw[alive] / tenant.it_mw[alive, None]).min(axis=0), 0, 1)
-        return np.floor(share * tenant.pieces + 1e-6) / tenant.pieces if tenant.pieces else share
-
-    def _free(self, tenant: _Tenant) -> Floats:
-        return self._room(tenant, self._most_mw - self._used_mw)
-
-    def _spread(self, tenant: _Tenant, campuses: Numbers, evenly: bool = True) -> Floats:
+    def _spread(self, tenant: Tenant, campuses: Numbers, evenly: bool = True) -> Floats:
         """Over the room that is free, or the roomiest last. The rest goes where overflow weighs least."""
-        free, most = self._free(tenant)[campuses], self._room(tenant, self._all_mw)[campuses]
+        free, most = self._free(tenant)[campuses], tenant.room(self._all_mw)[campuses]
         least = tenant.least_share
         parts = np.maximum(free - least, 0)
         left = 1 - least * len(campuses)
@@ -369,7 +261,7 @@ class Negotiation:
         shares[campuses] = parts
         return shares
 
-    def _port_shares(self, tenant: _Tenant) -> tuple[Floats, Floats]:
+    def _port_shares(self, tenant: Tenant) -> tuple[Floats, Floats]:
         """By campus: the share of a tenant whose traffic the links out of it have room for, and the cost
         of its all lacking room there."""
         assert self._network
@@ -384,15 +276,15 @@ class Negotiation:
                     shares[self._number[node]] += share / len(talks)
         return shares, weights * gbps / self._network.unit_gbps
 
-    def _enter(self, tenant: _Tenant, shares: Floats, links: list[Commodity]) -> None:
+    def _enter(self, tenant: Tenant, shares: Floats, links: list[Commodity]) -> None:
         self._used_mw += np.outer(tenant.it_mw, shares - tenant.shares)
         tenant.shares, tenant.links = shares, links
         for talk in self._talks_of[tenant.name] if self._network else ():
             talk.circuits = list(self._pair_up(talk))
 
-    def _power_cost(self, tenant: _Tenant, sets: Numbers) -> Floats:
+    def _power_cost(self, tenant: Tenant, sets: Numbers) -> Floats:
         """The weight of what it would overflow, on each set of campuses. -1 pads a set."""
-        free, most = np.append(self._free(tenant), 0), np.append(self._room(tenant, self._all_mw), 0)
+        free, most = np.append(self._free(tenant), 0), np.append(tenant.room(self._all_mw), 0)
         weights = np.append(self._weights, 0)
         sets = np.take_along_axis(sets, np.argsort(weights[sets], axis=1), axis=1)
         taken = np.maximum(free[sets], tenant.least_share * (sets >= 0))
@@ -401,38 +293,9 @@ class Negotiation:
         over = taken - free[sets] + np.clip(short - (np.cumsum(more, axis=1) - more), 0, more)
         return (over * weights[sets]).sum(axis=1) * tenant.it_mw.max() / self._unit_mw
 
-    def _sets_of(self, tenant: _Tenant) -> Numbers:
-        """A load's campuses one by one; or for a job, each campus with any few of those nearest to it."""
-        if tenant not in self._sets:
-            options, most = tenant.options, np.append(self._room(tenant, self._all_mw), 0)
-            size = min(options.job.max_campuses, len(tenant.allowed)) if options else 1
-            sets = self._near(tenant, size)[:, _subsets(size)].reshape(-1, size)
-            for campus in tenant.required:
-                sets = sets[(sets == campus).any(axis=1)]
-            self._sets[tenant] = np.unique(np.sort(sets[most[sets].sum(axis=1) >= 1 - 1e-9]), axis=0)
-        return self._sets[tenant]
-
-    def _near(self, tenant: _Tenant, size: int) -> Numbers:
-        """Each allowed campus, the required ones, and the nearest that it can be linked to. -1 pads."""
-        near = np.full((len(tenant.allowed), max(size, Negotiating.NEAR_CAMPUSES) + 1), -1)
-        near[:, 0] = tenant.allowed
-        if (options := tenant.options) and size > 1:
-            bounds, names = options.inputs.price_bounds, [self._campuses[each] for each in tenant.allowed]
-            for row, first in zip(near, names, strict=True):
-                others = sorted(
-                    (each for each in names if each != first),
-                    key=lambda each, first=first: (  # type: ignore[misc]
-                        self._number[each] not in tenant.required,
-                        bounds.rtt_ms.after_failure(first, each) + bounds.rtt_ms.shortest(first, each),
-                    ),
-                )[: len(row) - 2]
-                linked = [self._number[each] for each in others if bounds.reachable(first, each, options.sla)]
-                row[1 : 1 + len(linked)] = linked
-        return near
-
-    def _ranked(self, tenant: _Tenant) -> Iterator[_Choice]:
+    def _ranked(self, tenant: Tenant) -> Iterator[_Choice]:
         """Sets of campuses that have a layout, by their overflow and a guess at that of their traffic."""
-        sets = self._sets_of(tenant)
+        sets = self._sets.of(tenant)
         cost, sizes = self._power_cost(tenant, sets), (sets >= 0).sum(axis=1)
         if self._network:
             traffic = np.zeros(len(self._campuses) + 1)
@@ -451,8 +314,8 @@ class Negotiation:
         self._search.clock.work_s += Negotiating.SET_S * len(sets)
         for number in np.argsort(cost)[: Negotiating.MOST_SETS_TO_LAY_OUT]:
             campuses = sets[number][sets[number] >= 0]
-            if (links := self._links_on(tenant, campuses.tolist())) is None:
-                self._sets[tenant] = self._sets[tenant][(self._sets[tenant] != sets[number]).any(axis=1)]
+            if (links := self._sets.links_on(tenant, campuses.tolist())) is None:
+                self._sets.drop(tenant, sets[number])
             else:
                 yield campuses, links
 
@@ -460,7 +323,7 @@ class Negotiation:
         over_mw = np.maximum(self._used_mw - self._most_mw, 0).max(axis=0)
         return self._weights @ over_mw / self._unit_mw + (self._network.overflow_cost if self._network else 0)
 
-    def _leave(self, tenant: _Tenant) -> _Stay:
+    def _leave(self, tenant: Tenant) -> _Stay:
         held = self._network.remove(self._circuits(tenant)) if self._network else {}
         talks = {talk: talk.circuits for talk in self._talks_of[tenant.name]}
         stay = _Stay(tenant, tenant.shares, tenant.links, talks, held)
@@ -474,7 +337,7 @@ class Negotiation:
         if self._network:
             self._network.restore(stay.held)
 
-    def _place(self, tenant: _Tenant, most: float = math.inf, home: Sequence[_Choice] = ()) -> bool:
+    def _place(self, tenant: Tenant, most: float = math.inf, home: Sequence[_Choice] = ()) -> bool:
         """On the best of a few sets of campuses, each of which is routed to see. Says whether any will do."""
         clock, network, best = self._search.clock, self._network, None
         clock.tick()
@@ -507,7 +370,7 @@ class Negotiation:
                 network.add(each for each in self._circuits(tenant) if each not in best.held)
         return bool(best)
 
-    def _move(self, tenant: _Tenant) -> None:
+    def _move(self, tenant: Tenant) -> None:
         """With some that it has traffic with, as two on one campus may gain only if both leave.
 
         Where power lacks, any other may come too, to trade places.
@@ -542,32 +405,3 @@ def _filled(amount: float, room: Floats, order: Numbers) -> Floats:
     taken = np.empty(len(room))
     taken[order] = np.clip(amount - (np.cumsum(room[order]) - room[order]), 0, room[order])
     return taken
-
-
-def _subsets(size: int) -> Numbers:
-    """Places in a list of near campuses: the first with a few others, or with the next so many. -1 pads."""
-    others = range(1, Negotiating.NEAR_CAMPUSES)
-    few = (
-        each
-        for count in range(min(size, Negotiating.NEAR_CAMPUSES))
-        for each in itertools.combinations(others, count)
-    )
-    many = (range(1, count) for count in range(Negotiating.NEAR_CAMPUSES + 1, size + 1))
-    return np.array([[0, *each, *[-1] * (size - 1 - len(each))] for each in (*few, *many)])
-
-
-def _least_links(options: JobOptions, layout: Layout, tree_nodes: frozenset[TreeNode]) -> list[Commodity]:
-    """At the rate that leaves room for a detour, if any rate does."""
-    rtt_ms, variant = options.inputs.price_bounds.rtt_ms.shortest, layout.variant
-    for detour_ms in Negotiating.DETOURS_MS if layout.links else ():
-        delays = layout.delays(lambda a, b, more_ms=detour_ms: rtt_ms(a, b) + more_ms)  # type: ignore[misc]
-        gbps = variant.penalty.least_gbps(delays, options.of(variant).budget_s)
-        gbps /= goodput_fraction(variant.transport, delays.longest_ms)
-        if gbps <= Negotiating.FOR_A_DETOUR * options.least_link_gbps(0) or (
-            not detour_ms and gbps < math.inf
-        ):
-            return [
-                Commodity(a, b, gbps, options.sla, tree_nodes, rtt_ms(a, b) + (detour_ms or math.inf))
-                for a, b in layout.links
-            ]
-    return []

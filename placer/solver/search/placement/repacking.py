@@ -24,7 +24,7 @@ from placer.solver.candidates.layouts import JobOptions, link
 from placer.solver.mip.highs import Solver
 from placer.solver.model.bottlenecks import OVERFILL_USD, Bottlenecks
 from placer.solver.model.campuses import OVERFLOW_USD_PER_MW, Campuses
-from placer.solver.model.connectivity import counted_usd
+from placer.solver.model.connectivity import unshared_usd
 from placer.solver.model.formulation import Formulation
 from placer.solver.model.model import Constraint, Decision, Expr, Model, total
 from placer.solver.model.relaxed import RELAPSE_USD, Placed, RelaxedWork, TentativePlacement, overflows
@@ -85,7 +85,9 @@ class _Packing:
         self._choices += [(w, c, True, hosted) for w in whole for c, hosted in campuses.hosts[w].items()]
         traffic += self._work.traffic
         model.pay("fiber", scarcity * total(each.fiber_usd + each.optics_usd for each in traffic))
-        model.pay("fiber", cap_weight * total(counted_usd(cap, self._work.traffic) for cap in self._caps))
+        model.pay(
+            "fiber", cap_weight * total(unshared_usd(cap.join_usd, self._work.traffic) for cap in self._caps)
+        )
         self.bottlenecks = Bottlenecks(
             model, inputs, [s for each in traffic for s in each.streams], (), soft=True
         )
@@ -140,7 +142,7 @@ class _Packing:
 class Repacking:
     """The fix-and-optimise search: its placement so far, and the weights of the limits that it breaks."""
 
-    def __init__(self, search: Search, homes: Homes, seed: int = 0) -> None:
+    def __init__(self, search: Search, homes: Homes, seed: int = 0, cap_weight: float = 0) -> None:
         self._search, self._horizon, self._random = search, search.horizon, random.Random(seed)
         self._homes, self._groups = homes, all_groups(search.horizon)
         self.best: TentativePlacement | None = None
@@ -150,6 +152,7 @@ class Repacking:
             tree_node: dict(inputs.cut_sets.overfilled) for tree_node, inputs in self._horizon.inputs.items()
         }
         self._scarcity: float = Repairing.SCARCITY
+        self.cap_weight = cap_weight
         self._weights: dict[Hashable, float] = defaultdict(lambda: Repairing.FIRST_WEIGHT)
         """Of each campus's overflow, each bottleneck's and, under None, that of a relapse."""
         self._penalties_usd: dict[Hashable, float] = {}
@@ -185,6 +188,7 @@ class Repacking:
         """Rules out its best placement, which could not be built, and keeps room for what that lacked."""
         self._kept_mw.update(attempt.short_mw)
         self._link_gbps |= attempt.link_gbps
+        self.cap_weight = attempt.cap_weight or self.cap_weight
         for each in self._bottlenecks.values():
             each |= dict.fromkeys(attempt.bottlenecks)
         if attempt.bottlenecks:
@@ -312,7 +316,7 @@ class Repacking:
                 self._link_gbps,
                 Repairing.KV_PARTNERS if needs_kv else 0,
                 self._scarcity,
-                search.cap_weight,
+                self.cap_weight,
             )
             for bottleneck in self._bottlenecks[tree_node]:
                 tree_nodes[tree_node].bottlenecks.add(bottleneck)

@@ -7,6 +7,7 @@ import math
 import pickle
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,7 +28,8 @@ MOST_STARTS = 2
 class RemoteBranchAndCut:
     """Stands in for `BranchAndCut`, which runs in a worker process."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, head_start_s: float = 0) -> None:
+        """It waits so long for the first plan, as a busy second core often slows the first."""
         self._search = search
         self.leaves: deque[Sequence[Placed]] = deque()
         self.done = False
@@ -38,7 +40,7 @@ class RemoteBranchAndCut:
         self._process = Worker(serve)
         # Pickled here, as the search fills the scenario's caches while the other thread runs.
         question = pickle.dumps((search.horizon.scenario, search.goal, dict(search.pseudocosts)))
-        self._listener = threading.Thread(target=self._attend, args=[question], daemon=True)
+        self._listener = threading.Thread(target=self._attend, args=[question, head_start_s], daemon=True)
         self._listener.start()
 
     def linger(self) -> None:
@@ -63,7 +65,10 @@ class RemoteBranchAndCut:
             with setbacks.survived("proving the bound"):
                 raise self._fault
 
-    def _attend(self, question: bytes) -> None:
+    def _attend(self, question: bytes, head_start_s: float) -> None:
+        until_s = time.monotonic() + head_start_s
+        while not (self._search.plan or self._closing) and time.monotonic() < until_s:
+            time.sleep(0.02)
         try:
             while self._dies(question) and len(self._deaths) < MOST_STARTS:
                 with self._starting, suppress(OSError):

@@ -60,8 +60,13 @@ class Attempt:
     bottlenecks: list[Bottleneck] = field(default_factory=list)
     link_gbps: dict[tuple[str, str, str], float] = field(default_factory=dict)
     """By job and ends: what its links still needed at a bottleneck."""
-    breaks_a_cap: bool = False
-    """Whether its network fitted the routes, but not the rules that limit fiber."""
+    cap_weight: float = 0
+    """The next `Lessons.cap_weight`, if its network fitted the routes but not a rule that limits fiber."""
+
+    @property
+    def names_a_cause(self) -> bool:
+        """Whether the next placement can learn from it. If not, the restricted MIP may yet build this one."""
+        return bool(self.short_mw or self.bottlenecks or self.cap_weight)
 
 
 def build(
@@ -92,12 +97,10 @@ def build(
             work_s, repair_s, bool(lessons.optics_mw or lessons.routing), bool(lessons.routing)
         )
         attempt.built = designer.offer()
-        if (hops := designer.hops) and any(each.fiber_caps for each in search.horizon.inputs.values()):
-            attempt.breaks_a_cap = hops.loading.excess > 0 and not hops.loading.overload
-        if attempt.breaks_a_cap:
-            heavier = max(search.cap_weight, 1) * Building.FOR_A_BROKEN_CAP
-            search.cap_weight = min(heavier, Building.HEAVIEST_CAP)
-        if attempt.built or designer.unroutable or attempt.breaks_a_cap:
+        if (hops := designer.hops) and hops.loading.breaks_a_cap and not hops.loading.overload:
+            heavier = max(lessons.cap_weight, 1) * Building.FOR_A_BROKEN_CAP
+            attempt.cap_weight = min(heavier, Building.HEAVIEST_CAP)
+        if attempt.built or designer.unroutable or attempt.cap_weight:
             break
         if designer.bottlenecks:
             log.debug("%.1f s: the traffic overfills its routes", search.clock.elapsed_s)
@@ -134,6 +137,8 @@ class Lessons:
     """One that fits scarce pairs and leases, for about these circuits."""
     is_tight: bool = False
     """Whether divisible work may need more campuses than it was given."""
+    cap_weight: float = 0
+    """A Lagrange multiplier on the rules that limit fiber."""
     bottlenecks: list[Bottleneck] = field(default_factory=list)
     optics_mw: dict[str, float] = field(default_factory=dict)
     """By campus: what the optics of the last network drew."""
@@ -224,9 +229,9 @@ class Allocation(Formulation):
                     if end not in lessons.optics_mw:
                         campuses.optics_mw[end].append(Building.WATTS_PER_GBPS / 1e6 * gbps)
             model.pay("fiber", sum(sorted(opening_usd)[: 1 + circuit.has_spares]) * circuit.active)
-            for cap in campuses.inputs.fiber_caps if self._search.cap_weight else ():
+            for cap in campuses.inputs.fiber_caps if lessons.cap_weight else ():
                 counted_usd = cap.join_usd(circuit.a, circuit.b, circuit.has_spares)
-                model.pay("fiber", self._search.cap_weight * counted_usd * circuit.active)
+                model.pay("fiber", lessons.cap_weight * counted_usd * circuit.active)
         for campus in campuses.inputs.scenario.campuses:
             if campus.power_mw and campus.id in lessons.optics_mw:
                 campuses.optics_mw[campus.id].append(lessons.optics_mw[campus.id])
