@@ -90,13 +90,13 @@ def staged(scenario, gap, threads):
 
 
 @pytest.mark.parametrize(("seed", "threads"), [*((seed, 1) for seed in SEEDS), (0, 2), (1, 2)])
-def test_the_staged_search_gives_a_checked_plan_and_a_true_bound(seed, threads):
-    search = staged(region(seed), 0.25, threads)
+def test_the_staged_search_comes_within_a_hundredth_of_the_optimum_with_a_true_bound(seed, threads):
+    search = staged(region(seed), 0.01, threads)
     assert placer.check(region(seed), search.plan).ok
     assert {"training", "flow", "uplink"} <= {circuit.kind for circuit in search.plan.circuits}
-    assert search.gap <= 0.25
-    assert search.bound_usd <= optimum_usd(seed) + CENT
-    assert search.usd >= optimum_usd(seed) * (1 - 1e-4)
+    # The relaxation has no whole wavelengths, which are up to a tenth of the cost here.
+    assert 0.88 * optimum_usd(seed) <= search.bound_usd <= optimum_usd(seed) + CENT
+    assert (1 - 1e-4) * optimum_usd(seed) <= search.usd <= 1.01 * optimum_usd(seed)
 
 
 @pytest.mark.parametrize("coarse", [False, True], ids=["as-it-is", "grouped-with-few-families"])
@@ -151,7 +151,7 @@ def test_an_optimum_that_highs_flags_as_not_quite_feasible_closes_no_node(monkey
 
 def test_the_small_benchmark_gives_a_checked_plan():
     scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
-    plan = placer.solve(scenario, gap=0.25, time_limit_s=AMPLE_S)
+    plan = placer.solve(scenario, gap=0.01, time_limit_s=AMPLE_S)
     assert plan.status == "optimal" and placer.check(scenario, plan).ok
     assert plan.cost.committed_usd_per_year < plan.cost.bound_usd_per_year < plan.cost.total_usd_per_year
 
@@ -159,8 +159,8 @@ def test_the_small_benchmark_gives_a_checked_plan():
 @pytest.mark.parametrize("seed", range(2))
 def test_tentatives_without_cuts_also_give_good_plans(seed, monkeypatch):
     monkeypatch.setattr(relaxed, "MOST_GROUPS_FOR_TENTATIVES_WITH_CUTS", 0)
-    search = staged(region(seed), 0.25, 1)
-    assert optimum_usd(seed) - CENT <= search.usd <= 1.35 * optimum_usd(seed)
+    search = staged(region(seed), 0.01, 1)
+    assert optimum_usd(seed) - CENT <= search.usd <= 1.01 * optimum_usd(seed)
 
 
 def test_a_dive_does_not_creep_along_two_counts():
