@@ -87,11 +87,13 @@ def solve_and_write(path: Path, options: SolveOptions, prepare: Callable[["Scena
     from placer.cli.progress import keeping, reporting
     from placer.outputs.atomic import writing_to
     from placer.outputs.writing import require_room
+    from placer.solver.preload import import_pyomo
 
     scenario, folder = read_scenario(path, options.settings), options.output
     with writing_to(folder):
         require_room(folder)
     start = read_plan(options.start, "start from") if options.start else None
+    import_pyomo()
     search = prepare(scenario)
     limit_s = options.time_limit or scenario.solver.time_limit_s
     left_s = _search_time_s(limit_s, monotonic() - started_s)

@@ -118,6 +118,15 @@ def test_import_and_help_load_nothing_heavy(python):
     assert not re.findall(r"\b(pydantic|pandas|geopandas|pyomo|highspy|numpy|matplotlib)\b", outcome.out)
 
 
+def test_a_solve_command_loads_scipys_statistics_only_on_use(python, tiny):
+    outcome = python(
+        "import sys, placer.cli; code = placer.cli.run(['solve', sys.argv[1]]); "
+        "loaded = 'scipy.stats' in sys.modules; import scipy; print(code, loaded, scipy.stats.norm.cdf(0))",
+        tiny,
+    )
+    assert outcome.out.endswith("0 False 0.5\n")
+
+
 def test_each_study_stays_a_function_once_its_module_is_imported():
     for name in STUDIES:
         module = import_module(f"placer.studies.{name}")
