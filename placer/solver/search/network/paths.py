@@ -166,7 +166,7 @@ class Paths:
 
     def _disjoint(self, one: str, two: str, usd: Floats, count: int) -> list[Chain]:
         """The lightest paths with no link in common."""
-        if not {one, two} <= self._node.keys():
+        if any(len(self.graph.arcs_from.get(end, ())) < count for end in (one, two)):
             return []
         found = itertools.islice(self.graph.disjoint(usd, self._node[one], self._node[two]), count - 1, None)
         return [tuple(arc // 2 for arc in arcs) for arcs in next(found, ())]
