@@ -21,7 +21,7 @@ from placer.solver.search.placement.branch_and_cut import BranchAndCut
 from placer.solver.search.placement.construction import Construction, Greedy
 from placer.solver.search.placement.negotiation import Negotiation
 from placer.solver.search.placement.repacking import Repacking
-from placer.solver.search.restricted.building import build
+from placer.solver.search.restricted.building import Lessons, build
 
 FAULTS = Path(__file__).parent / "faults"
 ROOT = Path(__file__).parents[2]
@@ -190,6 +190,14 @@ def test_the_envelope_has_the_least_power_and_the_most_work_of_any_future():
     assert (hardest.campuses[0].power_mw, hardest.loads[0].it_mw) == (20, 9)
 
 
+def first_attempt(given):
+    search = Search(given, Clock(math.inf, repeatable=True), 1, threads=1)
+    construction, negotiation = Construction(search), Negotiation(search, {})
+    construction.place_greedily()
+    negotiation.take_turn()
+    return build(search, construction.repaired(1), 0.05, 0.1, Lessons(negotiation.routing))
+
+
 def test_early_traffic_passes_by_a_campus_that_has_no_power_yet():
     # The hops at b would be the cheapest way from a to c, but their optics draw power.
     given = scenario(
@@ -201,7 +209,37 @@ def test_early_traffic_passes_by_a_campus_that_has_no_power_yet():
         routes=[route("ab", "a", "b", 80), route("bc", "b", "c", 80), route("ac", "a", "c", 400)],
         flows=[flow("early", "a", "c", 400), flow("late", "a", "b", {2027: 0, 2028: 400})],
     )
-    search = Search(given, Clock(math.inf, repeatable=True), 1, threads=1)
-    construction = Construction(search)
-    construction.place_greedily()
-    assert build(search, construction.repaired(1), 0.05, 0.1).built
+    assert first_attempt(given).built
+
+
+def test_optics_may_grow_with_the_power_of_their_campus():
+    """b has 100 W in 2027, for one 30 W optic. The twenty of 2028 would not fit that."""
+    given = scenario(
+        periods=[2027, 2028],
+        optics=[
+            {"id": "o", "gbps": 800, "spacing_ghz": 150, "reach_km": 1000, "capex_usd": 5000, "watts": 30}
+        ],
+        campuses=[campus("a"), campus("b", power_mw={2027: 1e-4, 2028: 10})],
+        routes=[route("ab", "a", "b", 80, fiber_pairs=1)],
+        flows=[flow("f", "a", "b", {2027: 400, 2028: 16_000})],
+    )
+    assert [hop.wavelengths for hop in first_attempt(given).built.plan.hops] == [1, 20]
+
+
+def test_a_first_plan_counts_each_path_at_its_peak_over_the_periods():
+    """Chasing cheap power would hold 10,000 Gb/s to each of b and c. With 14,000 more, a pair lacks room."""
+    given = scenario(
+        periods=[2027, 2028],
+        campuses=[
+            campus("a"),
+            campus("b", energy_usd_per_mwh={2027: 10, 2028: 90}),
+            campus("c", energy_usd_per_mwh={2027: 90, 2028: 10}),
+        ],
+        routes=[route("ab", "a", "b", 80, fiber_pairs=1), route("bc", "b", "c", 10)],
+        loads=[
+            {"id": "x", "it_mw": 1, "splittable": True, "campuses": ["b", "c"]},
+            *({"id": f"opens-{name}", "it_mw": 1, "campuses": [name]} for name in "bc"),
+        ],
+        flows=[flow("steady", "a", "b", 14_000), flow("feed", "a", "x", 10_000)],
+    )
+    assert first_attempt(given).built

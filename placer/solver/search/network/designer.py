@@ -216,7 +216,10 @@ class Designer:
         return self.commodities.designs(self.hops.loading) if self.hops else None
 
     def offer(self, same_circuits: bool = False) -> Built | None:
-        designs = self.hops and not self.hops.loading.excess and self.designs()
+        """Power is left to the checker where the last period's optics were held to an earlier one's."""
+        loading = self.hops.loading if self.hops else None
+        grows = len(self._given.tree_nodes) > 1
+        designs = loading and (not loading.excess or (grows and loading.lacks_only_power)) and self.designs()
         built = self._search.offer(designs, same_circuits) if designs else None
         self.built = built or self.built
         return built

@@ -270,6 +270,10 @@ class Loading:
         return float(self._over().sum() + self._over_count().sum())
 
     @property
+    def lacks_only_power(self) -> bool:
+        return math.isclose(self.excess, self._over()[self._first_node :].sum())
+
+    @property
     def breaks_a_cap(self) -> bool:
         self.refresh()
         return bool((rules := self._rules) and (self._over_rules(rules)[rules.is_a_cap] > 0).any())

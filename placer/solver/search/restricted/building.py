@@ -14,6 +14,7 @@ from pyomo.core import value
 
 from placer.physics.delay import equipment_rtt_ms
 from placer.physics.traffic import ServiceLevel
+from placer.scenario.timeline import TreeNode
 from placer.solver.assembly.design import Designs, HeldPath, RoutedCircuit
 from placer.solver.assembly.reading import NOISE, read_design
 from placer.solver.candidates.candidate_hops import (
@@ -202,13 +203,15 @@ class Allocation(Formulation):
             workloads = self._workloads[tree_node] = Workloads(campuses, scope, routers[inputs.map], True, {})
             self._price(campuses, workloads.circuits, lessons)
             if known:
-                self._limit_routes(campuses, workloads.circuits)
+                _regenerate_everywhere(campuses, workloads.circuits)
             streams = [Stream([each.a], [each.b], each.gbps, each.sla) for each in workloads.circuits]
             self._bottlenecks.append(Bottlenecks(campuses.model, inputs, streams, (), soft=True))
             for bottleneck in (*lessons.bottlenecks, *inputs.cut_sets.overfilled):
                 self._bottlenecks[-1].add(bottleneck)
             campuses.allow_overflow(of_every_limit=False)
             campuses.assume_any_network(draws_power=False)
+        if known:
+            self._limit_routes()
         self.complete(whole=True)
 
     def _price(self, campuses: Campuses, circuits: Sequence[CircuitVars], lessons: Lessons) -> None:
@@ -236,21 +239,26 @@ class Allocation(Formulation):
             if campus.power_mw and campus.id in lessons.optics_mw:
                 campuses.optics_mw[campus.id].append(lessons.optics_mw[campus.id])
 
-    def _limit_routes(self, campuses: Campuses, circuits: Sequence[CircuitVars]) -> None:
+    def _limit_routes(self) -> None:
         """With enough paths to choose from, the amounts and the routing can fit the routes together.
 
-        A full route needs the densest optics, which draw most, and a hop of its own.
+        The network search gives a circuit the same paths in every tree node, so each path counts its peak.
         """
-        inputs, loads = campuses.inputs, defaultdict[str, list[Expr]](list)
-        watts = max((each.watts / each.gbps for each in inputs.market.optics), default=0)
-        watts = max([watts, *(each.watts / each.gbps for each in inputs.market.leases)])
-        powered = {each.id for each in inputs.scenario.campuses if each.power_mw}
-        for circuit in circuits:
-            for regen_graph, gbps in circuit.held.items():
-                for route in regen_graph.lines[0].routes:
-                    loads[route].append(circuit.sla.weight * gbps)
-                for node in filter(powered.__contains__, regen_graph.lines[0].nodes):
-                    campuses.optics_mw[node].append(2 * watts / 1e6 * gbps)
+        held: dict[tuple[ServiceLevel, SimplePath], dict[TreeNode, Expr]] = defaultdict(dict)
+        for tree_node, workloads in self._workloads.items():
+            for circuit in workloads.circuits:
+                for regen_graph, gbps in circuit.held.items():
+                    on_path = held[circuit.sla, regen_graph.lines[0]]
+                    on_path[tree_node] = on_path.get(tree_node, 0) + gbps
+        loads = defaultdict[str, list[Expr]](list)
+        for (sla, simple_path), on_path in held.items():
+            peak_gbps, *others = on_path.values()
+            if others:
+                peak_gbps = 1000 * self.model.continuous("peak_tbps")
+                for each in on_path.values():
+                    self.model.require("peak_on_a_path", (each - peak_gbps) / 1000 <= 0)
+            for route in simple_path.routes:
+                loads[route].append(sla.weight * peak_gbps)
         for route, most_gbps in route_gbps(self._links).items():
             if route in loads and 0 < most_gbps < math.inf:
                 self._overfills.append(over := self.model.continuous(Decision.OVERFILLED))
@@ -343,6 +351,19 @@ class Allocation(Formulation):
             for campuses in self.campuses.values()
             for campus in campuses.overflow_mw
         )
+
+
+def _regenerate_everywhere(campuses: Campuses, circuits: Sequence[CircuitVars]) -> None:
+    """Keeps power for that, as a full route needs the densest optics, which draw most, and its own hop."""
+    market = campuses.inputs.market
+    watts = max(
+        (each.watts / each.gbps for kind in (market.optics, market.leases) for each in kind), default=0
+    )
+    powered = {each.id for each in campuses.inputs.scenario.campuses if each.power_mw}
+    for circuit in circuits:
+        for regen_graph, gbps in circuit.held.items():
+            for node in filter(powered.__contains__, regen_graph.lines[0].nodes):
+                campuses.optics_mw[node].append(2 * watts / 1e6 * gbps)
 
 
 def _routed(circuit: CircuitVars) -> RoutedCircuit:
