@@ -236,10 +236,7 @@ def test_a_first_plan_counts_each_path_at_its_peak_over_the_periods():
             campus("c", energy_usd_per_mwh={2027: 90, 2028: 10}),
         ],
         routes=[route("ab", "a", "b", 80, fiber_pairs=1), route("bc", "b", "c", 10)],
-        loads=[
-            {"id": "x", "it_mw": 1, "splittable": True, "campuses": ["b", "c"]},
-            *({"id": f"opens-{name}", "it_mw": 1, "campuses": [name]} for name in "bc"),
-        ],
+        loads=[{"id": "x", "it_mw": 1, "splittable": True, "campuses": ["b", "c"]}],
         flows=[flow("steady", "a", "b", 14_000), flow("feed", "a", "x", 10_000)],
     )
     assert first_attempt(given).built

@@ -8,7 +8,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyomo.core import value
 
@@ -189,6 +189,7 @@ class Allocation(Formulation):
         self._overfills: list[Expr] = []
         routers: dict[object, _Estimates] = {}
         known = [simple_path_of(each.a, path) for each, held in lessons.routing.items() for path in held]
+        ever_open = tuple({c: None for each in tentative.tree_nodes.values() for c in each.open_campuses})
         for tree_node, campuses in self.campuses.items():
             inputs = campuses.inputs
             if inputs.map not in routers:
@@ -197,9 +198,11 @@ class Allocation(Formulation):
                 routers[inputs.map] = _Estimates(
                     inputs, self._links.candidate_hops, dict(self._lit), ends, 3 * breadth, lines
                 )
-            scope = scope_of(
-                search, tree_node, tentative.tree_nodes[tree_node], max(breadth, 1), lessons.is_tight
-            )
+            placed = tentative.tree_nodes[tree_node]
+            if known and breadth >= Building.WIDER:
+                # Work that moves between periods holds scarce routes to both places, so it may stay put.
+                placed = replace(placed, open_campuses=ever_open)
+            scope = scope_of(search, tree_node, placed, max(breadth, 1), lessons.is_tight)
             workloads = self._workloads[tree_node] = Workloads(campuses, scope, routers[inputs.map], True, {})
             self._price(campuses, workloads.circuits, lessons)
             if known:
