@@ -56,13 +56,14 @@ class Workbook:
         self._data = read_bytes(path, limits.TABLE_BYTES)
         if not self._data.startswith((_ZIP_MARK, _XLS_MARK)):
             raise ReadError("this is not an Excel workbook", "if it is text, give its name the ending .csv")
-        self._is_xlsx = False
+        self._is_xlsx = self._is_ods = False
         self._sheets: dict[str, tuple[list[Line], Any, set[int]]] = {}
         with _reading():
             if self._data.startswith(_ZIP_MARK):
                 with limits.open_archive(self._data) as archive:
                     self._is_xlsx = "xl/workbook.xml" in archive.namelist()
                     if "content.xml" in archive.namelist():
+                        self._is_ods = not self._is_xlsx
                         _check_ods(archive)
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(self._data))
 
@@ -109,7 +110,9 @@ class Workbook:
                 styles, unknown, set_aside = (
                     _xlsx_cells(self._data, name) if self._is_xlsx else ({}, {}, set())
                 )
-                sheet = self._book.get_sheet_by_name(name)
+                # calamine cannot read the merges of an .ods file.
+                sheet = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
+                merged = () if self._is_ods else sheet.merged_cell_ranges
                 rows = [
                     [_text(value, styles.get((row, column), "")) for column, value in enumerate(values)]
                     for row, values in enumerate(sheet.to_python(skip_empty_area=False))
@@ -120,7 +123,7 @@ class Workbook:
             for (row, column), text in unknown.items():
                 rows[row][column] = text
             lines = [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
-            self._sheets[name] = lines, sheet.merged_cell_ranges or (), set_aside
+            self._sheets[name] = lines, merged, set_aside
         return self._sheets[name]
 
 

@@ -99,7 +99,7 @@ def test_l_band_transceivers_are_another_part_and_an_assumption():
 def test_the_totals_of_the_csv_and_the_workbook_are_the_plans(example, tmp_path):
     plan = made(example)
     export(plan, tmp_path, ["csv", "xlsx"])
-    book = pd.read_excel(tmp_path / "plan.xlsx", sheet_name=None)
+    book = pd.read_excel(tmp_path / "plan.xlsx", sheet_name=None, engine="openpyxl")
     totals = [row.total_usd_per_year for row in plan.periods] or [plan.cost.total_usd_per_year]
     assert list(book["Totals"].total_usd_per_year) == pytest.approx(totals)
     # The example with futures gives no items, and has no running costs.
