@@ -156,6 +156,8 @@ class Moves:
     # Choosing campuses, and building, take longer than a move, so each waits for a few.
     REGROUPINGS_IN_A_ROW = 3
     BEFORE_BUILDING = 4
+    # A placement that has beaten so many others may well stay the best, so its network gets more work.
+    RIVALS_BEFORE_POLISH = 2
     # It gives up after so many without a gain, once the branch and cut is done; or sooner when in haste.
     MOST_IDLE = 12
     MOST_IDLE_IN_HASTE = 2

@@ -48,6 +48,8 @@ class Decomposition:
         self._waiting: dict[tuple[object, ...], TentativePlacement] = {}
         self._built: set[tuple[object, ...]] = set()
         self._best: TentativePlacement | None = None
+        self._rivals = 0
+        """The placements built since the best, which did not beat it."""
 
     def begin(self) -> None:
         search = self._search
@@ -113,7 +115,13 @@ class Decomposition:
         if not attempt.built:
             self._master.learn(tentative, attempt)
         elif search.usd < before_usd or not self._best:
-            self._best = tentative
+            self._best, self._rivals = tentative, 0
+        else:
+            self._rivals += 1
+            if self._rivals == Moves.RIVALS_BEFORE_POLISH and search.best and not search.finished:
+                with search.clock.share(Budget.FOR_POLISH):
+                    self._builder.polish(self._best, 1, search.best)
+                    Refining(search, search.best).improve(1)
 
 
 class Builder:
