@@ -149,13 +149,6 @@ def test_an_optimum_that_highs_flags_as_not_quite_feasible_closes_no_node(monkey
     assert 0 < search.bound_usd <= best_usd + CENT
 
 
-def test_the_small_benchmark_gives_a_checked_plan():
-    scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
-    plan = placer.solve(scenario, gap=0.01, time_limit_s=AMPLE_S)
-    assert plan.status == "optimal" and placer.check(scenario, plan).ok
-    assert plan.cost.committed_usd_per_year < plan.cost.bound_usd_per_year < plan.cost.total_usd_per_year
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_tentatives_without_cuts_also_give_good_plans(seed, monkeypatch):
     monkeypatch.setattr(relaxed, "MOST_GROUPS_FOR_TENTATIVES_WITH_CUTS", 0)
@@ -258,7 +251,9 @@ def test_a_second_process_that_ends_ahead_of_its_answers_is_no_fault(monkeypatch
     assert search.bound_usd == 7
 
 
-def test_one_thread_gives_the_same_plan_every_time():
+def test_one_thread_gives_the_same_checked_plan_every_time():
     scenario = placer.load(Path(__file__).parents[2] / "benchmarks/small/scenario.yaml")
     one, two = (placer.solve(scenario, gap=0.01, threads=1, time_limit_s=10 * AMPLE_S) for _ in range(2))
     assert one.hops and (one.placements, one.hops, one.cost) == (two.placements, two.hops, two.cost)
+    assert one.status == "optimal" and placer.check(scenario, one).ok
+    assert one.cost.committed_usd_per_year < one.cost.bound_usd_per_year < one.cost.total_usd_per_year
